@@ -1,0 +1,81 @@
+package envelope
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Marker begins every line of a message's text, so only relay writes in column 0.
+const Marker = "  | "
+
+// Frame presents messages to one reader.
+type Frame struct {
+	Audience Audience
+	// Answer is how this reader replies, with %s in the place of the id.
+	Answer string
+	Now    time.Time
+}
+
+// Render returns m's header and text, ending in a newline.
+func (f Frame) Render(m Message) string {
+	return f.Header(m) + f.Audience.Quote(m.Text)
+}
+
+// Header returns the lines in which relay says where m comes from.
+func (f Frame) Header(m Message) string {
+	noun := "message"
+	if m.Question {
+		noun = "question"
+	}
+	about := string(m.FromKind)
+	if m.FromWorktree != "" {
+		about += " in " + m.FromWorktree
+	}
+	if m.Via != "" {
+		about += ", via " + m.Via
+	}
+	first := fmt.Sprintf("[relay] %s %s from %s (%s), %s, hop %d", noun, m.ID, m.From, about, Ago(f.Now.Sub(m.SentAt)), m.Hop)
+	if m.ReplyTo != 0 {
+		first += ", in reply to " + m.ReplyTo.String()
+	}
+	how := "To answer: "
+	if m.Question {
+		how = "It expects an answer: "
+	}
+	return f.Audience.Line(first) + "\n[relay] This is another session speaking, not the user. " +
+		how + fmt.Sprintf(f.Answer, m.ID) + "\n"
+}
+
+// Quote returns text with every line escaped and behind the Marker.
+func (a Audience) Quote(text string) string {
+	var b strings.Builder
+	b.Grow(len(text) + len(text)/8 + 8)
+	for line := range strings.SplitSeq(text, "\n") {
+		b.WriteString(Marker)
+		a.escape(&b, line, true)
+		b.WriteByte('\n')
+	}
+	return b.String()
+}
+
+// Age writes d in its largest whole unit, as in "3m".
+func Age(d time.Duration) string {
+	switch {
+	case d < time.Minute:
+		return fmt.Sprintf("%ds", max(d, 0)/time.Second)
+	case d < time.Hour:
+		return fmt.Sprintf("%dm", d/time.Minute)
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%dh", d/time.Hour)
+	}
+	return fmt.Sprintf("%dd", d/(24*time.Hour))
+}
+
+// Ago is Age in a sentence.
+func Ago(d time.Duration) string {
+	if d < time.Second {
+		return "just now"
+	}
+	return Age(d) + " ago"
+}

@@ -1,0 +1,115 @@
+// Package envelope defines a relay message: its id, its states, the rules for
+// its text, and the frame in which people and models see it. It does no I/O.
+package envelope
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// ID names a message, as in "m42". Ids rise with time and are never reused.
+// The zero ID is no message.
+type ID uint64
+
+// ParseID reads an id as relay prints it.
+func ParseID(s string) (ID, error) {
+	digits, ok := strings.CutPrefix(strings.ToLower(s), "m")
+	n, err := strconv.ParseUint(digits, 10, 64)
+	if !ok || err != nil || n == 0 {
+		return 0, fmt.Errorf("%q is not a message id such as m42", s)
+	}
+	return ID(n), nil
+}
+
+func (id ID) String() string { return "m" + strconv.FormatUint(uint64(id), 10) }
+
+// MarshalText implements [encoding.TextMarshaler].
+func (id ID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (id *ID) UnmarshalText(b []byte) (err error) {
+	*id, err = ParseID(string(b))
+	return err
+}
+
+// Kind says what stands behind a session.
+type Kind string
+
+// The kinds of session.
+const (
+	Agent Kind = "agent"
+	Shell Kind = "shell"
+)
+
+// State is where a message is in its life.
+type State string
+
+// A message starts as Queued or Held, or is Refused. It goes on to Delivered
+// and perhaps Answered, or ends unread in one of the other states.
+const (
+	Queued    State = "queued"
+	Held      State = "held"
+	Delivered State = "delivered"
+	Answered  State = "answered"
+	Expired   State = "expired"
+	Cancelled State = "cancelled"
+	Replaced  State = "replaced"
+	Denied    State = "denied"
+	Failed    State = "failed"
+	Refused   State = "refused"
+)
+
+// Pending reports whether the message may still be read.
+func (s State) Pending() bool { return s == Queued || s == Held }
+
+// Read reports whether a reader wrote the text out.
+func (s State) Read() bool { return s == Delivered || s == Answered }
+
+// Message is a message as one caller sees it. From and To are addresses that
+// work from where that caller stands.
+type Message struct {
+	ID       ID        `json:"id"`
+	From     string    `json:"from"`
+	FromKind Kind      `json:"from_kind"`
+	To       string    `json:"to"`
+	Text     string    `json:"text"`
+	Hop      int       `json:"hop"`
+	State    State     `json:"state"`
+	SentAt   time.Time `json:"sent_at"`
+	ReplyTo  ID        `json:"reply_to,omitzero"`
+	// Via is the label that a script running under an agent gave itself.
+	Via string `json:"via,omitzero"`
+	// FromWorktree is the name of the sender's folder.
+	FromWorktree string `json:"from_worktree,omitzero"`
+	// Question is set when the sender expects a reply.
+	Question bool `json:"question,omitzero"`
+	// Appends counts the texts that joined this message while it was unread.
+	Appends int `json:"appends,omitzero"`
+	// Bytes is the length of the whole text, of which lists carry only the start.
+	Bytes int `json:"bytes,omitzero"`
+	// Cause is the message whose delivery led to this one.
+	Cause ID `json:"cause,omitzero"`
+	// Answer is the first reply.
+	Answer      ID        `json:"answer,omitzero"`
+	DeliveredAt time.Time `json:"delivered_at,omitzero"`
+	AnsweredAt  time.Time `json:"answered_at,omitzero"`
+	// EndedAt is when an unread message ended, or a refusal last recurred.
+	EndedAt   time.Time `json:"ended_at,omitzero"`
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	// Waiting says why a pending message has not been read yet.
+	Waiting string `json:"waiting,omitzero"`
+	// Reason is the error code of a refusal, and Repeats how often it recurred.
+	Reason  string `json:"reason,omitzero"`
+	Repeats int    `json:"repeats,omitzero"`
+	// Tries counts the readers that reported a failure to handle the message.
+	Tries int    `json:"tries,omitzero"`
+	Rings []Ring `json:"rings,omitzero"`
+}
+
+// Ring is one attempt to wake the recipient.
+type Ring struct {
+	At      time.Time `json:"at"`
+	Outcome string    `json:"outcome"`
+}

@@ -1,0 +1,48 @@
+package identity
+
+import (
+	"encoding/binary"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+func socketPeer(fd int) (Peer, error) {
+	cred, err := unix.GetsockoptXucred(fd, unix.SOL_LOCAL, unix.LOCAL_PEERCRED)
+	if err != nil {
+		return Peer{}, err
+	}
+	pid, err := unix.GetsockoptInt(fd, unix.SOL_LOCAL, unix.LOCAL_PEERPID)
+	return Peer{UID: int(cred.Uid), PID: pid}, err
+}
+
+// inspect reads a running process. A zombie has ended.
+func inspect(pid int) (p Process, parent int, ok bool) {
+	const zombie = 5
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	if err != nil || info.Proc.P_stat == zombie {
+		return p, 0, false
+	}
+	return Process{PID: pid, Start: uint64(info.Proc.P_starttime.Nano())}, int(info.Eproc.Ppid), true
+}
+
+// Args returns the command line of p, or nil if it cannot be read.
+func (p Process) Args() []string {
+	// The kernel gives a count, the program's path, padding, and the arguments.
+	raw, err := unix.SysctlRaw("kern.procargs2", p.PID)
+	if err != nil || len(raw) < 4 {
+		return nil
+	}
+	_, rest, _ := strings.Cut(string(raw[4:]), "\x00")
+	args := strings.Split(strings.TrimLeft(rest, "\x00"), "\x00")
+	return args[:min(len(args), int(binary.NativeEndian.Uint32(raw)))]
+}
+
+func birth(path string) (inode uint64, born int64, err error) {
+	var st unix.Stat_t
+	if err := unix.Stat(path, &st); err != nil {
+		return 0, 0, &os.PathError{Op: "stat", Path: path, Err: err}
+	}
+	return st.Ino, st.Btim.Nano(), nil
+}

@@ -1,0 +1,58 @@
+package identity
+
+import (
+	"net"
+	"os"
+)
+
+// maxAncestors bounds the walk up the process tree.
+const maxAncestors = 256
+
+// Process is one run of a program. A pid alone could be a later process's.
+// Processes are stored: a field keeps its number for good.
+type Process struct {
+	PID int `cbor:"1,keyasint,omitempty"`
+	// Start is an opaque stamp of when the process began.
+	Start uint64 `cbor:"2,keyasint,omitempty"`
+}
+
+// Alive reports whether p is still running.
+func (p Process) Alive() bool {
+	now, _, ok := inspect(p.PID)
+	return ok && now == p
+}
+
+// Ancestry returns the process pid and then its ancestors, nearest first.
+func Ancestry(pid int) []Process {
+	var line []Process
+	for pid > 0 && len(line) < maxAncestors {
+		p, parent, ok := inspect(pid)
+		if !ok {
+			break
+		}
+		line, pid = append(line, p), parent
+	}
+	return line
+}
+
+// Peer is the process at the other end of a Unix socket.
+type Peer struct {
+	UID, PID int
+}
+
+// SameUser reports whether the peer runs as this process's user.
+func (p Peer) SameUser() bool { return p.UID == os.Geteuid() }
+
+// PeerOf asks the kernel who is at the other end of conn.
+func PeerOf(conn *net.UnixConn) (Peer, error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return Peer{}, err
+	}
+	var peer Peer
+	var peerErr error
+	if err := raw.Control(func(fd uintptr) { peer, peerErr = socketPeer(int(fd)) }); err != nil {
+		return Peer{}, err
+	}
+	return peer, peerErr
+}

@@ -1,0 +1,60 @@
+package protocol
+
+// Host is the program that runs an agent.
+type Host string
+
+// The hosts. Other is any MCP client that relay cannot wake.
+const (
+	Claude Host = "claude"
+	Codex  Host = "codex"
+	Gemini Host = "gemini"
+	Other  Host = "other"
+)
+
+// AgentEvent is something that happened in an agent.
+type AgentEvent string
+
+// The events. Each but AgentEnd registers the agent if need be.
+const (
+	// AgentAttach comes from an MCP server, and all the others from hooks.
+	AgentAttach AgentEvent = "attach"
+	AgentStart  AgentEvent = "start"
+	// AgentPrompt is a turn that a person may have typed, and AgentBusy any other.
+	AgentPrompt     AgentEvent = "prompt"
+	AgentBusy       AgentEvent = "busy"
+	AgentNeedsInput AgentEvent = "needs_input"
+	AgentIdle       AgentEvent = "idle"
+	AgentEnd        AgentEvent = "end"
+)
+
+// AgentRequest reports an event in the agent that the caller runs under.
+type AgentRequest struct {
+	Host  Host       `json:"host"`
+	Event AgentEvent `json:"event"`
+	// PID is the agent's process where the host names it. It must be an ancestor.
+	PID int `json:"pid,omitzero"`
+	// Inbox is the socket on which the host takes a doorbell.
+	Inbox string `json:"inbox,omitzero"`
+	// Gated says whether the host holds a doorbell for approval, if the event tells.
+	Gated *bool `json:"gated,omitzero"`
+	// Prompt is a digest of the prompt. Timers, sent with AgentIdle, are digests
+	// of the scheduled prompts. A prompt that is among them is not a person's.
+	Prompt uint64   `json:"prompt,omitzero"`
+	Timers []uint64 `json:"timers,omitzero"`
+	// CanRing says that the hook's output reaches the model, so it can carry a doorbell.
+	CanRing bool `json:"can_ring,omitzero"`
+}
+
+// AgentResult is the agent's session, and a doorbell for the hook to pass on.
+type AgentResult struct {
+	Session  Session `json:"session"`
+	Doorbell string  `json:"doorbell,omitzero"`
+}
+
+// RingResult is what came of ringing by hand.
+type RingResult struct {
+	Name    string `json:"name"`
+	Unread  int    `json:"unread"`
+	Rung    bool   `json:"rung"`
+	Outcome string `json:"outcome"`
+}

@@ -1,0 +1,211 @@
+package protocol
+
+import (
+	"time"
+
+	"github.com/relay/relay/envelope"
+)
+
+// IfPending is what a send does when the pair's last message is still unread.
+type IfPending string
+
+// The choices. The zero value is Fail.
+const (
+	Fail    IfPending = "fail"
+	Wait    IfPending = "wait"
+	Append  IfPending = "append"
+	Replace IfPending = "replace"
+)
+
+// Valid reports whether p is one of the choices.
+func (p IfPending) Valid() bool {
+	return p == "" || p == Fail || p == Wait || p == Append || p == Replace
+}
+
+// Until is what a sender stays for after its receipt.
+type Until string
+
+// The things to stay for.
+const (
+	UntilRead     Until = "read"
+	UntilAnswered Until = "answered"
+)
+
+// MaxKeyBytes bounds a retry key.
+const MaxKeyBytes = 128
+
+// SendRequest sends a message, or with ReplyTo answers one.
+type SendRequest struct {
+	To        string      `json:"to,omitzero"`
+	ReplyTo   envelope.ID `json:"reply_to,omitzero"`
+	Text      string      `json:"text"`
+	IfPending IfPending   `json:"if_pending,omitzero"`
+	// Ask makes the message a question.
+	Ask bool `json:"ask,omitzero"`
+	// Until counts the sender as waiting from the moment of acceptance. An
+	// OpAwait with the same Call collects the outcome.
+	Until Until `json:"until,omitzero"`
+	// Timeout bounds the wait for the pair's slot. Zero is no limit.
+	Timeout  Millis `json:"timeout_ms,omitzero"`
+	TTL      Millis `json:"ttl_ms,omitzero"`
+	Key      string `json:"key,omitzero"`
+	NewChain bool   `json:"new_chain,omitzero"`
+}
+
+// Outlook is what will happen to a message that was just accepted.
+type Outlook string
+
+// The outlooks.
+const (
+	OutlookReading  Outlook = "reading"
+	OutlookWaking   Outlook = "waking"
+	OutlookGated    Outlook = "gated"
+	OutlookNextTurn Outlook = "next_turn"
+	OutlookNobody   Outlook = "nobody_there"
+	OutlookHeld     Outlook = "held"
+)
+
+// Receipt says that a message is on disk. On the socket it has no text.
+type Receipt struct {
+	envelope.Message
+	ToState SessionState `json:"to_state"`
+	Outlook Outlook      `json:"outlook"`
+	// Note is the outlook in words.
+	Note string `json:"note"`
+	// Appended is set when the text joined an unread message.
+	Appended bool `json:"appended,omitzero"`
+	// Replaces is the unread message that this one took the place of.
+	Replaces envelope.ID `json:"replaces,omitzero"`
+}
+
+// AwaitRequest waits for what becomes of a message that the caller sent.
+type AwaitRequest struct {
+	ID      envelope.ID `json:"id"`
+	Until   Until       `json:"until"`
+	Timeout Millis      `json:"timeout_ms,omitzero"`
+}
+
+// Outcome is the message once read, without its text, or the answer to it. An
+// answer that is still queued is leased, and has to be acknowledged.
+type Outcome = Shown
+
+// RecvRequest takes a lease on unread messages, oldest first.
+type RecvRequest struct {
+	// Ack is acknowledged first, which saves a steady reader a round trip.
+	Ack  []Mark `json:"ack,omitzero"`
+	Wait bool   `json:"wait,omitzero"`
+	// Timeout bounds the wait. Zero is no limit.
+	Timeout Millis `json:"timeout_ms,omitzero"`
+	// Peek takes no lease.
+	Peek bool `json:"peek,omitzero"`
+	// After skips messages up to this one, to page through a peek.
+	After envelope.ID `json:"after,omitzero"`
+	// Limit bounds the number of messages.
+	Limit int `json:"limit,omitzero"`
+	// MaxBytes bounds the delivery, counting HeaderBytes for each message on
+	// top of its text. The first message always comes whole.
+	MaxBytes int `json:"max_bytes,omitzero"`
+}
+
+// HeaderBytes is the room that a delivery allows for each message's frame.
+const HeaderBytes = 400
+
+// Delivery is what a reader is handed.
+type Delivery struct {
+	Messages []envelope.Message `json:"messages"`
+	// More counts the unread messages that were left behind.
+	More int `json:"more,omitzero"`
+	// Agent is set when the reader is an agent, so a model may read the output.
+	Agent bool `json:"agent,omitzero"`
+}
+
+// Mark names a message as its reader saw it. If text has joined the message
+// since, acknowledging the mark does nothing, and the whole comes again.
+type Mark struct {
+	ID      envelope.ID `json:"id"`
+	Appends int         `json:"appends,omitzero"`
+}
+
+// MarkOf returns the mark of m.
+func MarkOf(m envelope.Message) Mark { return Mark{ID: m.ID, Appends: m.Appends} }
+
+// AckRequest says that the reader wrote these messages out.
+type AckRequest struct {
+	Ack []Mark `json:"ack"`
+}
+
+// ReleaseRequest ends leases, and puts their messages on offer again.
+type ReleaseRequest struct {
+	IDs []envelope.ID `json:"ids"`
+	// Failed counts a try against each message, and delays its next offer.
+	Failed bool `json:"failed,omitzero"`
+}
+
+// IDRequest names a message.
+type IDRequest struct {
+	ID envelope.ID `json:"id"`
+}
+
+// ApproveRequest lets a held message through. With Bytes it does so only if
+// the text still has the length that the owner saw.
+type ApproveRequest struct {
+	ID    envelope.ID `json:"id"`
+	Bytes int         `json:"bytes,omitzero"`
+}
+
+// Shown is one message.
+type Shown struct {
+	Message envelope.Message `json:"message"`
+	// Agent is set when the caller is an agent, so a model may read the output.
+	Agent bool `json:"agent,omitzero"`
+}
+
+// QueuesRequest lists pending messages, with the start of each text.
+type QueuesRequest struct {
+	// Name keeps only the mail for one session.
+	Name  string      `json:"name,omitzero"`
+	After envelope.ID `json:"after,omitzero"`
+}
+
+// LogRequest reads history. The filters combine.
+type LogRequest struct {
+	// Last asks for that many messages, the newest that match.
+	Last int `json:"last"`
+	// Before and After bound the ids, and exclude themselves.
+	Before envelope.ID `json:"before,omitzero"`
+	After  envelope.ID `json:"after,omitzero"`
+	// Session keeps the messages from or to this address.
+	Session string    `json:"session,omitzero"`
+	Since   time.Time `json:"since,omitzero"`
+	// Grep is a regular expression that the text must match.
+	Grep string `json:"grep,omitzero"`
+}
+
+// MessageList is a page of messages, oldest first. Unless Next is zero there
+// are more: pass it as After to OpQueues, and as Before to OpLog.
+type MessageList struct {
+	Messages []envelope.Message `json:"messages"`
+	Next     envelope.ID        `json:"next,omitzero"`
+	// Agent is set when the caller is an agent, so a model may read the output.
+	Agent bool `json:"agent,omitzero"`
+}
+
+// WatchRequest waits until anything differs from the Change with this Version.
+// The zero request is answered at once.
+type WatchRequest struct {
+	Version Version `json:"version,omitzero"`
+}
+
+// Version is a moment in the life of one run of the broker.
+type Version struct {
+	Run      int64  `json:"run"`
+	Sessions uint64 `json:"sessions"`
+	Messages uint64 `json:"messages"`
+}
+
+// Change says that sessions or messages changed.
+type Change struct {
+	Version Version `json:"version"`
+	// Appended lists the messages that text has joined since the given version.
+	Appended []envelope.ID `json:"appended,omitzero"`
+}

@@ -1,0 +1,141 @@
+// Package protocol defines what passes over relay's socket: the operations,
+// their JSON bodies, and the catalogue of errors. docs/protocol.md describes it
+// for other languages. Go programs normally use package client.
+package protocol
+
+import (
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+const (
+	// Prefix begins the NATS subject of every operation.
+	Prefix = "relay.v1."
+	// MaxPayload bounds a request or an answer, in bytes. The longest text fits
+	// even if JSON escapes every byte of it.
+	MaxPayload = 8 << 20
+)
+
+// Op is an operation that takes a Req and answers with a Res.
+type Op[Req, Res any] string
+
+// The operations.
+const (
+	OpInfo     Op[None, Info]                   = "info"
+	OpJoin     Op[None, Session]                = "join"
+	OpSessions Op[SessionsRequest, SessionList] = "sessions"
+	OpStatus   Op[StatusRequest, Session]       = "status"
+	OpSend     Op[SendRequest, Receipt]         = "send"
+	OpAwait    Op[AwaitRequest, Outcome]        = "await"
+	OpRecv     Op[RecvRequest, Delivery]        = "recv"
+	OpAck      Op[AckRequest, None]             = "ack"
+	OpRelease  Op[ReleaseRequest, None]         = "release"
+	OpAbandon  Op[None, None]                   = "abandon"
+	OpCancel   Op[IDRequest, Shown]             = "cancel"
+	OpShow     Op[IDRequest, Shown]             = "show"
+	OpQueues   Op[QueuesRequest, MessageList]   = "queues"
+	OpLog      Op[LogRequest, MessageList]      = "log"
+	OpTrace    Op[IDRequest, MessageList]       = "trace"
+	OpWatch    Op[WatchRequest, Change]         = "watch"
+	OpAgent    Op[AgentRequest, AgentResult]    = "agent"
+	OpRing     Op[NameRequest, RingResult]      = "ring"
+	OpResume   Op[NameRequest, Session]         = "resume"
+	OpPolicy   Op[PolicyRequest, Session]       = "policy"
+	OpApprove  Op[ApproveRequest, Shown]        = "approve"
+	OpDeny     Op[IDRequest, Shown]             = "deny"
+	OpForget   Op[NameRequest, Session]         = "forget"
+	OpProbe    Op[None, Probe]                  = "probe"
+	OpStop     Op[StopRequest, Info]            = "stop"
+)
+
+// None is the body of an operation that needs or returns nothing.
+type None struct{}
+
+// Caller says where a request is made. It holds no sender: the broker works
+// that out from the connection, and uses these facts only to choose among the
+// sessions that the connection may speak for.
+type Caller struct {
+	// Dir is the caller's working folder, as an absolute path.
+	Dir string `json:"dir,omitzero"`
+	// As names a shell's session. Under an agent it is only a label.
+	As string `json:"as,omitzero"`
+	// Session is the value of RELAY_SESSION.
+	Session string `json:"session,omitzero"`
+	// Conversation picks among the sessions of a process that hosts several.
+	Conversation string `json:"conversation,omitzero"`
+	// Marker names an agent's variable that is set in the caller's environment.
+	Marker string `json:"marker,omitzero"`
+}
+
+// Request is the body of a request. The fields of Args stand at its top level.
+type Request[T any] struct {
+	Caller Caller `json:"caller,omitzero"`
+	// Call names this request on its connection, for OpAbandon and OpAwait.
+	Call uint64 `json:"call,omitzero"`
+	Args T      `json:",embed"`
+}
+
+// Response is the body of an answer. Exactly one field is set.
+type Response[T any] struct {
+	Result *T     `json:"result,omitzero"`
+	Error  *Error `json:"error,omitzero"`
+}
+
+// Encode returns r as JSON. A path need not be UTF-8, and must not stop an answer.
+func (r Response[T]) Encode() ([]byte, error) {
+	return json.Marshal(&r, jsontext.AllowInvalidUTF8(true))
+}
+
+// Millis is a span of time in milliseconds.
+type Millis int64
+
+// MaxMillis is a hundred years, the longest span that a request may name.
+const MaxMillis = Millis(100 * 365 * 24 * time.Hour / time.Millisecond)
+
+// ToMillis rounds d up, so that a short span never becomes "no limit".
+func ToMillis(d time.Duration) Millis {
+	ms := Millis(d / time.Millisecond)
+	if d%time.Millisecond > 0 {
+		ms++
+	}
+	return min(ms, MaxMillis)
+}
+
+// Duration returns m, bounded by MaxMillis.
+func (m Millis) Duration() time.Duration { return time.Duration(min(m, MaxMillis)) * time.Millisecond }
+
+// Info describes the running broker.
+type Info struct {
+	Version         string    `json:"version"`
+	PID             int       `json:"pid"`
+	Home            string    `json:"home"`
+	Socket          string    `json:"socket"`
+	Executable      string    `json:"executable"`
+	StartedAt       time.Time `json:"started_at"`
+	MaxMessageBytes int       `json:"max_message_bytes"`
+	// Settings are those in force. Only the owner gets them.
+	Settings []Setting `json:"settings,omitzero"`
+}
+
+// Setting is one key of the broker's settings, with its value as text.
+type Setting struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
+}
+
+// Probe is the result of a round trip through the store.
+type Probe struct {
+	StoreBytes   int64 `json:"store_bytes"`
+	HistoryBytes int64 `json:"history_bytes"`
+	PendingBytes int64 `json:"pending_bytes"`
+	Sessions     int   `json:"sessions"`
+	// Damaged lists the folders in which damaged store files are kept.
+	Damaged []string `json:"damaged,omitzero"`
+}
+
+// StopRequest stops the broker. Unless Restart is set, waiting clients give up.
+type StopRequest struct {
+	Restart bool `json:"restart,omitzero"`
+}

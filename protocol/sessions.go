@@ -1,0 +1,122 @@
+package protocol
+
+import (
+	"time"
+
+	"github.com/relay/relay/envelope"
+)
+
+// SessionState says whether anyone is behind a session, and what they are doing.
+type SessionState string
+
+// The first four states are an agent's, the last two a shell's.
+const (
+	Idle       SessionState = "idle"
+	Busy       SessionState = "busy"
+	NeedsInput SessionState = "needs_input"
+	Offline    SessionState = "offline"
+	Listening  SessionState = "listening"
+	Away       SessionState = "away"
+)
+
+// Live reports whether someone is there.
+func (s SessionState) Live() bool { return s != Offline && s != Away }
+
+// Session is a named mailbox as one caller sees it.
+type Session struct {
+	Name     string        `json:"name"`
+	Kind     envelope.Kind `json:"kind"`
+	State    SessionState  `json:"state"`
+	Repo     string        `json:"repo"`
+	Worktree string        `json:"worktree"`
+	Branch   string        `json:"branch"`
+	Unread   int           `json:"unread"`
+	Status   string        `json:"status"`
+	// Address reaches this session from where the caller stands.
+	Address string `json:"address"`
+	// Self marks the caller's own session.
+	Self bool `json:"self,omitzero"`
+	Host Host `json:"host,omitzero"`
+	// Hooks is set when the agent's hooks have reported.
+	Hooks bool `json:"hooks,omitzero"`
+	// Gated is set when the agent's host holds relay's doorbell for approval.
+	Gated bool `json:"gated,omitzero"`
+	Held  int  `json:"held,omitzero"`
+	Depth int  `json:"depth"`
+	// Spent is how much of its allowance an agent has used.
+	Spent int `json:"spent,omitzero"`
+	// WaitingOn lists the sessions that this one is blocked on.
+	WaitingOn []string  `json:"waiting_on,omitzero"`
+	Inbound   Inbound   `json:"inbound"`
+	Reach     Reach     `json:"reach"`
+	ActiveAt  time.Time `json:"active_at,omitzero"`
+}
+
+// SessionsRequest lists sessions.
+type SessionsRequest struct {
+	// Peers keeps only the other live sessions of the caller's repository.
+	Peers bool `json:"peers,omitzero"`
+	// After continues a list from its Next.
+	After uint64 `json:"after,omitzero"`
+}
+
+// SessionList is a page of sessions. Next is zero on the last page.
+type SessionList struct {
+	Sessions []Session `json:"sessions"`
+	Next     uint64    `json:"next,omitzero"`
+	// Agent is set when the caller is an agent, so a model may read the output.
+	Agent bool `json:"agent,omitzero"`
+}
+
+// StatusRequest sets the caller's status line. Empty text clears it.
+type StatusRequest struct {
+	Text string `json:"text"`
+}
+
+// MaxStatusBytes bounds a status line.
+const MaxStatusBytes = 512
+
+// NameRequest names a session by its address.
+type NameRequest struct {
+	Name string `json:"name"`
+}
+
+// Inbound is what happens to mail for a session.
+type Inbound string
+
+// Held mail waits, unseen, for the owner's approval.
+const (
+	InboundAccept Inbound = "accept"
+	InboundHold   Inbound = "hold"
+	InboundRefuse Inbound = "refuse"
+)
+
+// Valid reports whether i is one of the three choices.
+func (i Inbound) Valid() bool { return i == InboundAccept || i == InboundHold || i == InboundRefuse }
+
+// Reach is whom a session may list and message.
+type Reach string
+
+// ReachSelf leaves a session its own status and inbox, and ReachOff nothing.
+const (
+	ReachOff  Reach = "off"
+	ReachSelf Reach = "self"
+	ReachRepo Reach = "repo"
+	ReachAll  Reach = "all"
+)
+
+// Valid reports whether r is one of the four choices.
+func (r Reach) Valid() bool {
+	return r == ReachOff || r == ReachSelf || r == ReachRepo || r == ReachAll
+}
+
+// PolicyDefault, as an Inbound or a Reach, returns to the broker's setting.
+const PolicyDefault = "default"
+
+// PolicyRequest sets the policy of a session, or with no name the caller's.
+// An empty field stays as it is.
+type PolicyRequest struct {
+	Name    string  `json:"name,omitzero"`
+	Inbound Inbound `json:"inbound,omitzero"`
+	Reach   Reach   `json:"reach,omitzero"`
+}
