@@ -79,3 +79,28 @@ func Ago(d time.Duration) string {
 	}
 	return Age(d) + " ago"
 }
+
+// Preview returns the start of the text for one line of a list, not yet escaped.
+func (m Message) Preview() string {
+	start := Prefix(m.Text, 160)
+	preview := strings.Join(strings.Fields(start), " ")
+	if len(start) < max(m.Bytes, len(m.Text)) {
+		preview += "…"
+	}
+	return preview
+}
+
+// Outcome returns the state, with the reason for it where there is one.
+func (m Message) Outcome() string {
+	outcome := string(m.State)
+	if why := m.Reason + m.Waiting; why != "" {
+		outcome += ": " + why
+	}
+	if m.Repeats > 0 {
+		outcome += fmt.Sprintf(", %d times", m.Repeats+1)
+	}
+	if m.Tries > 0 {
+		outcome += fmt.Sprintf(", tried %d times", m.Tries)
+	}
+	return outcome
+}

@@ -68,7 +68,7 @@ func Near(typed string, names []string) []string {
 		distance int
 	}
 	typed = Fold(typed)
-	limit := max(1, min(3, (utf8.RuneCountInString(typed)+2)/3))
+	limit := min(3, 1+utf8.RuneCountInString(typed)/3)
 	var near []scored
 	for _, name := range names {
 		whole := Fold(name)

@@ -16,9 +16,15 @@ type Process struct {
 	Start uint64 `cbor:"2,keyasint,omitempty"`
 }
 
+// Running returns the process that has the pid now.
+func Running(pid int) (Process, bool) {
+	p, _, ok := inspect(pid)
+	return p, ok
+}
+
 // Alive reports whether p is still running.
 func (p Process) Alive() bool {
-	now, _, ok := inspect(p.PID)
+	now, ok := Running(p.PID)
 	return ok && now == p
 }
 

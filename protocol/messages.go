@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/relay/relay/envelope"
@@ -78,16 +79,26 @@ type Receipt struct {
 	Replaces envelope.ID `json:"replaces,omitzero"`
 }
 
-// AwaitRequest waits for what becomes of a message that the caller sent.
+// Summary returns the receipt in words.
+func (r Receipt) Summary() string {
+	var extra string
+	switch {
+	case r.Appended:
+		extra = ", added to your unread message"
+	case r.Replaces != 0:
+		extra = ", in place of " + r.Replaces.String()
+	}
+	return fmt.Sprintf("%s to %s is %s (hop %d%s): %s", r.ID, r.To, r.State, r.Hop, extra, r.Note)
+}
+
+// AwaitRequest waits for what becomes of a message that the caller sent. The
+// result is that message once read, without its text, or else the answer to it.
+// An answer that is still queued is leased, and has to be acknowledged.
 type AwaitRequest struct {
 	ID      envelope.ID `json:"id"`
 	Until   Until       `json:"until"`
 	Timeout Millis      `json:"timeout_ms,omitzero"`
 }
-
-// Outcome is the message once read, without its text, or the answer to it. An
-// answer that is still queued is leased, and has to be acknowledged.
-type Outcome = Shown
 
 // RecvRequest takes a lease on unread messages, oldest first.
 type RecvRequest struct {
@@ -115,8 +126,6 @@ type Delivery struct {
 	Messages []envelope.Message `json:"messages"`
 	// More counts the unread messages that were left behind.
 	More int `json:"more,omitzero"`
-	// Agent is set when the reader is an agent, so a model may read the output.
-	Agent bool `json:"agent,omitzero"`
 }
 
 // Mark names a message as its reader saw it. If text has joined the message
@@ -153,13 +162,6 @@ type ApproveRequest struct {
 	Bytes int         `json:"bytes,omitzero"`
 }
 
-// Shown is one message.
-type Shown struct {
-	Message envelope.Message `json:"message"`
-	// Agent is set when the caller is an agent, so a model may read the output.
-	Agent bool `json:"agent,omitzero"`
-}
-
 // QueuesRequest lists pending messages, with the start of each text.
 type QueuesRequest struct {
 	// Name keeps only the mail for one session.
@@ -181,13 +183,17 @@ type LogRequest struct {
 	Grep string `json:"grep,omitzero"`
 }
 
+// TraceRequest reads the chain that a message is in, with the start of each text.
+type TraceRequest struct {
+	ID     envelope.ID `json:"id"`
+	Before envelope.ID `json:"before,omitzero"`
+}
+
 // MessageList is a page of messages, oldest first. Unless Next is zero there
-// are more: pass it as After to OpQueues, and as Before to OpLog.
+// are more: pass it as After to OpQueues, and as Before to OpLog and OpTrace.
 type MessageList struct {
 	Messages []envelope.Message `json:"messages"`
 	Next     envelope.ID        `json:"next,omitzero"`
-	// Agent is set when the caller is an agent, so a model may read the output.
-	Agent bool `json:"agent,omitzero"`
 }
 
 // WatchRequest waits until anything differs from the Change with this Version.

@@ -8,6 +8,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/relay/relay/envelope"
 )
 
 const (
@@ -23,31 +25,31 @@ type Op[Req, Res any] string
 
 // The operations.
 const (
-	OpInfo     Op[None, Info]                   = "info"
-	OpJoin     Op[None, Session]                = "join"
-	OpSessions Op[SessionsRequest, SessionList] = "sessions"
-	OpStatus   Op[StatusRequest, Session]       = "status"
-	OpSend     Op[SendRequest, Receipt]         = "send"
-	OpAwait    Op[AwaitRequest, Outcome]        = "await"
-	OpRecv     Op[RecvRequest, Delivery]        = "recv"
-	OpAck      Op[AckRequest, None]             = "ack"
-	OpRelease  Op[ReleaseRequest, None]         = "release"
-	OpAbandon  Op[None, None]                   = "abandon"
-	OpCancel   Op[IDRequest, Shown]             = "cancel"
-	OpShow     Op[IDRequest, Shown]             = "show"
-	OpQueues   Op[QueuesRequest, MessageList]   = "queues"
-	OpLog      Op[LogRequest, MessageList]      = "log"
-	OpTrace    Op[IDRequest, MessageList]       = "trace"
-	OpWatch    Op[WatchRequest, Change]         = "watch"
-	OpAgent    Op[AgentRequest, AgentResult]    = "agent"
-	OpRing     Op[NameRequest, RingResult]      = "ring"
-	OpResume   Op[NameRequest, Session]         = "resume"
-	OpPolicy   Op[PolicyRequest, Session]       = "policy"
-	OpApprove  Op[ApproveRequest, Shown]        = "approve"
-	OpDeny     Op[IDRequest, Shown]             = "deny"
-	OpForget   Op[NameRequest, Session]         = "forget"
-	OpProbe    Op[None, Probe]                  = "probe"
-	OpStop     Op[StopRequest, Info]            = "stop"
+	OpInfo     Op[None, Info]                       = "info"
+	OpJoin     Op[None, Session]                    = "join"
+	OpSessions Op[SessionsRequest, SessionList]     = "sessions"
+	OpStatus   Op[StatusRequest, Session]           = "status"
+	OpSend     Op[SendRequest, Receipt]             = "send"
+	OpAwait    Op[AwaitRequest, envelope.Message]   = "await"
+	OpRecv     Op[RecvRequest, Delivery]            = "recv"
+	OpAck      Op[AckRequest, None]                 = "ack"
+	OpRelease  Op[ReleaseRequest, None]             = "release"
+	OpAbandon  Op[None, None]                       = "abandon"
+	OpCancel   Op[IDRequest, envelope.Message]      = "cancel"
+	OpShow     Op[IDRequest, envelope.Message]      = "show"
+	OpQueues   Op[QueuesRequest, MessageList]       = "queues"
+	OpLog      Op[LogRequest, MessageList]          = "log"
+	OpTrace    Op[TraceRequest, MessageList]        = "trace"
+	OpWatch    Op[WatchRequest, Change]             = "watch"
+	OpAgent    Op[AgentRequest, AgentResult]        = "agent"
+	OpRing     Op[NameRequest, RingResult]          = "ring"
+	OpResume   Op[NameRequest, Session]             = "resume"
+	OpPolicy   Op[PolicyRequest, Session]           = "policy"
+	OpApprove  Op[ApproveRequest, envelope.Message] = "approve"
+	OpDeny     Op[IDRequest, envelope.Message]      = "deny"
+	OpForget   Op[NameRequest, Session]             = "forget"
+	OpProbe    Op[None, Probe]                      = "probe"
+	OpStop     Op[StopRequest, Info]                = "stop"
 )
 
 // None is the body of an operation that needs or returns nothing.
@@ -77,10 +79,12 @@ type Request[T any] struct {
 	Args T      `json:",embed"`
 }
 
-// Response is the body of an answer. Exactly one field is set.
+// Response is the body of an answer. It has a result or an error.
 type Response[T any] struct {
 	Result *T     `json:"result,omitzero"`
 	Error  *Error `json:"error,omitzero"`
+	// Agent is set when the caller is an agent, so that a model may read the result.
+	Agent bool `json:"agent,omitzero"`
 }
 
 // Encode returns r as JSON. A path need not be UTF-8, and must not stop an answer.

@@ -64,8 +64,6 @@ type SessionsRequest struct {
 type SessionList struct {
 	Sessions []Session `json:"sessions"`
 	Next     uint64    `json:"next,omitzero"`
-	// Agent is set when the caller is an agent, so a model may read the output.
-	Agent bool `json:"agent,omitzero"`
 }
 
 // StatusRequest sets the caller's status line. Empty text clears it.

@@ -1,0 +1,185 @@
+// Package broker is relay's daemon, as a library.
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/rs/zerolog"
+
+	"github.com/relay/relay/broker/internal/store"
+	"github.com/relay/relay/identity"
+	"github.com/relay/relay/internal/config"
+	"github.com/relay/relay/internal/home"
+	"github.com/relay/relay/internal/version"
+	"github.com/relay/relay/protocol"
+)
+
+// Settings are a broker's limits and defaults. docs/settings.md describes them.
+type Settings = config.Settings
+
+// DefaultSettings returns the settings of a broker that nobody has configured.
+func DefaultSettings() Settings { return config.Default() }
+
+// ErrRunning is Run's error when the home already has a broker.
+var ErrRunning = errors.New("a broker is already running")
+
+// Options say how to run a broker.
+type Options struct {
+	// Home is the broker's folder. Empty means RELAY_HOME, else ~/.relay.
+	Home string
+	// Socket, if set, is where to listen instead of in the home.
+	Socket   string
+	Settings Settings
+	// Log never gets a message's text.
+	Log zerolog.Logger
+	// Ready is called once, when requests are being served. Its argument is
+	// empty, or describes damage that was found in the store.
+	Ready func(warning string)
+}
+
+// broker is what lasts for as long as Run does.
+type broker struct {
+	Options
+	home  home.Home
+	info  protocol.Info
+	atlas identity.Atlas
+	door  *door
+	// stop ends Run, with errRestart if waiting clients are to carry on.
+	stop context.CancelCauseFunc
+}
+
+var errRestart = errors.New("restarting")
+
+// Run serves until ctx ends or the owner stops the broker.
+func Run(ctx context.Context, options Options) (err error) {
+	b := &broker{Options: options}
+	if b.home, err = home.Find(b.Home); err != nil {
+		return err
+	}
+	b.Socket = cmp.Or(b.Socket, b.home.Socket())
+	if err := b.home.Prepare(); err != nil {
+		return err
+	}
+	lock := flock.New(b.home.Lock())
+	if err := b.acquire(ctx, lock); err != nil {
+		return err
+	}
+	defer func() { _ = lock.Close() }()
+	if err := store.Dir(b.home.Store()).CheckFormat(); err != nil {
+		return err
+	}
+	_ = os.Remove(home.StopMark(b.Socket))
+	if b.door, err = openDoor(b.Socket); err != nil {
+		return err
+	}
+	defer b.door.close()
+
+	executable, _ := os.Executable()
+	b.info = protocol.Info{
+		Version: version.Version, PID: os.Getpid(), Home: string(b.home), Socket: b.Socket, Executable: executable,
+		StartedAt: time.Now().UTC(), MaxMessageBytes: b.Settings.MaxMessageBytes,
+	}
+	ctx, b.stop = context.WithCancelCause(ctx)
+	var keeper sync.WaitGroup
+	keeper.Go(func() { b.keepHouse(ctx, lock) })
+	defer keeper.Wait()
+	defer b.stop(nil)
+	b.Log.Info().Str("version", version.Version).Str("socket", b.Socket).Int("pid", b.info.PID).Msg("starting")
+	defer b.Log.Info().Msg("stopped")
+	return b.serve(ctx)
+}
+
+// acquire takes the home's lock. A holder that does not answer is starting or
+// stopping, which is worth a short wait.
+func (b *broker) acquire(ctx context.Context, lock *flock.Flock) error {
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
+	defer cancel()
+	for retry := time.Tick(5 * time.Millisecond); ; {
+		if locked, err := lock.TryLock(); locked || err != nil {
+			return err
+		}
+		if answers(b.Socket) || answers(b.home.Socket()) {
+			return ErrRunning
+		}
+		select {
+		case <-retry:
+		case <-ctx.Done():
+			return protocol.Errorf(protocol.Unreachable, "another process holds %s, and does not answer on %s", lock.Path(), b.Socket).
+				Hintf("the last \"starting\" line of %s has its pid", b.home.Log())
+		}
+	}
+}
+
+// serve runs one engine after another: when the store fails, what is in memory
+// is ahead of the disk, and the way back is to start again from the disk.
+func (b *broker) serve(ctx context.Context) error {
+	const shortest, longest = 250 * time.Millisecond, 5 * time.Second
+	for pause := shortest; ; pause = min(2*pause, longest) {
+		began := time.Now()
+		e, err := startEngine(b)
+		if err != nil {
+			return err
+		}
+		if b.Ready != nil {
+			b.Ready(e.damage)
+			b.Ready = nil
+		}
+		select {
+		case <-ctx.Done():
+		case <-e.failed.Done():
+			b.Log.Error().Err(context.Cause(e.failed)).Msg("the store failed; requests are refused until it can be written again")
+			if time.Since(began) > longest {
+				pause = shortest
+			}
+			b.awaitRoom(ctx, pause)
+		}
+		if ctx.Err() == nil {
+			_ = e.close() // It has failed already.
+			continue
+		}
+		if !errors.Is(context.Cause(ctx), errRestart) {
+			_ = os.WriteFile(home.StopMark(b.Socket), nil, 0o600) // Without it, waiting clients start a new broker.
+		}
+		b.door.close()
+		return e.close()
+	}
+}
+
+func (b *broker) awaitRoom(ctx context.Context, pause time.Duration) {
+	for timer := time.NewTimer(pause); ; timer.Reset(500 * time.Millisecond) {
+		select {
+		case <-ctx.Done():
+			return
+		case <-timer.C:
+			if store.Dir(b.home.Store()).HasRoom() {
+				return
+			}
+		}
+	}
+}
+
+// keepHouse notices what is done to the broker's files behind its back. With
+// its lock file gone, a second broker could start, so this one stops. A socket
+// that a cleaner of /tmp removed is put back.
+func (b *broker) keepHouse(ctx context.Context, lock *flock.Flock) {
+	held, _ := lock.Stat()
+	for tick := time.Tick(2 * time.Second); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+		if now, err := os.Stat(lock.Path()); errors.Is(err, os.ErrNotExist) || err == nil && !os.SameFile(held, now) {
+			b.Log.Warn().Msg("the home was removed")
+			b.stop(errRestart)
+		} else if b.door.missing() {
+			b.Log.Warn().AnErr("error", errors.Join(b.home.Prepare(), b.door.listen())).Msg("the socket was removed; listening again")
+		}
+	}
+}

@@ -1,0 +1,122 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/relay/relay/broker/internal/bus"
+	"github.com/relay/relay/broker/internal/state"
+	"github.com/relay/relay/broker/internal/store"
+	"github.com/relay/relay/protocol"
+)
+
+// An engine is the NATS server, the store and the state, from one opening of
+// the store until it is closed or fails.
+type engine struct {
+	*broker
+	bus *bus.Bus
+	// store is nil if it could not be opened, and the engine has then failed.
+	store  *store.Store
+	damage string
+	loop   *loop
+
+	// failed ends when the store does. From then on every request is refused.
+	failed context.Context
+	fail   context.CancelCauseFunc
+	// running ends at close. Requests then get no answer, and their clients try the next engine.
+	running context.Context
+	halt    context.CancelFunc
+	workers sync.WaitGroup
+
+	calls   atomic.Uint64
+	sighted agentWatch
+	notes   chan state.Notice
+}
+
+func startEngine(b *broker) (e *engine, err error) {
+	e = &engine{broker: b, notes: make(chan state.Notice, maxNotices)}
+	if e.bus, err = bus.Start(b.Log); err != nil {
+		return nil, err
+	}
+	e.failed, e.fail = context.WithCancelCause(context.Background())
+	e.running, e.halt = context.WithCancel(context.Background())
+	e.loop = newLoop(e)
+	if err := e.open(); err != nil {
+		e.fail(err)
+	} else {
+		e.loop.agents.Store(new(e.loop.state.LiveAgents()))
+		e.workers.Go(e.loop.run)
+		e.lookAtAgents(false) // Some may have died while no broker ran.
+		e.workers.Go(e.watchAgents)
+		e.workers.Go(e.notify)
+	}
+	e.workers.Go(func() { e.admit(b.door) })
+	return e, nil
+}
+
+func (e *engine) open() error {
+	opened, err := store.Open(store.Options{
+		Dir:    store.Dir(e.home.Store()),
+		Limits: store.Limits{Bytes: int64(e.Settings.HistoryBytes), Age: e.Settings.HistoryAge},
+		Fail:   e.fail,
+		StartStream: func(dir string) (s store.Stream, err error) {
+			s.JetStream, s.Alive, s.Lost, err = e.bus.JetStream(dir)
+			return s, err
+		},
+	})
+	if err != nil {
+		return err
+	}
+	if e.store, e.damage = opened.Store, opened.Damage; e.damage != "" {
+		e.Log.Error().Msg(e.damage)
+	}
+	for _, event := range opened.Events {
+		e.loop.state.Apply(event)
+	}
+	return nil
+}
+
+// admit serves the connections that come through a door.
+func (e *engine) admit(d *door) {
+	for {
+		select {
+		case <-e.running.Done():
+			return
+		case <-d.closed:
+			return
+		case conn := <-d.arrivals:
+			if p := e.meet(conn); p != nil {
+				e.bus.Serve(conn, p)
+			}
+		}
+	}
+}
+
+func (e *engine) close() (err error) {
+	e.halt()
+	e.workers.Wait()
+	clean := e.failed.Err() == nil
+	if e.store != nil {
+		err = e.store.Close(clean)
+	}
+	e.bus.Close()
+	if clean && err == nil {
+		err = store.Dir(e.home.Store()).DropJournal()
+	}
+	return err
+}
+
+// storageError is the answer to any request once the store has failed.
+func (e *engine) storageError() *protocol.Error {
+	cause := context.Cause(e.failed)
+	if known, ok := errors.AsType[*protocol.Error](cause); ok {
+		return known
+	}
+	if errors.Is(cause, store.ErrDamaged) {
+		return protocol.Errorf(protocol.Storage, "the store is %v", cause).Hintf("the broker is saving what it can: try again in a moment, then run relayctl doctor")
+	}
+	return protocol.Errorf(protocol.Storage, "the store cannot be written: %v", cause).
+		Hintf("make room for %s and check its permissions; the broker recovers by itself", e.home.Store())
+}

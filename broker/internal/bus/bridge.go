@@ -1,0 +1,86 @@
+package bus
+
+import (
+	"bytes"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+)
+
+// A link is a client's socket, joined to the server.
+type link struct {
+	socket  net.Conn
+	handler Handler
+	// inbox is the name under which it hears answers, once it has given one.
+	inbox string
+}
+
+// hurry keeps a client that does not read from holding up the shutdown.
+func (l *link) hurry() { _ = l.socket.SetWriteDeadline(time.Now().Add(200 * time.Millisecond)) }
+
+var buffers = sync.Pool{New: func() any { return new([16 << 10]byte) }}
+
+// Serve joins a socket to the server until either end closes, and then closes
+// the handler. It does not block.
+func (b *Bus) Serve(socket net.Conn, handler Handler) {
+	b.bridges.Go(func() {
+		defer handler.Close()
+		defer func() { _ = socket.Close() }()
+		pipe, err := b.server.InProcessConn()
+		if err != nil {
+			return
+		}
+		defer func() { _ = pipe.Close() }()
+		b.bridge(&link{socket: socket, handler: handler}, pipe)
+	})
+}
+
+func (b *Bus) bridge(l *link, pipe net.Conn) {
+	buffer := buffers.Get().(*[16 << 10]byte)
+	defer buffers.Put(buffer)
+	// The server's first line gives the id that it will stamp on requests. The
+	// link is filed under that id before the client can say anything.
+	_ = pipe.SetReadDeadline(time.Now().Add(10 * time.Second))
+	n, err := pipe.Read(buffer[:])
+	line, _, _ := bytes.Cut(bytes.TrimPrefix(buffer[:n], []byte("INFO ")), []byte("\r\n"))
+	var info struct {
+		ID uint64 `json:"client_id"`
+	}
+	if err != nil || json.Unmarshal(line, &info) != nil || pipe.SetReadDeadline(time.Time{}) != nil {
+		return
+	}
+	b.mu.Lock()
+	b.links[info.ID] = l
+	b.mu.Unlock()
+	defer func() {
+		b.mu.Lock()
+		delete(b.links, info.ID)
+		delete(b.inboxes, l.inbox)
+		b.mu.Unlock()
+	}()
+	if _, err := l.socket.Write(bytes.Replace(buffer[:n], []byte(`"headers":true`), []byte(`"headers":false`), 1)); err != nil {
+		return
+	}
+	answered := make(chan struct{})
+	go func() {
+		defer close(answered)
+		buffer := buffers.Get().(*[16 << 10]byte)
+		defer buffers.Put(buffer)
+		copyPlain(l.socket, pipe, buffer[:])
+		_ = l.socket.Close()
+		_ = pipe.Close()
+	}()
+	copyPlain(pipe, l.socket, buffer[:])
+	// The server's last words, such as why it hung up, may still be on their way.
+	l.hurry()
+	_ = pipe.Close()
+	<-answered
+}
+
+// copyPlain hides the socket's own copy methods, which would allocate a buffer.
+func copyPlain(to io.Writer, from io.Reader, buffer []byte) {
+	_, _ = io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, buffer)
+}

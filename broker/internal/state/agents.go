@@ -1,0 +1,254 @@
+package state
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+
+	"github.com/relay/relay/broker/internal/record"
+	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/identity"
+	"github.com/relay/relay/protocol"
+)
+
+// Report is an event in an agent whose process the host's evidence has settled.
+type Report struct {
+	protocol.AgentRequest
+	Process identity.Process
+	// Shared is set when the process hosts several conversations, and Headless
+	// when no person sits at it.
+	Shared, Headless bool
+	// Hook is set when a hook reports, as opposed to an MCP server or the host itself.
+	Hook bool
+	// Alone is set for an MCP server that found no evidence of its host. Process
+	// is then the server itself, and Launcher what started it.
+	Alone    bool
+	Launcher identity.Process
+}
+
+// Reported is an agent's session, and a ring for its hook to carry, if any.
+type Reported struct {
+	Session protocol.Session
+	Ring    *Ring
+}
+
+// Agent registers an agent if need be, and applies what it reports.
+func (s *State) Agent(c *Call, r Report) (Reported, error) {
+	if err := s.takeSurveys(c); err != nil {
+		return Reported{}, err
+	}
+	if r.Alone {
+		if x, _ := s.agentOf(c); x != nil {
+			return Reported{Session: s.sessionView(x.Place, x, x)}, nil
+		}
+	}
+	if r.Shared && c.Conversation == "" {
+		return Reported{}, protocol.Errorf(protocol.Unidentified, "%s did not say which of its conversations is calling", r.Host)
+	}
+	x := s.hosted(r.Process, r.Shared, c.Conversation)
+	if x == nil {
+		x = s.adopt(c, r)
+	}
+	if r.Event == protocol.AgentEnd {
+		if x != nil {
+			s.exit(x)
+		}
+		return Reported{}, nil
+	}
+	resumed := s.conversations[conversation{r.Host, c.Conversation}]
+	if resumed != nil && (resumed.liveAgent() || resumed.Gone) {
+		resumed = nil
+	}
+	if x != nil && resumed != nil && r.Event == protocol.AgentStart {
+		s.exit(x)
+		x = nil
+	}
+	if x == nil {
+		var err error
+		if x, err = s.register(c, r, resumed); err != nil {
+			return Reported{}, err
+		}
+	}
+	s.update(c, x, r)
+	out := Reported{Session: s.sessionView(x.Place, x, x)}
+	if s.settle(); r.CanRing && x.bell.due && len(s.offered(x)) > 0 {
+		out.Ring = s.ring(x)
+		s.noteRing(out.Ring, "rung through a hook")
+	}
+	return out, nil
+}
+
+func (s *State) hosted(p identity.Process, shared bool, conversation string) *session {
+	for _, x := range s.processes[p] {
+		if !shared || x.Agent.Conversation == conversation {
+			return x
+		}
+	}
+	return nil
+}
+
+// adopt gives an agent the session of its own MCP server, if that registered
+// alone before any hook had told of the agent.
+func (s *State) adopt(c *Call, r Report) *session {
+	for _, x := range s.worktrees[c.Place.ID] {
+		if x.liveAgent() && x.Agent.Launcher == r.Process && x.Agent.Host == r.Host && (!r.Shared || x.Agent.Conversation == c.Conversation) {
+			row := *x.Session
+			row.Agent.Process, row.Agent.Launcher = r.Process, identity.Process{}
+			return s.putSession(row)
+		}
+	}
+	return nil
+}
+
+// register gives a new agent its session: the one that it had, the one that it
+// inherits, or a new one.
+func (s *State) register(c *Call, r Report, resumed *session) (*session, error) {
+	if c.Place.ID == 0 {
+		return nil, protocol.Errorf(protocol.Usage, "an agent needs a working folder that exists")
+	}
+	chosen := c.Session
+	if r.Shared {
+		chosen = "" // The process has the environment of whichever terminal came first.
+	} else if chosen != "" {
+		if err := identity.CheckName(chosen); err != nil {
+			return nil, err
+		}
+	}
+	agent := record.Agent{
+		Host: r.Host, State: protocol.Idle, Process: r.Process, Launcher: r.Launcher,
+		Shared: r.Shared, Conversation: c.Conversation, Home: c.Place.ID,
+	}
+	if x := cmp.Or(resumed, s.inheritance(c, r, chosen)); x != nil {
+		row := *x.Session
+		agent.Home, agent.Starts = row.Agent.Home, row.Agent.Starts
+		if x != resumed {
+			agent.Starts++
+			row.Status = ""
+		}
+		if agent.Conversation == "" && row.Agent.Host == r.Host {
+			agent.Conversation = row.Agent.Conversation // Until a hook says which this is.
+		}
+		row.Agent = agent
+		x.seen, x.bell = c.Serial, bell{news: true}
+		return s.relocate(row, c.Place), nil
+	}
+	row := record.Session{Kind: envelope.Agent, Chosen: chosen != "", Place: c.Place, Agent: agent}
+	var err error
+	if row.Name, err = s.freeName(c, row, cmp.Or(chosen, c.Place.Folder()), ""); err != nil {
+		return nil, err
+	}
+	return s.create(c, row)
+}
+
+// inheritance returns the offline session that a new agent takes over, if any.
+func (s *State) inheritance(c *Call, r Report, chosen string) *session {
+	var candidates []*session
+	if chosen != "" {
+		candidates = keep(s.names[identity.Fold(chosen)], func(x *session) bool { return x.Chosen || sameScope(x.Place, c.Place) })
+	} else if g := s.groups[c.Place.Group()]; g != nil && !r.Headless {
+		candidates = keep(g.sessions, func(x *session) bool { return !x.Chosen && x.Agent.Home == c.Place.ID })
+	}
+	for _, x := range candidates {
+		if x.agent() && !x.liveAgent() && !x.Gone {
+			return x
+		}
+	}
+	return nil
+}
+
+func (s *State) update(c *Call, x *session, r Report) {
+	x.activeAt = s.now.UnixNano()
+	row := *x.Session
+	a := &row.Agent
+	if r.Inbox != "" && r.Inbox != a.Inbox {
+		a.Inbox, x.bell = r.Inbox, bell{news: true}
+	}
+	if r.Gated != nil {
+		a.Gated = *r.Gated
+	}
+	if r.Hook {
+		a.Hooks, a.Conversation = true, cmp.Or(c.Conversation, a.Conversation)
+	}
+	switch r.Event {
+	case protocol.AgentPrompt, protocol.AgentBusy:
+		a.State = protocol.Busy
+	case protocol.AgentNeedsInput:
+		a.State = protocol.NeedsInput
+	case protocol.AgentIdle:
+		a.State = protocol.Idle
+		if r.Timers != nil {
+			a.Timers = append([]uint64(nil), r.Timers...)
+		}
+	default:
+	}
+	s.changeState(x, a.State)
+	// A shell command may wander anywhere. Only another worktree is a move.
+	if r.Hook && c.Place.Repo != 0 && c.Place.ID != row.Place.ID {
+		x.seen = c.Serial
+		s.relocate(row, c.Place)
+	} else if !reflect.DeepEqual(row.Agent, x.Agent) {
+		s.putSession(row)
+	}
+	if r.Event == protocol.AgentPrompt && !slices.Contains(a.Timers, r.Prompt) {
+		s.refresh(x)
+		x.bell.due = x.bell.due || a.Inbox == "" || a.Gated
+	}
+	s.agenda.inboxes = append(s.agenda.inboxes, x)
+}
+
+// changeState does what follows when x, not yet stored as such, enters a state.
+func (s *State) changeState(x *session, to protocol.SessionState) {
+	switch {
+	case to == x.Agent.State:
+	case to == protocol.Idle:
+		x.bell.rested = true
+		s.agenda.inboxes = append(s.agenda.inboxes, x)
+	case to == protocol.NeedsInput:
+		s.notice(NoticeNeedsInput, x, nil)
+	}
+}
+
+// LiveAgents returns the sessions of the agents that are not offline.
+func (s *State) LiveAgents() []*record.Session {
+	rows := make([]*record.Session, 0, len(s.processes))
+	for _, hosted := range s.processes {
+		for _, x := range hosted {
+			rows = append(rows, x.Session)
+		}
+	}
+	return rows
+}
+
+// Observe sets an agent's state from what was seen of it from outside, unless
+// the session has changed since it was row.
+func (s *State) Observe(row *record.Session, seen protocol.SessionState) {
+	x := s.session(row.ID)
+	switch {
+	case x == nil || !x.liveAgent() || x.Agent.Process != row.Agent.Process:
+	case seen == protocol.Offline:
+		s.exit(x)
+	case x.Session == row && seen != x.Agent.State:
+		next := *row
+		next.Agent.State = seen
+		s.changeState(x, seen)
+		s.putSession(next)
+	}
+}
+
+// exit takes x offline and releases those who wait for its answer.
+func (s *State) exit(x *session) {
+	row := *x.Session
+	row.Agent.State, row.Agent.Inbox, row.Agent.Gated = protocol.Offline, "", false
+	x.bell, x.activeAt = bell{}, s.now.UnixNano()
+	s.putSession(row)
+	gone := protocol.Errorf(protocol.Gone, "%s exited", x.Name)
+	for _, w := range slices.Clone(x.waits) {
+		s.failWait(w, gone)
+	}
+	for _, w := range s.waitsOn(x) {
+		if w.question != 0 {
+			s.failWait(w, protocol.Errorf(protocol.Gone, "%s exited without answering", x.Name).About(w.question).
+				Hintf("if it comes back and answers, the answer arrives as an ordinary message"))
+		}
+	}
+}

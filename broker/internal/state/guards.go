@@ -1,0 +1,144 @@
+package state
+
+import (
+	"time"
+
+	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/ratelimit"
+)
+
+func (s *State) termsOf(p *sending) (terms, error) {
+	t, from := terms{link: p.origin}, p.session
+	if p.req.ReplyTo != 0 {
+		parent, err := s.visible(p.call, from, p.req.ReplyTo)
+		if err != nil {
+			return t, err
+		}
+		if parent.Answer == 0 {
+			t.first, t.answers = parent, parent.Question
+			t.link = link{parent.Hop, parent.ID, parent.Root()}
+			if parent.Prompts != from.guard.Prompts {
+				t.depth = 0
+			}
+			if p.req.NewChain {
+				t.link = link{}
+			}
+		}
+	}
+	t.hop, _ = ratelimit.Next(t.depth, s.settings.MaxHops)
+	if t.free = t.answers && !p.req.Ask; t.free {
+		t.hop = min(t.hop, s.settings.MaxHops)
+	}
+	back := s.pairs[pairKey{p.to.ID, from.ID}]
+	t.weightless = t.free || !p.req.Ask && back != nil && back.open != nil
+	return t, nil
+}
+
+// checkGuards applies every rule but the slot's. It spends nothing.
+func (s *State) checkGuards(p *sending, t terms) error {
+	from, to := p.session, p.to
+	switch {
+	case from == to:
+		return protocol.Errorf(protocol.SelfMessage, "%s is your own session", from.Name).
+			Hintf("relayctl sessions lists the others; a second script in one worktree needs a name of its own (--as NAME)")
+	case to.Gone || s.session(to.ID) == nil:
+		return protocol.Errorf(protocol.UnknownSession, "%s no longer exists", to.Name).Hintf("relayctl sessions lists who is there")
+	case !s.reaches(from, to):
+		return errReach(from, s.reach(from))
+	case s.inbound(to) == protocol.InboundRefuse || s.reach(to) == protocol.ReachOff:
+		return protocol.Errorf(protocol.Refused, "%s takes no messages", to.Name).Hintf("that is its policy, which only the owner can change")
+	case t.free:
+		return nil
+	}
+	if _, ok := ratelimit.Next(t.depth, s.settings.MaxHops); !ok {
+		hint := "stop here and report to your user; to hand work back and forth over many rounds, use ask, whose answers add no hops"
+		if !from.agent() {
+			hint = "pass --new-chain if this is a fresh start; to hand work back and forth over many rounds, use ask, whose answers add no hops"
+		}
+		return protocol.Errorf(protocol.HopLimit, "this would be hop %d of a chain, and the limit is %d", t.hop, s.settings.MaxHops).Hintf("%s", hint)
+	}
+	if s.costs(p, t) && s.spent(from) >= s.settings.Allowance {
+		return errAllowance(from, s.settings.Allowance)
+	}
+	if p.req.Until == protocol.UntilAnswered && !t.answers && s.closesCircle(from, to) {
+		return errDeadlock(to)
+	}
+	if delay := from.bucket.Delay(s.rate(from), s.now); delay > 0 {
+		e := protocol.Errorf(protocol.RateLimited, "%s is sending too fast", from.Name)
+		e.RetryAfter = protocol.ToMillis(delay)
+		return e.Hintf("wait %s, or put more into each message", e.RetryAfter.Duration().Round(time.Millisecond))
+	}
+	return nil
+}
+
+// costs reports whether the send counts against an allowance.
+func (s *State) costs(p *sending, t terms) bool {
+	return p.session.agent() && !t.free && (!p.req.Ask || p.to.agent())
+}
+
+// spent returns how much of its allowance x has used. A fresh start refills it
+// only for an agent that has no way to report a prompt.
+func (s *State) spent(x *session) int {
+	if !x.Agent.Hooks && x.guard.Starts != x.Agent.Starts {
+		return 0
+	}
+	return x.guard.Spent
+}
+
+func (s *State) spend(x *session) {
+	g := x.guard
+	g.Spent, g.Starts = s.spent(x)+1, x.Agent.Starts
+	s.putGuard(g)
+}
+
+// refresh does what a person's prompt does: the chain and the allowance start
+// again, and mail from before now counts as hop 0.
+func (s *State) refresh(x *session) {
+	g := x.guard
+	g.Depth, g.Cause, g.Chain, g.Spent = 0, 0, 0, 0
+	g.Prompts++
+	s.putGuard(g)
+	x.cutShort, x.refusals = false, nil
+}
+
+func (s *State) rate(x *session) ratelimit.Rate {
+	if x.agent() {
+		return ratelimit.Rate{PerSecond: s.settings.AgentRate, Burst: s.settings.AgentBurst}
+	}
+	return ratelimit.Rate{PerSecond: s.settings.ShellRate, Burst: s.settings.ShellBurst}
+}
+
+// closesCircle reports whether to is blocked on from, directly or through
+// others. A session with a reader is not blocked, whatever else waits in it.
+func (s *State) closesCircle(from, to *session) bool {
+	if len(to.waits) == 0 || len(from.readers) > 0 {
+		return false
+	}
+	seen := map[*session]bool{to: true}
+	for next := []*session{to}; len(next) > 0; {
+		x := shift(&next)
+		if len(x.readers) > 0 {
+			continue
+		}
+		for _, w := range x.waits {
+			if w.on == from {
+				return true
+			}
+			if w.on != nil && !seen[w.on] {
+				seen[w.on] = true
+				next = append(next, w.on)
+			}
+		}
+	}
+	return false
+}
+
+func errDeadlock(to *session) error {
+	return protocol.Errorf(protocol.Deadlock, "%s is itself waiting for you, so waiting for it would never end", to.Name).
+		Hintf("read your messages and answer them first")
+}
+
+func errAllowance(x *session, allowance int) *protocol.Error {
+	return protocol.Errorf(protocol.AllowanceSpent, "%s has sent %d messages since its user last spoke", x.Name, allowance).
+		Hintf("stop here and report to your user, whose next prompt refills the allowance (so does: relayctl resume %s)", x.Name)
+}

@@ -1,0 +1,219 @@
+package state
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/protocol"
+)
+
+const (
+	// deliveryBytes bounds a delivery, so that it fits in one answer however JSON spells it.
+	deliveryBytes = 512 << 10
+	// maxTries is how many readers may fail before a message ends as failed.
+	maxTries = 5
+	// firstBackoff doubles with each try.
+	firstBackoff = 500 * time.Millisecond
+)
+
+type reader struct {
+	wait
+	req  protocol.RecvRequest
+	done func(protocol.Delivery, error)
+}
+
+// Recv hands the caller its unread messages, now or when some come.
+func (s *State) Recv(c *Call, req protocol.RecvRequest, done func(protocol.Delivery, error)) {
+	x, err := s.reader(c)
+	if err == nil && (req.Timeout < 0 || req.Limit < 0 || req.MaxBytes < 0) {
+		err = protocol.Errorf(protocol.Usage, "a limit cannot be negative")
+	}
+	if err != nil {
+		done(protocol.Delivery{}, err)
+		return
+	}
+	s.ack(x, req.Ack)
+	r := &reader{req: req, done: done}
+	r.wait = wait{
+		call: c, session: x,
+		unlink: func() {
+			x.readers, x.activeAt = without(x.readers, r), s.now.UnixNano()
+			s.changes.sessions++
+		},
+		fail: func(err error) { done(protocol.Delivery{}, err) },
+	}
+	if d := s.deliver(r); len(d.Messages) > 0 || !req.Wait {
+		done(d, nil)
+		return
+	}
+	s.park(&r.wait)
+	x.readers = append(x.readers, r)
+	s.changes.sessions++
+	s.limit(&r.wait, req.Timeout, func() error { return protocol.Errorf(protocol.Timeout, "no message came in time") })
+}
+
+// serveReaders offers x's mail to its waiting readers, longest waiting first.
+func (s *State) serveReaders(x *session) {
+	for i := 0; i < len(x.readers) && slices.ContainsFunc(x.inbox, s.onOffer); {
+		r := x.readers[i]
+		if d := s.deliver(r); len(d.Messages) > 0 {
+			s.unpark(&r.wait)
+			r.done(d, nil)
+		} else {
+			i++
+		}
+	}
+}
+
+func (s *State) onOffer(m *message) bool {
+	return m.State == envelope.Queued && m.lease == nil && m.RetryAt <= s.now.UnixNano()
+}
+
+func (s *State) deliver(r *reader) protocol.Delivery {
+	x := r.session
+	var d protocol.Delivery
+	room, full := min(cmp.Or(r.req.MaxBytes, deliveryBytes), deliveryBytes), false
+	var batch []*message
+	for _, m := range x.inbox {
+		if !s.onOffer(m) || m.ID <= r.req.After {
+			continue
+		}
+		room -= m.Bytes + protocol.HeaderBytes
+		counted := r.req.Limit > 0 && len(batch) >= r.req.Limit
+		if full = full || !counted && room < 0 && len(batch) > 0; full || counted {
+			d.More++
+			continue
+		}
+		batch = append(batch, m)
+		d.Messages = append(d.Messages, s.view(where(r.call, x), m.Message, m.text))
+	}
+	s.hand(r.call, x, batch, !r.req.Peek)
+	x.cutShort = full
+	return d
+}
+
+// hand records that x is being given the text of unread messages. The depth
+// moves now, since the reader may act on the text and never acknowledge it.
+func (s *State) hand(c *Call, x *session, batch []*message, lease bool) {
+	if !lease && !x.agent() {
+		return
+	}
+	var deepest *message
+	weight := func(m *message) int {
+		if m.Prompts != x.guard.Prompts {
+			return 0
+		}
+		return m.Weight
+	}
+	for _, m := range batch {
+		if m.Weight > 0 && (deepest == nil || weight(m) >= weight(deepest)) {
+			deepest = m
+		}
+		if lease {
+			if c.Conn.leases == nil {
+				c.Conn.leases = map[envelope.ID]*message{}
+			}
+			m.lease, c.Conn.leases[m.ID] = c, m
+			x.bell = bell{}
+			x.leased++
+			s.changes.sessions++
+		}
+	}
+	// The rest of a delivery that was cut short belongs to the same delivery.
+	if deepest != nil && (!x.cutShort || weight(deepest) >= s.depth(x)) {
+		g := x.guard
+		g.Depth, g.DepthAt, g.Cause, g.Chain = weight(deepest), s.now.UnixNano(), deepest.ID, deepest.Root()
+		s.putGuard(g)
+	}
+}
+
+// Ack marks messages as delivered.
+func (s *State) Ack(c *Call, req protocol.AckRequest) (protocol.None, error) {
+	x, err := s.actor(c)
+	if err == nil {
+		s.ack(x, req.Ack)
+	}
+	return protocol.None{}, err
+}
+
+// ack needs no lease, so that a reader can still acknowledge after a restart
+// of the broker. Acknowledging twice does nothing.
+func (s *State) ack(x *session, marks []protocol.Mark) {
+	for _, mark := range marks {
+		m := s.message(mark.ID)
+		if m == nil || m.To.ID != x.ID || m.State != envelope.Queued || m.Appends != mark.Appends {
+			continue
+		}
+		row := *m.Message
+		row.State, row.DeliveredAt = envelope.Delivered, s.now.UnixNano()
+		if row.Answer != 0 {
+			row.State = envelope.Answered
+		}
+		s.putMessage(row)
+	}
+}
+
+// Release gives up leases that the caller's connection holds.
+func (s *State) Release(c *Call, req protocol.ReleaseRequest) (protocol.None, error) {
+	for _, id := range req.IDs {
+		m := c.Conn.leases[id]
+		if m == nil {
+			continue
+		}
+		s.release(m)
+		if !req.Failed || !m.State.Pending() {
+			continue
+		}
+		row := *m.Message
+		row.Tries, row.RetryAt = row.Tries+1, s.now.Add(firstBackoff<<row.Tries).UnixNano()
+		if s.putMessage(row); row.Tries >= maxTries {
+			s.notice(NoticeFailed, s.session(row.To.ID), s.end(m, envelope.Failed))
+		}
+	}
+	return protocol.None{}, nil
+}
+
+func (s *State) release(m *message) {
+	s.dropLease(m)
+	s.reoffer(m)
+	s.changes.sessions++
+}
+
+func (s *State) dropLease(m *message) {
+	if m.lease != nil {
+		delete(m.lease.Conn.leases, m.ID)
+		m.lease = nil
+		if x := s.session(m.To.ID); x != nil {
+			x.leased--
+		}
+	}
+}
+
+// schedule sets m's timer for its next offer or its expiry, whichever is first.
+func (s *State) schedule(m *message) {
+	s.timers.stop(m.timer)
+	if !m.State.Pending() {
+		return
+	}
+	at := m.ExpiresAt
+	if m.RetryAt > s.now.UnixNano() {
+		at = min(at, m.RetryAt)
+	}
+	m.timer = s.timers.start(at, func() {
+		if m.lease == nil {
+			s.reoffer(m)
+		}
+	})
+}
+
+// reoffer puts an unleased message on offer again, unless its time is up.
+func (s *State) reoffer(m *message) {
+	if m.ExpiresAt <= s.now.UnixNano() {
+		s.notice(NoticeExpired, s.session(m.To.ID), s.end(m, envelope.Expired))
+		return
+	}
+	s.schedule(m)
+	s.stir(m.Message)
+}

@@ -1,0 +1,65 @@
+package state
+
+import (
+	"time"
+
+	"github.com/relay/relay/broker/internal/record"
+	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/ratelimit"
+)
+
+// refusalRun is the longest pause within which a refusal counts as a repeat.
+const refusalRun = 10 * time.Minute
+
+type refusalKey struct {
+	to   record.SessionID
+	code protocol.Code
+	// chain keeps the last words of each stopped chain.
+	chain envelope.ID
+}
+
+// logRefusal puts a refused send into history, with its text. A repeat only
+// raises a count, so that a runaway cannot push history out.
+func (s *State) logRefusal(p *sending, e *protocol.Error) {
+	if e.Code.Class() != protocol.ClassRule && e.Code != protocol.UnknownSession && e.Code != protocol.Ambiguous && e.Code != protocol.TooLarge {
+		return
+	}
+	t := terms{link: p.origin}
+	t.hop, _ = ratelimit.Next(t.depth, s.settings.MaxHops)
+	if p.to != nil {
+		t, _ = s.termsOf(p) // It has just been through this without an error.
+	}
+	from, row := p.session, s.draft(p, t)
+	key := refusalKey{to: row.To.ID, code: e.Code}
+	if e.Code == protocol.HopLimit {
+		key.chain = row.Chain
+	}
+	if last := from.refusals[key]; last != nil && s.recurs(last) {
+		row = *last
+		row.Repeats, row.EndedAt = row.Repeats+1, s.now.UnixNano()
+		from.refusals[key] = s.putMessage(row)
+		return
+	}
+	if p.to == nil {
+		row.To.Name = p.req.To
+	}
+	row.State, row.Reason, row.Bytes = envelope.Refused, e.Code, len(p.req.Text)
+	row.Open, row.ExpiresAt, row.EndedAt = false, 0, row.SentAt
+	if from.refusals == nil {
+		from.refusals = map[refusalKey]*record.Message{}
+	}
+	from.refusals[key] = s.putMessage(row)
+	s.putText(row.ID, p.req.Text)
+	switch e.Code {
+	case protocol.HopLimit:
+		s.notice(NoticeChainStopped, from, &row)
+	case protocol.AllowanceSpent:
+		s.notice(NoticeAllowanceSpent, from, &row)
+	default:
+	}
+}
+
+func (s *State) recurs(last *record.Message) bool {
+	return s.now.UnixNano()-last.EndedAt < int64(refusalRun)
+}

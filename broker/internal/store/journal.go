@@ -1,0 +1,139 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/fxamacker/cbor/v2"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/relay/relay/broker/internal/record"
+)
+
+const (
+	streamName = "JOURNAL"
+	subject    = "journal"
+	// recordBytes splits a batch into records. Each starts with a byte of flags.
+	recordBytes = 512 << 10
+	flagFirst   = 1
+	flagLast    = 2
+	// patience is how long JetStream may take when it has reported no trouble.
+	patience = 30 * time.Second
+)
+
+// journal is the JetStream stream to which every batch of events goes first.
+type journal struct {
+	js     jetstream.JetStream
+	stream jetstream.Stream
+	// ctx ends when JetStream reports a failure, after which it answers nothing.
+	ctx context.Context
+}
+
+func (j *journal) context() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(j.ctx, patience)
+}
+
+// explain prefers what JetStream reported to the bare end of a context.
+func (j *journal) explain(err error) error {
+	if err != nil && j.ctx.Err() != nil {
+		return context.Cause(j.ctx)
+	}
+	return err
+}
+
+// create starts an empty stream whose first record has the sequence first.
+func (j *journal) create(first uint64) error {
+	ctx, cancel := j.context()
+	defer cancel()
+	if j.stream != nil {
+		if err := j.js.DeleteStream(ctx, streamName); err != nil {
+			return j.explain(err)
+		}
+	}
+	var err error
+	j.stream, err = j.js.CreateStream(ctx, jetstream.StreamConfig{
+		Name: streamName, Subjects: []string{subject}, Storage: jetstream.FileStorage, FirstSeq: first,
+	})
+	return j.explain(err)
+}
+
+// append writes one batch, and returns the sequence of its last record and its
+// size. JetStream syncs each record before it answers.
+func (j *journal) append(events []record.Event) (last uint64, size int, err error) {
+	data, err := cbor.Marshal(events)
+	if err != nil {
+		return 0, 0, err
+	}
+	ctx, cancel := j.context()
+	defer cancel()
+	for at := 0; at < len(data); at += recordBytes {
+		var flags byte
+		if at == 0 {
+			flags |= flagFirst
+		}
+		if at+recordBytes >= len(data) {
+			flags |= flagLast
+		}
+		ack, err := j.js.Publish(ctx, subject, append([]byte{flags}, data[at:min(len(data), at+recordBytes)]...))
+		if err != nil {
+			return 0, 0, j.explain(err)
+		}
+		last = ack.Sequence
+	}
+	return last, len(data), nil
+}
+
+// replay visits the whole batches after the sequence position, and returns the
+// last sequence. It reads on past damage, which it describes. A batch that was
+// cut short is no damage: nobody was told that it had been stored.
+func (j *journal) replay(position uint64, visit func([]record.Event)) (last uint64, damage []string, err error) {
+	ctx, cancel := j.context()
+	defer cancel()
+	if j.stream, err = j.js.Stream(ctx, streamName); errors.Is(err, jetstream.ErrStreamNotFound) {
+		return position, []string{"the journal is missing or unreadable"}, nil
+	} else if err != nil {
+		return 0, nil, j.explain(err)
+	}
+	last = j.stream.CachedInfo().State.LastSeq
+	if last < position {
+		return position, []string{fmt.Sprintf("the journal ends at record %d, before the checkpoint at %d", last, position)}, nil
+	}
+	var batch []byte
+	lost := 0
+	for seq := position + 1; seq <= last; seq++ {
+		msg, err := j.stream.GetMsg(ctx, seq)
+		if _, refused := errors.AsType[*jetstream.APIError](err); refused || errors.Is(err, jetstream.ErrMsgNotFound) || err == nil && len(msg.Data) == 0 {
+			lost, batch = lost+1, nil
+			continue
+		} else if err != nil {
+			return 0, nil, j.explain(err)
+		}
+		if msg.Data[0]&flagFirst != 0 {
+			batch = []byte{}
+		} else if batch == nil {
+			continue
+		}
+		if batch = append(batch, msg.Data[1:]...); msg.Data[0]&flagLast == 0 {
+			continue
+		}
+		if events, err := decodeBatch(batch); err != nil {
+			lost++
+		} else {
+			visit(events)
+		}
+		batch = nil
+	}
+	if lost > 0 {
+		damage = append(damage, fmt.Sprintf("%d records of the journal are unreadable", lost))
+	}
+	return last, damage, nil
+}
+
+// trim drops the records before the sequence keep.
+func (j *journal) trim(keep uint64) error {
+	ctx, cancel := j.context()
+	defer cancel()
+	return j.explain(j.stream.Purge(ctx, jetstream.WithPurgeSequence(keep)))
+}

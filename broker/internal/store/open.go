@@ -1,0 +1,215 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/relay/relay/broker/internal/record"
+	"github.com/relay/relay/envelope"
+)
+
+// Stream is JetStream, running on a journal's folder.
+type Stream struct {
+	JetStream jetstream.JetStream
+	// Alive ends, with a cause, when JetStream reports that it cannot write.
+	Alive context.Context
+	// Lost is set if JetStream cut broken records away as it started.
+	Lost bool
+}
+
+// Options say how to open a store.
+type Options struct {
+	Dir    Dir
+	Limits Limits
+	// StartStream starts JetStream on the folder.
+	StartStream func(dir string) (Stream, error)
+	// Fail is called when a store that was open has to be opened again.
+	Fail func(error)
+}
+
+// Opened is a store, with what was in it.
+type Opened struct {
+	*Store
+	// Events rebuild the state.
+	Events []record.Event
+	// Damage describes what could not be read, and where the files are kept.
+	Damage string
+}
+
+// opening is the work of Open.
+type opening struct {
+	Options
+	Opened
+	findings []string
+	// kept is the folder for this opening's damaged files.
+	kept string
+}
+
+// Open opens the store, or creates it. It serves whatever is readable of a
+// damaged one, and keeps the damaged files.
+func Open(options Options) (Opened, error) {
+	o := &opening{Options: options}
+	o.kept = filepath.Join(o.Dir.damaged(), time.Now().UTC().Format("20060102T150405.000Z"))
+	o.Store = &Store{
+		dir: o.Dir, limits: o.Limits, fail: o.Fail, backlog: &backlog{},
+		nudge: make(chan struct{}, 1), closing: make(chan struct{}), closed: make(chan struct{}),
+	}
+	if err := errors.Join(o.Dir.CheckFormat(), os.MkdirAll(string(o.Dir), 0o700)); err != nil {
+		return Opened{}, err
+	}
+	if err := o.openArchive(); err != nil {
+		return Opened{}, err
+	}
+	if err := o.openJournal(); err != nil {
+		if errors.Is(err, ErrDamaged) {
+			_ = os.WriteFile(o.Dir.suspect(), []byte(err.Error()), 0o600) // Without it, the damage is found again.
+		}
+		return Opened{}, errors.Join(err, o.archive.db.Close())
+	}
+	go o.run()
+	return o.Opened, nil
+}
+
+func (o *opening) openArchive() (err error) {
+	_, err = o.Dir.readFormat()
+	missing := errors.Is(err, fs.ErrNotExist)
+	switch {
+	case missing && !exists(o.Dir.archive()):
+		err = createArchive(o.Dir.archive(), func(a *archive) error { return a.update(func(*write) error { return nil }) })
+		err = errors.Join(err, syncDir(filepath.Dir(string(o.Dir))))
+	case errors.Is(err, ErrDamaged):
+		o.findings, missing = append(o.findings, err.Error()), true
+		err = o.keep(o.Dir.format())
+	case missing:
+		err = nil
+	}
+	if err == nil && missing {
+		err = o.Dir.writeFormat()
+	}
+	if err != nil {
+		return err
+	}
+	if why, unsuspected := os.ReadFile(o.Dir.suspect()); unsuspected == nil {
+		o.findings = append(o.findings, "the archive is "+string(why))
+	} else if err = o.load(); errors.Is(err, ErrDamaged) {
+		o.findings = append(o.findings, "the archive is "+err.Error())
+	} else {
+		return err
+	}
+	if err := o.salvage(); err != nil {
+		return err
+	}
+	return errors.Join(os.RemoveAll(o.Dir.suspect()), o.load())
+}
+
+func (o *opening) load() (err error) {
+	if o.archive, err = openArchive(o.Dir.archive()); err != nil {
+		return err
+	}
+	o.Events = nil
+	if err := o.archive.load(func(e record.Event) { o.Events = append(o.Events, e) }); err != nil {
+		return errors.Join(err, o.archive.db.Close())
+	}
+	return nil
+}
+
+// keep links a damaged file into the folder for them.
+func (o *opening) keep(path string) error {
+	if err := os.MkdirAll(o.kept, 0o700); err != nil || !exists(path) {
+		return err
+	}
+	return os.Link(path, filepath.Join(o.kept, filepath.Base(path)))
+}
+
+func (o *opening) openJournal() error {
+	crashed := o.archive.head.Journal
+	if !crashed {
+		if err := o.Dir.DropJournal(); err != nil {
+			return err
+		}
+	} else if !exists(o.Dir.spare()) && exists(o.Dir.Journal()) {
+		draft := o.Dir.spare() + ".new"
+		// On a nearly full disk it is better to start than to have the copy.
+		if errors.Join(os.RemoveAll(draft), os.CopyFS(draft, os.DirFS(o.Dir.Journal()))) == nil {
+			_ = os.Rename(draft, o.Dir.spare())
+		}
+		_ = os.RemoveAll(draft)
+	}
+	stream, err := o.StartStream(o.Dir.Journal())
+	if err != nil {
+		return err
+	}
+	o.journal = &journal{js: stream.JetStream, ctx: stream.Alive}
+	b := &backlog{last: o.archive.head.Position}
+	var lost []string
+	if crashed {
+		if b.last, lost, err = o.journal.replay(b.last, b.add); err != nil {
+			return err
+		}
+		if stream.Lost {
+			lost = append(lost, "the journal has a broken or unfinished record")
+		}
+		o.findings = append(o.findings, lost...)
+	}
+	if len(o.findings) > 0 {
+		b.add([]record.Event{{Marks: marksAfterDamage(time.Now())}})
+		if err := o.report(len(lost) > 0); err != nil {
+			return err
+		}
+	}
+	o.Events = append(o.Events, b.events...)
+	if crashed || len(b.events) > 0 {
+		// With everything in the archive, the journal is free to start afresh.
+		err := o.archive.update(func(w *write) error {
+			w.head.Position, w.head.Journal = b.last, len(lost) == 0 && crashed
+			return w.apply(b.events)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if !o.archive.head.Journal {
+		if err := o.startJournal(); err != nil {
+			return err
+		}
+	}
+	return os.RemoveAll(o.Dir.spare())
+}
+
+func (o *opening) startJournal() error {
+	if err := o.journal.create(o.archive.head.Position + 1); err != nil {
+		return err
+	}
+	if err := errors.Join(syncTree(o.Dir.Journal()), syncDir(string(o.Dir))); err != nil {
+		return err
+	}
+	return o.archive.update(func(w *write) error { w.head.Journal = true; return nil })
+}
+
+func (o *opening) report(journalToo bool) error {
+	if err := os.MkdirAll(o.kept, 0o700); err != nil {
+		return err
+	}
+	if journalToo && exists(o.Dir.spare()) {
+		if err := os.Rename(o.Dir.spare(), filepath.Join(o.kept, "journal")); err != nil {
+			return err
+		}
+	}
+	o.Damage = "the store was damaged (" + strings.Join(o.findings, "; ") + "); what is readable is served, and the damaged files are in " + o.kept
+	return writeDurably(filepath.Join(o.kept, "REPORT"), []byte(strings.Join(o.findings, "\n")+"\n"))
+}
+
+// marksAfterDamage returns ids above any that may have been given out and
+// lost: no broker has made 128 of them a millisecond since the epoch.
+func marksAfterDamage(now time.Time) *record.Marks {
+	epoch := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	floor := uint64(max(now.Sub(epoch).Milliseconds(), 0)) * 128
+	return &record.Marks{Session: record.SessionID(floor), Message: envelope.ID(floor)}
+}

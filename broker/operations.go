@@ -1,0 +1,144 @@
+package broker
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/relay/relay/broker/internal/state"
+	"github.com/relay/relay/broker/internal/store"
+	"github.com/relay/relay/protocol"
+)
+
+var operations = map[string]handler{}
+
+func init() {
+	t := operations
+	route(t, protocol.OpInfo, request.describe)
+	route(t, protocol.OpJoin, atOnce((*state.State).Join))
+	route(t, protocol.OpSessions, request.sessions)
+	route(t, protocol.OpStatus, request.status)
+	route(t, protocol.OpSend, request.send)
+	route(t, protocol.OpAwait, inTime((*state.State).Await))
+	route(t, protocol.OpRecv, inTime((*state.State).Recv))
+	route(t, protocol.OpAck, atOnce((*state.State).Ack))
+	route(t, protocol.OpRelease, atOnce((*state.State).Release))
+	route(t, protocol.OpAbandon, atOnce((*state.State).Abandon))
+	route(t, protocol.OpCancel, atOnce((*state.State).Cancel))
+	route(t, protocol.OpShow, atOnce((*state.State).Show))
+	route(t, protocol.OpQueues, request.queues)
+	route(t, protocol.OpLog, request.log)
+	route(t, protocol.OpTrace, request.trace)
+	route(t, protocol.OpWatch, inTime((*state.State).Watch))
+	route(t, protocol.OpAgent, request.agent)
+	route(t, protocol.OpRing, inTime((*state.State).RingByHand))
+	route(t, protocol.OpResume, atOnce((*state.State).Resume))
+	route(t, protocol.OpPolicy, atOnce((*state.State).Policy))
+	route(t, protocol.OpApprove, atOnce((*state.State).Approve))
+	route(t, protocol.OpDeny, atOnce((*state.State).Deny))
+	route(t, protocol.OpForget, atOnce((*state.State).Forget))
+	route(t, protocol.OpProbe, request.probe)
+	route(t, protocol.OpStop, request.shutDown)
+}
+
+// inTime serves an operation that the state may answer later.
+func inTime[Req, Res any](method func(*state.State, *state.Call, Req, func(Res, error))) func(request, Req) (Res, error) {
+	return func(r request, req Req) (Res, error) {
+		return decide(r.engine, r.call, func(s *state.State, done func(Res, error)) { method(s, r.call, req, done) })
+	}
+}
+
+// atOnce serves an operation that the state answers in one step.
+func atOnce[Req, Res any](method func(*state.State, *state.Call, Req) (Res, error)) func(request, Req) (Res, error) {
+	return inTime(func(s *state.State, c *state.Call, req Req, done func(Res, error)) { done(method(s, c, req)) })
+}
+
+func (r request) send(req protocol.SendRequest) (receipt protocol.Receipt, err error) {
+	if req.Text, err = protocol.CleanText(req.Text, r.Settings.MaxMessageBytes); err != nil {
+		return receipt, err
+	}
+	return inTime((*state.State).Send)(r, req)
+}
+
+func (r request) status(req protocol.StatusRequest) (protocol.Session, error) {
+	text, err := protocol.CleanText(req.Text, protocol.MaxStatusBytes)
+	if errors.Is(err, protocol.TooLarge) {
+		err = protocol.AsError(err).Hintf("a status is one short line")
+	}
+	if err != nil && !errors.Is(err, protocol.Empty) {
+		return protocol.Session{}, err
+	}
+	return atOnce((*state.State).Status)(r, protocol.StatusRequest{Text: strings.TrimSpace(text)})
+}
+
+// surveyAll looks for every session's worktree, for a list that is up to date.
+func (r request) surveyAll() error {
+	needs, err := query(r.loop, (*state.State).Groups)
+	r.call.Surveys = r.call.Surveys[:0]
+	for _, need := range needs {
+		r.call.Surveys = append(r.call.Surveys, state.Survey{Survey: r.atlas.Survey(need.Survey...), Thorough: true})
+	}
+	return err
+}
+
+func (r request) sessions(req protocol.SessionsRequest) (protocol.SessionList, error) {
+	if req.After == 0 && !req.Peers {
+		if err := r.surveyAll(); err != nil {
+			return protocol.SessionList{}, err
+		}
+	}
+	return atOnce((*state.State).Sessions)(r, req)
+}
+
+func (r request) queues(req protocol.QueuesRequest) (protocol.MessageList, error) {
+	if req.After == 0 {
+		if err := r.surveyAll(); err != nil {
+			return protocol.MessageList{}, err
+		}
+	}
+	return atOnce((*state.State).Queues)(r, req)
+}
+
+// owner refuses an agent. While the store is down nobody is known to be one,
+// and the marker in its environment has to do.
+func (r request) owner(command string) error {
+	if r.failed.Err() != nil && r.call.Marker == "" {
+		return nil
+	}
+	_, err := decide(r.engine, r.call, func(s *state.State, done func(protocol.None, error)) {
+		done(protocol.None{}, s.Owner(r.call, command))
+	})
+	return err
+}
+
+func (r request) describe(protocol.None) (protocol.Info, error) {
+	info := r.info
+	if r.owner("info") == nil {
+		info.Settings = r.Settings.List()
+	}
+	return info, nil
+}
+
+func (r request) probe(req protocol.None) (protocol.Probe, error) {
+	probe, err := atOnce((*state.State).Probe)(r, req)
+	if err != nil {
+		return probe, err
+	}
+	dir := store.Dir(r.home.Store())
+	err = r.readError(r.store.Verify())
+	probe.StoreBytes, probe.HistoryBytes, probe.Damaged = dir.Size(), r.store.HistoryBytes(), dir.Damaged()
+	return probe, err
+}
+
+// shutDown answers first. A client that misses the answer sees the connection close.
+func (r request) shutDown(req protocol.StopRequest) (protocol.Info, error) {
+	command, cause := "stop", error(nil)
+	if req.Restart {
+		command, cause = "restart", errRestart
+	}
+	if err := r.owner(command); err != nil {
+		return protocol.Info{}, err
+	}
+	time.AfterFunc(time.Millisecond, func() { r.stop(cause) })
+	return r.info, nil
+}

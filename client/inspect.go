@@ -1,0 +1,65 @@
+package client
+
+import (
+	"context"
+	"slices"
+
+	"github.com/relay/relay/protocol"
+)
+
+// Show returns one message with its state and times.
+func (c *Client) Show(ctx context.Context, id ID) (Message, error) {
+	return Do(ctx, c, protocol.OpShow, protocol.IDRequest{ID: id})
+}
+
+// Queues lists the pending messages for an address, or with "" for everyone.
+// Each has only the start of its text.
+func (c *Client) Queues(ctx context.Context, name string) (all []Message, err error) {
+	for req := (protocol.QueuesRequest{Name: name}); ; {
+		page, err := Do(ctx, c, protocol.OpQueues, req)
+		if all, req.After = append(all, page.Messages...), page.Next; err != nil || page.Next == 0 {
+			return all, err
+		}
+	}
+}
+
+// Log returns the newest req.Last messages that match, oldest first.
+func (c *Client) Log(ctx context.Context, req protocol.LogRequest) ([]Message, error) {
+	return backward(func(before ID, have int) (protocol.MessageList, error) {
+		page := req
+		if page.Last -= have; before != 0 {
+			page.Before = before
+		}
+		return Do(ctx, c, protocol.OpLog, page)
+	})
+}
+
+// Trace returns the chain that a message is in, oldest first, each message with
+// only the start of its text. Their Cause fields make it a tree.
+func (c *Client) Trace(ctx context.Context, id ID) ([]Message, error) {
+	return backward(func(before ID, _ int) (protocol.MessageList, error) {
+		return Do(ctx, c, protocol.OpTrace, protocol.TraceRequest{ID: id, Before: before})
+	})
+}
+
+// backward joins pages that come newest first.
+func backward(fetch func(before ID, have int) (protocol.MessageList, error)) ([]Message, error) {
+	var all []Message
+	for before := ID(0); ; {
+		page, err := fetch(before, len(all))
+		slices.Reverse(page.Messages)
+		if all, before = append(all, page.Messages...), page.Next; err != nil || before == 0 {
+			slices.Reverse(all)
+			return all, err
+		}
+	}
+}
+
+// Watch blocks until a session or a message differs from the given version.
+// Start with the zero version, which is answered at once.
+func (c *Client) Watch(ctx context.Context, since protocol.Version) (protocol.Change, error) {
+	return exchange[protocol.WatchRequest, protocol.Change]{
+		op: protocol.OpWatch, waits: true, continues: since.Run != 0,
+		request: func() protocol.WatchRequest { return protocol.WatchRequest{Version: since} },
+	}.run(ctx, c)
+}

@@ -1,0 +1,126 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"time"
+
+	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/protocol"
+)
+
+// A SendOption changes how a message is sent.
+type SendOption func(*outgoing)
+
+type outgoing struct {
+	protocol.SendRequest
+	timeout time.Duration
+}
+
+// IfPending says what to do when the last message to the same recipient is
+// still unread. The default is to fail with protocol.InFlight.
+func IfPending(choice protocol.IfPending) SendOption {
+	return func(o *outgoing) { o.IfPending = choice }
+}
+
+// TTL is how long the message may wait unread.
+func TTL(d time.Duration) SendOption { return func(o *outgoing) { o.TTL = protocol.ToMillis(d) } }
+
+// Key makes a send safe to repeat, even from another process: for ten minutes,
+// the same key and text to the same recipient get the first receipt.
+func Key(key string) SendOption { return func(o *outgoing) { o.Key = key } }
+
+// NewChain sends at hop 1, whatever the caller has received. An agent may not.
+func NewChain() SendOption { return func(o *outgoing) { o.NewChain = true } }
+
+// Question marks the message as one that expects a reply, without waiting for it.
+func Question() SendOption { return func(o *outgoing) { o.Ask = true } }
+
+// UntilRead makes the send return only once the recipient has read the message.
+func UntilRead() SendOption { return func(o *outgoing) { o.Until = protocol.UntilRead } }
+
+// InReplyTo makes the message a reply, which goes to that message's sender.
+func InReplyTo(id ID) SendOption { return func(o *outgoing) { o.ReplyTo = id } }
+
+// Timeout bounds the waiting that a send does. Unlike a context's deadline it
+// is kept by the broker, so the error says for certain whether the text was sent.
+func Timeout(d time.Duration) SendOption { return func(o *outgoing) { o.timeout = d } }
+
+// Send sends text to an address, and returns once the message is on disk. If
+// the error comes later, while waiting under [UntilRead], the receipt is set too.
+func (c *Client) Send(ctx context.Context, to, text string, options ...SendOption) (Receipt, error) {
+	receipt, outcome, err := c.send(ctx, to, text, options)
+	if err == nil && outcome.ID != 0 {
+		receipt.State, receipt.DeliveredAt = outcome.State, outcome.DeliveredAt
+		receipt.Outlook, receipt.Note = protocol.OutlookReading, "it has been read"
+	}
+	return receipt, err
+}
+
+// Post is Send for reports: if the last message is still unread, the text joins it.
+func (c *Client) Post(ctx context.Context, to, text string, options ...SendOption) (Receipt, error) {
+	return c.Send(ctx, to, text, append([]SendOption{IfPending(protocol.Append)}, options...)...)
+}
+
+// Reply answers a message that the caller received.
+func (c *Client) Reply(ctx context.Context, id ID, text string, options ...SendOption) (Receipt, error) {
+	return c.Send(ctx, "", text, append([]SendOption{InReplyTo(id)}, options...)...)
+}
+
+// Ask sends a question and returns its answer, which it acknowledges.
+func (c *Client) Ask(ctx context.Context, to, text string, options ...SendOption) (Message, error) {
+	_, answer, err := c.AskLeased(ctx, to, text, options...)
+	if err == nil {
+		err = c.Ack(ctx, answer)
+	}
+	return answer, err
+}
+
+// AskLeased is Ask for a caller that acknowledges the answer itself, once it has
+// written it out. The receipt is set if the question was sent, even on an error.
+func (c *Client) AskLeased(ctx context.Context, to, text string, options ...SendOption) (Receipt, Message, error) {
+	return c.send(ctx, to, text, append(options[:len(options):len(options)], func(o *outgoing) { o.Ask, o.Until = true, protocol.UntilAnswered }))
+}
+
+func (c *Client) send(ctx context.Context, to, text string, options []SendOption) (receipt Receipt, outcome Message, err error) {
+	o := outgoing{SendRequest: protocol.SendRequest{To: to}}
+	for _, option := range options {
+		option(&o)
+	}
+	if o.Text, err = protocol.CleanText(text, envelope.CeilingBytes); err != nil {
+		return receipt, outcome, err
+	}
+	if o.Key == "" {
+		o.Key = rand.Text()[:16]
+	}
+	clock, token := startCountdown(o.timeout), c.tokens.Add(1)
+	receipt, err = exchange[protocol.SendRequest, Receipt]{
+		op: protocol.OpSend, token: token,
+		waits: o.IfPending == protocol.Wait || o.IfPending == protocol.Append || o.ReplyTo != 0,
+		request: func() protocol.SendRequest {
+			o.Timeout = clock.left()
+			return o.SendRequest
+		},
+	}.run(ctx, c)
+	if err != nil {
+		return receipt, outcome, err
+	}
+	if receipt.Text = o.Text; o.Until == "" {
+		return receipt, outcome, nil
+	}
+	outcome, err = exchange[protocol.AwaitRequest, Message]{
+		op: protocol.OpAwait, token: token, waits: true, continues: true,
+		request: func() protocol.AwaitRequest {
+			return protocol.AwaitRequest{ID: receipt.ID, Until: o.Until, Timeout: clock.left()}
+		},
+	}.run(ctx, c)
+	if conn := c.conn.Load(); ctx.Err() != nil && err != nil && conn != nil {
+		c.abandon(conn, token) // The context may have ended between the two requests.
+	}
+	return receipt, outcome, err
+}
+
+// Cancel withdraws an unread message.
+func (c *Client) Cancel(ctx context.Context, id ID) (Message, error) {
+	return Do(ctx, c, protocol.OpCancel, protocol.IDRequest{ID: id})
+}

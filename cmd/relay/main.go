@@ -1,0 +1,10 @@
+// Command relay runs the broker, and the MCP server through which agents use it.
+package main
+
+import (
+	"os"
+
+	"github.com/relay/relay/internal/daemon"
+)
+
+func main() { os.Exit(daemon.Main()) }

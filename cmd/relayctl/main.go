@@ -1,0 +1,10 @@
+// Command relayctl sends, reads and inspects relay messages.
+package main
+
+import (
+	"os"
+
+	"github.com/relay/relay/internal/cli"
+)
+
+func main() { os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) }

@@ -1,0 +1,210 @@
+// Package cli is the command line of relayctl.
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/relay/relay/client"
+	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/internal/report"
+	"github.com/relay/relay/internal/version"
+	"github.com/relay/relay/protocol"
+)
+
+// app is one run of relayctl.
+type app struct {
+	in       io.Reader
+	out, err io.Writer
+	ctx      context.Context
+	json     bool
+	options  client.Options
+	// client is set before a command runs, and connects on first use.
+	client *client.Client
+}
+
+// Main runs relayctl, and returns its exit status.
+func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	a := &app{in: stdin, out: stdout, err: stderr, ctx: context.Background()}
+	a.options.Warn = a.warn
+	root := a.root()
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	err := root.Execute()
+	if err == nil {
+		return 0
+	}
+	// A mistake earlier in the line keeps the flag from being parsed.
+	if end := slices.Index(args, "--"); end >= 0 {
+		args = args[:end]
+	}
+	a.json = a.json || slices.Contains(args, "--json")
+	return a.report(err)
+}
+
+// Command returns relayctl's commands, for generating manuals and completions.
+func Command() *cobra.Command { return (&app{}).root() }
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "relayctl",
+		Short: "Pass messages between coding agents and scripts",
+		Example: `  relayctl recv --wait                           # in the worktree web
+  relayctl send web "the migration finished"     # in another
+  relayctl sessions                              # who is there`,
+		Version: version.Version,
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("as") && a.options.As == "" {
+				return protocol.Errorf(protocol.BadName, "the name given with --as is empty").Hintf("give a name, or leave the flag out")
+			}
+			return nil
+		},
+	}
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON object per line")
+	root.PersistentFlags().StringVar(&a.options.As, "as", "", "act as the shell session `NAME` (default: RELAY_SESSION, else WORKTREE-shell)")
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	cobra.EnableCommandSorting = false
+	group("Messages", a.sendCommand(), a.postCommand(), a.askCommand(), a.recvCommand(), a.replyCommand(), a.cancelCommand())
+	group("Sessions", a.joinCommand(), a.sessionsCommand(), a.statusCommand())
+	group("Inspect", a.queuesCommand(), a.showCommand())
+	group("Steer", a.resumeCommand(), a.stopCommand(), a.restartCommand())
+	root.SetHelpTemplate(helpTemplate)
+	report.Configure(root)
+	return root
+}
+
+// helpTemplate opens with examples, since they answer most questions.
+const helpTemplate = `{{.Short}}
+{{if .HasExample}}
+{{.Example}}
+{{end}}{{with .Long}}
+{{. | trimTrailingWhitespaces}}
+{{end}}
+Usage: {{if .HasAvailableSubCommands}}{{.CommandPath}} COMMAND{{else}}{{.UseLine}}{{end}}
+{{- $commands := .Commands}}{{range $group := .Groups}}
+
+{{.Title}}{{range $commands}}{{if and (eq .GroupID $group.ID) .IsAvailableCommand}}
+  {{rpad .Name .NamePadding}} {{.Short}}{{end}}{{end}}{{end}}
+{{- if and .HasAvailableSubCommands (not .AllChildCommandsHaveGroup)}}
+
+{{if .Groups}}Other{{else}}Commands{{end}}:{{range $commands}}{{if and (eq .GroupID "") .IsAvailableCommand}}
+  {{rpad .Name .NamePadding}} {{.Short}}{{end}}{{end}}{{end}}
+
+Flags:
+{{.Flags.FlagUsages}}`
+
+// run adapts a command that uses the client.
+func (a *app) run(command func(args []string) error) func(*cobra.Command, []string) error {
+	return func(_ *cobra.Command, args []string) (err error) {
+		if a.client, err = client.New(a.options); err != nil {
+			return err
+		}
+		return command(args) // The connection ends with the process.
+	}
+}
+
+func (a *app) report(err error) int { return report.Error(a.err, "relayctl", err, a.json) }
+
+func (a *app) warn(text string) {
+	if a.json {
+		_ = report.JSON(a.err, struct {
+			Warning string `json:"warning"`
+		}{text})
+		return
+	}
+	_, _ = fmt.Fprintln(a.err, "relayctl:", envelope.Model.Line(text))
+}
+
+// emit prints v as JSON, or else the text that describe returns.
+func emit[T any](a *app, v T, describe func(T) string) error {
+	if a.json {
+		return outputError(report.JSON(a.out, v))
+	}
+	return a.print(describe(v))
+}
+
+func (a *app) print(text string) error {
+	_, err := io.WriteString(a.out, text)
+	return outputError(err)
+}
+
+func outputError(err error) error {
+	if err != nil {
+		return protocol.Errorf(protocol.Internal, "cannot write the output: %v", err)
+	}
+	return nil
+}
+
+// line returns one line of relay's own words, around values that others chose.
+func (a *app) line(format string, args ...any) string {
+	return a.client.Audience().Line(fmt.Sprintf(format, args...)) + "\n"
+}
+
+func parseID(text string) (envelope.ID, error) {
+	id, err := envelope.ParseID(text)
+	if err != nil {
+		return 0, protocol.Errorf(protocol.UnknownMessage, "%v", err).Hintf("a message's id is in its header, and in relayctl queues")
+	}
+	return id, nil
+}
+
+func usageError(format string, args ...any) *protocol.Error {
+	return protocol.Errorf(protocol.Usage, format, args...)
+}
+
+// completeSessions offers addresses for the first argument. It starts no broker.
+func (a *app) completeSessions(_ *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	var choices []string
+	earlier := typed[:strings.LastIndexByte(typed, ',')+1]
+	a.completing(len(args) == 0, func(ctx context.Context, c *client.Client) {
+		sessions, _ := c.Sessions(ctx)
+		for _, s := range sessions {
+			if address := earlier + s.Address; strings.HasPrefix(address, typed) {
+				choices = append(choices, fmt.Sprintf("%s\t%s, %s", address, s.Kind, s.State))
+			}
+		}
+	})
+	return choices, cobra.ShellCompDirectiveNoFileComp
+}
+
+// completePending offers the ids of pending messages for the first argument.
+func (a *app) completePending(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	var choices []string
+	a.completing(len(args) == 0, func(ctx context.Context, c *client.Client) {
+		messages, _ := c.Queues(ctx, "")
+		for _, m := range messages {
+			choices = append(choices, fmt.Sprintf("%s\t%s to %s, %s", m.ID, m.From, m.To, m.State))
+		}
+	})
+	return choices, cobra.ShellCompDirectiveNoFileComp
+}
+
+func (a *app) completing(wanted bool, look func(context.Context, *client.Client)) {
+	if c, err := client.New(client.Options{NoStart: true}); err == nil && wanted {
+		ctx, cancel := context.WithTimeout(a.ctx, time.Second)
+		defer cancel()
+		look(ctx, c)
+	}
+}
+
+func isTerminal[T any](stream T) bool {
+	file, ok := any(stream).(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}

@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/protocol"
+)
+
+// rawFactor is how much longer than the limit an input may be before cleaning,
+// as UTF-16 and coloured output are.
+const rawFactor = 16
+
+// text returns a message's text from the arguments, a file or standard input.
+func (a *app) text(args []string, file string) (string, error) {
+	switch {
+	case file != "" && len(args) > 0:
+		return "", usageError("the text is given twice, in --file and as an argument").Hintf("give one of them")
+	case file != "" && file != "-":
+		f, err := os.Open(file)
+		if err != nil {
+			return "", usageError("%v", err)
+		}
+		defer func() { _ = f.Close() }()
+		return a.read(f)
+	case len(args) > 1 || len(args) == 1 && args[0] != "-":
+		return strings.Join(args, " "), nil
+	case isTerminal(a.in) && !a.json:
+		_, _ = fmt.Fprintln(a.err, "type the message, then press Ctrl-D on a line of its own")
+	}
+	return a.read(a.in)
+}
+
+// read stops as soon as the text cannot fit. It asks the broker for its limit
+// only when the default is passed, so a short text costs no extra request.
+func (a *app) read(r io.Reader) (string, error) {
+	// unfinished allows for an escape sequence or a character that is half read.
+	const unfinished = 64
+	var raw strings.Builder
+	limit, buffer := 0, make([]byte, 64<<10)
+	for {
+		n, err := r.Read(buffer)
+		raw.Write(buffer[:n])
+		if errors.Is(err, io.EOF) {
+			return raw.String(), nil
+		} else if err != nil {
+			return "", usageError("%v", err)
+		}
+		if raw.Len() <= envelope.DefaultMaxBytes {
+			continue
+		}
+		if limit == 0 {
+			info, err := a.client.Info(a.ctx)
+			if limit = info.MaxMessageBytes; err != nil {
+				return "", err
+			}
+		}
+		crossed := raw.Len()/4096 != (raw.Len()-n)/4096
+		if raw.Len() > rawFactor*max(limit, envelope.DefaultMaxBytes) || crossed && len(envelope.Normalize(raw.String())) > limit+unfinished {
+			return "", protocol.TextTooLarge(limit)
+		}
+	}
+}

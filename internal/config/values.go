@@ -1,0 +1,63 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/protocol"
+)
+
+// set parses text into the field. Its error says what the field would take.
+func (f field) set(text string) error {
+	switch into := f.value.Addr().Interface().(type) {
+	case *int:
+		n, err := strconv.Atoi(text)
+		if f.key == "max_message_bytes" {
+			var size Size
+			size, err = parseSize(text)
+			if n = int(size); n > envelope.CeilingBytes {
+				return fmt.Errorf("it can be at most %d", envelope.CeilingBytes)
+			}
+		}
+		*into = n
+		return expect(err == nil && n >= 1, "a whole number of at least 1")
+	case *float64:
+		n, err := strconv.ParseFloat(text, 64)
+		*into = n
+		return expect(err == nil && n >= 0 && !math.IsInf(n, 0), "a number of messages a second, or 0 for no limit")
+	case *time.Duration:
+		d, err := time.ParseDuration(text)
+		*into = d
+		return expect(err == nil && d > 0 && d <= protocol.MaxMillis.Duration(), `a length of time such as "90s", "10m" or "168h"`)
+	case *Size:
+		size, err := parseSize(text)
+		*into = size
+		return expect(err == nil && size >= 1, `a size such as 65536 or "256MiB"`)
+	case *protocol.Inbound:
+		*into = protocol.Inbound(text)
+		return expect(into.Valid(), "accept, hold or refuse")
+	case *protocol.Reach:
+		*into = protocol.Reach(text)
+		return expect(into.Valid(), "off, self, repo or all")
+	}
+	f.value.SetString(text)
+	return nil
+}
+
+func parseSize(text string) (Size, error) {
+	n, err := humanize.ParseBytes(text)
+	return Size(min(n, math.MaxInt64)), err
+}
+
+func expect(ok bool, wanted string) error {
+	if ok {
+		return nil
+	}
+	return errors.New("it must be " + wanted)
+}

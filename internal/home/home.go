@@ -1,0 +1,129 @@
+// Package home says where a broker's files are. Only HOME, RELAY_HOME and
+// RELAY_SOCKET have a say: agents strip other variables, and two programs that
+// disagreed would find different brokers.
+package home
+
+import (
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/relay/relay/protocol"
+)
+
+// MaxSocketPath is the longest socket path that both Linux and macOS take.
+const MaxSocketPath = 103
+
+// Home is a broker's folder, as an absolute path without symbolic links.
+type Home string
+
+// Find returns the home at dir, or if that is empty the one that the
+// environment names. It need not exist yet.
+func Find(dir string) (Home, error) {
+	if dir == "" {
+		dir = os.Getenv("RELAY_HOME")
+	}
+	if dir == "" {
+		dir = "~/.relay"
+	}
+	// Settings files and quotes keep a shell from expanding the tilde.
+	if rest, ok := strings.CutPrefix(dir, "~/"); ok {
+		user, err := os.UserHomeDir()
+		if err != nil {
+			return "", protocol.Errorf(protocol.Usage, "neither HOME nor RELAY_HOME is set").Hintf("set one, so that relay can find its broker")
+		}
+		dir = filepath.Join(user, rest)
+	}
+	dir, err := filepath.Abs(dir)
+	return Home(resolve(dir)), err
+}
+
+// resolve follows the links in as much of path as exists.
+func resolve(path string) string {
+	if real, err := filepath.EvalSymlinks(path); err == nil || filepath.Dir(path) == path {
+		return real
+	}
+	return filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path))
+}
+
+func (h Home) join(name string) string { return filepath.Join(string(h), name) }
+
+// Config returns the path of the settings file.
+func (h Home) Config() string { return h.join("config.toml") }
+
+// Store returns the store's folder.
+func (h Home) Store() string { return h.join("store") }
+
+// Log returns the path of the broker's log.
+func (h Home) Log() string { return h.join("relay.log") }
+
+// CrashLog returns the file that takes the standard error of a detached broker.
+func (h Home) CrashLog() string { return h.join("crash.log") }
+
+// Lock returns the file that the running broker holds.
+func (h Home) Lock() string { return h.join("relay.lock") }
+
+// StartLock returns the file that a client holds while it starts a broker.
+func (h Home) StartLock() string { return h.join("start.lock") }
+
+// Socket returns the socket's path: in the home, or if that is too deep for a
+// socket, in a short folder named for the user and the home.
+func (h Home) Socket() string {
+	if path := h.join("relay.sock"); len(path) <= MaxSocketPath {
+		return path
+	}
+	sum := fnv.New64a()
+	_, _ = sum.Write([]byte(h))
+	return fmt.Sprintf("/tmp/relay-%d-%016x/relay.sock", os.Geteuid(), sum.Sum64())
+}
+
+// StopMark returns the file that says that the broker on a socket was stopped
+// on purpose, so that clients who lose it do not start another.
+func StopMark(socket string) string { return socket + ".stopped" }
+
+// Prepare makes the home and the socket's folder, and makes sure that they are private.
+func (h Home) Prepare() error {
+	for _, dir := range []string{string(h), filepath.Dir(h.Socket())} {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return protocol.Errorf(protocol.Storage, "cannot make relay's folder: %v", err).Hintf("set RELAY_HOME to a folder that you can write to")
+		}
+		info, err := owned(dir)
+		if err == nil && info.Mode().Perm() != 0o700 {
+			err = os.Chmod(dir, 0o700)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CheckSocketFolder refuses a socket outside the home whose folder another
+// user could have put there.
+func (h Home) CheckSocketFolder() error {
+	dir := filepath.Dir(h.Socket())
+	if dir == string(h) {
+		return nil
+	}
+	if _, err := owned(dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+func owned(dir string) (fs.FileInfo, error) {
+	info, err := os.Lstat(dir)
+	if err != nil {
+		return nil, err
+	}
+	if st, ok := info.Sys().(*syscall.Stat_t); !ok || int(st.Uid) != os.Geteuid() || !info.IsDir() || info.Mode()&fs.ModeSticky != 0 {
+		return nil, protocol.Errorf(protocol.Unreachable, "%s is not a folder of your own", dir).
+			Hintf("relay keeps its files private: set RELAY_HOME to a folder that only you use")
+	}
+	return info, nil
+}

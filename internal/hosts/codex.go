@@ -1,0 +1,68 @@
+package hosts
+
+import (
+	"context"
+	"net"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/relay/relay/protocol"
+)
+
+var codex = Host{
+	Name: protocol.Codex, Title: "Codex", Shared: true, ResultBytes: 8000, MaxWait: 50 * time.Second,
+	packageName: "@openai/codex", headless: []string{"exec"},
+	// Only the shared daemon can start a turn for an idle conversation.
+	hasInbox: func(args []string) bool { return slices.Contains(args, "app-server") },
+	ring:     ringCodex, hook: codexHook,
+}
+
+func codexDir() string { return settingsDir("CODEX_HOME", ".codex") }
+
+// CodexInbox returns the daemon's socket for one of Codex's homes.
+func CodexInbox(dir string) string {
+	return filepath.Join(dir, "app-server-control", "app-server-control.sock")
+}
+
+func codexHook(in HookInput) (req protocol.AgentRequest) {
+	switch in.Event {
+	case "SessionStart":
+		req.Event = protocol.AgentStart
+	case "UserPromptSubmit":
+		req = turn(in)
+		req.CanRing = true
+	case "PostToolUse":
+		req.Event, req.CanRing = protocol.AgentBusy, true
+	case "PermissionRequest":
+		req.Event = protocol.AgentNeedsInput
+	case "Stop", "Interrupt":
+		req.Event = protocol.AgentIdle
+	case "SessionEnd":
+		req.Event = protocol.AgentEnd
+	}
+	req.Inbox = CodexInbox(codexDir())
+	return req
+}
+
+// ringCodex starts a turn whose only input is a tool's output. Any other field
+// would stick to the thread as an override.
+func ringCodex(ctx context.Context, conn net.Conn, thread, doorbell string) error {
+	daemon, err := greetCodex(ctx, conn)
+	if err != nil {
+		return err
+	}
+	type output struct {
+		Name      string `json:"name"`
+		Namespace string `json:"namespace"`
+		Output    string `json:"output"`
+	}
+	type start struct {
+		Thread  string   `json:"threadId"`
+		Input   []string `json:"input"`
+		Trigger string   `json:"turnTrigger"`
+		Output  output   `json:"toolOutput"`
+	}
+	_, err = callCodex[struct{}](ctx, daemon, "turn/start", start{thread, nil, "relay", output{"doorbell", "relay", doorbell}})
+	return err
+}

@@ -1,0 +1,84 @@
+package hosts
+
+import (
+	"hash/fnv"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/relay/relay/protocol"
+)
+
+// HookInput is what the hosts give a hook, as far as relay reads it.
+type HookInput struct {
+	Event   string `json:"hook_event_name"`
+	Session string `json:"session_id"`
+	Dir     string `json:"cwd"`
+	// Subagent is set in the events of a subagent.
+	Subagent     string `json:"agent_id"`
+	Prompt       string `json:"prompt"`
+	Mode         string `json:"permission_mode"`
+	Notification string `json:"notification_type"`
+	Reason       string `json:"reason"`
+	Timers       []struct {
+		Prompt string `json:"prompt"`
+	} `json:"session_crons"`
+}
+
+// maxHookInput allows for a tool's whole output, which some events carry.
+const maxHookInput = 64 << 20
+
+// ReadHook reads a hook's input, and returns what to tell the broker. The
+// request has no Event if there is nothing to tell.
+func (h *Host) ReadHook(r io.Reader) (in HookInput, req protocol.AgentRequest, err error) {
+	decoder := jsontext.NewDecoder(io.LimitReader(r, maxHookInput), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	if err := json.UnmarshalDecode(decoder, &in); err != nil || in.Subagent != "" || h.hook == nil {
+		return in, req, err
+	}
+	req = h.hook(in)
+	req.Host = h.Name
+	return in, req, nil
+}
+
+// turn returns the event for a turn that begins with in.Prompt. It is a
+// person's unless it is a doorbell or begins as the host's own prompts do.
+func turn(in HookInput, automatic ...string) protocol.AgentRequest {
+	prompt := strings.TrimSpace(in.Prompt)
+	for _, opening := range append(automatic, doorbellOpening) {
+		if strings.HasPrefix(prompt, opening) {
+			return protocol.AgentRequest{Event: protocol.AgentBusy}
+		}
+	}
+	return protocol.AgentRequest{Event: protocol.AgentPrompt, Prompt: digest(prompt)}
+}
+
+// digest lets the broker know a prompt again without being told it.
+func digest(prompt string) uint64 {
+	h := fnv.New64a()
+	_, _ = h.Write([]byte(strings.TrimSpace(prompt)))
+	return h.Sum64()
+}
+
+// HookOutput returns the JSON with which a hook adds a doorbell to the model's context.
+func HookOutput(event, doorbell string) ([]byte, error) {
+	type specific struct {
+		Event   string `json:"hookEventName"`
+		Context string `json:"additionalContext"`
+	}
+	return json.Marshal(struct {
+		Specific specific `json:"hookSpecificOutput"`
+	}{specific{event, doorbell}})
+}
+
+// settingsDir returns the folder that a variable names, or else the one of
+// that name in the user's home.
+func settingsDir(variable, name string) string {
+	if dir := os.Getenv(variable); dir != "" {
+		return dir
+	}
+	return filepath.Join(os.Getenv("HOME"), name)
+}

@@ -1,0 +1,110 @@
+// Package report prints errors and JSON the same way for both programs, and
+// picks their exit status.
+package report
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/protocol"
+)
+
+// Status is an error that has been reported, and only has an exit status left to give.
+type Status int
+
+func (s Status) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// Error prints err, as a line and a hint or as JSON, and returns its exit status.
+func Error(w io.Writer, program string, err error, asJSON bool) int {
+	if status, ok := errors.AsType[Status](err); ok {
+		return int(status)
+	}
+	e := protocol.AsError(err)
+	if asJSON {
+		_ = JSON(w, protocol.Response[protocol.None]{Error: e})
+	} else {
+		_, _ = fmt.Fprintf(w, "%s: %s\n", program, Describe(e))
+	}
+	return int(e.Code.Class())
+}
+
+// Describe returns an error's line and its hint. Either can quote a name or a path.
+func Describe(e *protocol.Error) string {
+	text := fmt.Sprintf("%s (%s)", envelope.Model.Line(e.Message), e.Code)
+	if e.Hint != "" {
+		text += "\nhint: " + envelope.Model.Line(e.Hint)
+	}
+	return text
+}
+
+// JSON writes v as one line. Whatever could act on a terminal, or pose as an
+// agent's host, is spelled as an escape, which changes no value.
+func JSON[T any](w io.Writer, v T) error {
+	line, err := json.Marshal(v, jsontext.AllowInvalidUTF8(true), jsontext.EscapeForHTML(true))
+	if err != nil {
+		return err
+	}
+	var out bytes.Buffer
+	for {
+		at := bytes.IndexFunc(line, envelope.Unprintable)
+		if at < 0 {
+			break
+		}
+		r := bytes.Runes(line[at:min(len(line), at+3)])[0]
+		fmt.Fprintf(&out, `%s\u%04x`, line[:at], r)
+		line = line[at+len(string(r)):]
+	}
+	out.Write(line)
+	out.WriteByte('\n')
+	_, err = w.Write(out.Bytes())
+	return err
+}
+
+// Configure makes a command tree leave errors to Error, with mistakes in its
+// use as protocol.Usage. Call it once the tree is whole.
+func Configure(root *cobra.Command) {
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetVersionTemplate("{{.Name}} {{.Version}}\n")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		e := usage(cmd, err)
+		if strings.HasPrefix(err.Error(), "unknown") && strings.Contains(cmd.Use, "TEXT") {
+			e.Hint = "put -- before text that starts with a dash, or " + e.Hint
+		}
+		return e
+	})
+	checkArgs(root)
+}
+
+func checkArgs(cmd *cobra.Command) {
+	if check := cmd.Args; check != nil {
+		cmd.Args = func(cmd *cobra.Command, args []string) error {
+			err := check(cmd, args)
+			if err == nil {
+				return nil
+			}
+			if !cmd.HasSubCommands() {
+				return usage(cmd, fmt.Errorf("wrong number of arguments for: %s %s", cmd.Parent().CommandPath(), cmd.Use))
+			}
+			e := usage(cmd, err)
+			if cmd.SuggestionsMinimumDistance = 2; len(args) > 0 && len(cmd.SuggestionsFor(args[0])) > 0 {
+				e.Hint = "did you mean " + strings.Join(cmd.SuggestionsFor(args[0]), " or ") + "?"
+			}
+			return e
+		}
+	}
+	for _, sub := range cmd.Commands() {
+		checkArgs(sub)
+	}
+}
+
+func usage(cmd *cobra.Command, err error) *protocol.Error {
+	return protocol.Errorf(protocol.Usage, "%v", err).Hintf("see %s --help", cmd.CommandPath())
+}
