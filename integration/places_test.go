@@ -1,0 +1,99 @@
+package integration
+
+import (
+	"os"
+	"testing"
+
+	"github.com/relay/relay/client"
+	"github.com/relay/relay/integration/rig"
+	"github.com/relay/relay/protocol"
+)
+
+func TestTheSenderIsRightFromAnywhereInAWorktree(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Write("api/src/deep/file", "")
+	rig.Must(t, os.Symlink(w.Path("api/src"), w.Path("shortcut")))
+	w.Repo("library")
+	w.Git("api", "submodule", "--quiet", "add", w.Path("library"), "vendor/library")
+	w.Git("shop", "worktree", "add", "-q", "-b", "spaces", "../my café")
+	w.Git("shop", "worktree", "add", "-q", "-b", "twin", "../elsewhere/api")
+	w.Write("scripts/file", "")
+	w.Run("web", "join").OK()
+	for _, c := range []struct{ dir, want string }{
+		{"shop", "shop-shell"}, {"api", "api-shell"}, {"api/src/deep", "api-shell"}, {"shortcut/deep", "api-shell"},
+		{"api/vendor/library", "api-shell"}, {"shop/.git/hooks", "shop-shell"}, {"my café", "my-café-shell"},
+		{"elsewhere/api", "api-shell-2"}, {"scripts", "scripts-shell"}, {"library", "library/library-shell"},
+	} {
+		w.Run(c.dir, "send", "shop/web", "hello").OK()
+		m := rig.One[client.Message](w.Run("web", "recv", "--json"))
+		rig.Equal(t, "the sender in "+c.dir, m.From, c.want)
+		w.Run("web", "send", m.From, "the frame's address works", "--new-chain").OK()
+		rig.Contains(t, w.Run(c.dir, "recv").OK(), "address works")
+		w.Run("web", "resume", m.From).OK()
+	}
+	rig.Contains(t, w.Run("web", "send", "api", "which?").Fails(protocol.Ambiguous), "api-shell", "api-shell-2")
+}
+
+func TestAddressesAcrossRepositories(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Repo("other/blog", "api")
+	w.Git(".", "clone", "-q", "--bare", "shop", "bare/wiki/.bare")
+	w.Git("bare/wiki/.bare", "worktree", "add", "-q", "../trunk")
+	for _, dir := range []string{"api", "other/api", "bare/wiki/trunk"} {
+		w.Run(dir, "join").OK()
+	}
+	to := func(dir, address string) string {
+		return rig.One[client.Receipt](w.Run(dir, "post", address, "hi", "--json")).To
+	}
+	rig.Equal(t, "own repository first", to("web", "api"), "api-shell")
+	rig.Equal(t, "qualified", to("web", "blog/api"), "blog/api-shell")
+	rig.Equal(t, "bare layout", to("web", "wiki/trunk"), "wiki/trunk-shell")
+	rig.Equal(t, "unique, from outside", to("home", "trunk-shell"), "wiki/trunk-shell")
+	rig.Contains(t, w.Run("home", "send", "api-shell", "hi").Fails(protocol.Ambiguous), "shop/api-shell", "blog/api-shell")
+	rig.Contains(t, w.Run("web", "send", "trunk-shell", "hi").Fails(protocol.UnknownSession), "wiki/trunk-shell")
+
+	reader := w.Start("other/blog", "recv", "--wait")
+	w.UntilState("blog/blog-shell", protocol.Listening)
+	rig.Equal(t, "a repository's only live session", to("web", "blog"), "blog/blog-shell")
+	reader.Wait().OK()
+
+	// A second clone has the same name, and still each session has an address.
+	w.Repo("again/blog", "api")
+	w.Run("again/api", "send", "shop/web", "from the clone").OK()
+	w.Run("web", "send", "blog/api", "hi").Fails(protocol.Ambiguous)
+	w.Run("web", "send", rig.One[client.Message](w.Run("web", "recv", "--json")).From, "found you").OK()
+	rig.Contains(t, w.Run("again/api", "recv").OK(), "found you")
+}
+
+func TestAWorktreeKeepsItsSessionsWhenItMoves(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Run("web", "join").OK()
+	w.Run("api", "post", "web", "one").OK()
+	w.Git("shop", "worktree", "move", "../web", "../site")
+	w.Git("site", "switch", "-q", "-c", "redesign")
+	w.Run("api", "post", "site", "two").OK()
+	w.Run("api", "post", "redesign", "three").OK()
+	rig.Must(t, os.Rename(w.Path("site"), w.Path("by-hand")))
+	w.Run("by-hand", "join").OK()
+	w.Run("api", "restart").OK()
+	w.Run("api", "post", "web-shell", "four").OK()
+	rig.Equal(t, "mail", rig.One[client.Message](w.Run("by-hand", "recv", "--json")).Text, "one\ntwo\nthree\nfour")
+}
+
+func TestARemovedWorktreesMailPassesToNobody(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Run("web", "join").OK()
+	w.Run("api", "send", "web", "for the old one").OK()
+	w.Git("shop", "worktree", "remove", "../web")
+	w.Run("home", "send", "shop/web-shell", "anyone?").Fails(protocol.UnknownSession)
+	w.Run("api", "send", "web", "anyone?").Fails(protocol.UnknownSession)
+	w.Git("shop", "worktree", "add", "-q", "../web")
+	rig.Equal(t, "the name is free again", rig.One[client.Session](w.Run("web", "join", "--json")).Name, "web-shell")
+	rig.Equal(t, "the new one's mail", w.Run("web", "recv").OK(), "")
+	w.Run("api", "send", "web", "for the new one").OK()
+	rig.Contains(t, w.Run("api", "queues").OK(), "its worktree was removed")
+}
