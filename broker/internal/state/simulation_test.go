@@ -306,6 +306,7 @@ func (x *simulation) mishap(t *rapid.T) {
 		x.step(func() {})
 	case "jump":
 		x.now = x.now.Add(rapid.SampledFrom([]time.Duration{time.Minute, 10 * time.Minute, -time.Second}).Draw(t, "by"))
+		x.retry = nil // Its key may have been dropped, which a step back does not undo.
 		x.step(func() {})
 	case "prompt":
 		if a.hooks {

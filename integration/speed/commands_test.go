@@ -1,0 +1,80 @@
+package speed
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/relay/relay/client"
+	"github.com/relay/relay/integration/rig"
+	"github.com/relay/relay/protocol"
+)
+
+func drain(w *rig.World, c *client.Client) {
+	rig.Must(w.T, c.Read(w.T.Context(), client.RecvOptions{}, func(client.Message) error { return nil }))
+}
+
+func command(w *rig.World, dir string, args ...string) func() time.Duration {
+	return func() time.Duration { return process(w, rig.Cmd{Dir: dir, Args: args}) }
+}
+
+func BenchmarkCommands(b *testing.B) {
+	w := world(b)
+	e, reader, sender := emptyProgram(w), w.Client("web", ""), w.Client("api", "")
+	drain(w, reader)
+	w.Write("large.txt", large)
+	for _, c := range []struct {
+		size, text, target string
+		args               []string
+	}{{"100 B", small, "3.3 E", []string{small}}, {"64 KiB", large, "", []string{"--file", "../large.txt"}}} {
+		e.measure("`relayctl send`, "+c.size, c.target, 500, func() time.Duration {
+			defer drain(w, reader)
+			return command(w, "api", append([]string{"send", "web"}, c.args...)...)()
+		})
+		e.measure("`relayctl recv`, "+c.size, "", 300, func() time.Duration {
+			_, err := sender.Send(b.Context(), "web", c.text)
+			rig.Must(b, err)
+			return command(w, "web", "recv")()
+		})
+	}
+	e.measure("empty `relayctl recv`", "2.9 E", 500, command(w, "web", "recv"))
+
+	printed, output, err := os.Pipe()
+	rig.Must(b, err)
+	follower := w.Launch(rig.Cmd{Dir: "web", Args: []string{"recv", "--follow", "--json"}, Stdout: output})
+	w.UntilState("web-shell", protocol.Listening)
+	lines := bufio.NewReader(printed)
+	e.measure("starting `send` until a waiting reader prints", "4 E", 500, func() time.Duration {
+		cmd := w.Command(rig.Cmd{Dir: "api", Args: []string{"send", "web", small}})
+		defer func() { rig.Must(b, cmd.Wait()) }()
+		return timed(func() {
+			rig.Must(b, cmd.Start())
+			_, err := lines.ReadString('\n')
+			rig.Must(b, err)
+		})
+	})
+	follower.Kill()
+
+	e.measure("first command with no broker running", "30 E", 40, func() time.Duration {
+		w.Run("api", "stop").OK()
+		return command(w, "web", "recv")()
+	})
+}
+
+func BenchmarkIdle(b *testing.B) {
+	w := world(b)
+	for i := range 20 {
+		name := fmt.Sprint("s", i)
+		w.Start("api", "recv", "--follow", "--as", name)
+		w.UntilState(name, protocol.Listening)
+		w.Run("web", "send", name, small).OK()
+	}
+	broker, _ := w.Broker()
+	rest()
+	before := cpu(w, broker.PID)
+	spent := timed(rest)
+	row("idle broker with 20 sessions attached", fmt.Sprintf("%.1f MiB", resident(w, broker.PID)),
+		fmt.Sprintf("%.2f%% of a core", 100*float64(cpu(w, broker.PID)-before)/float64(spent)), "32 MiB, 0.3%")
+}
