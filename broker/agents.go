@@ -81,7 +81,15 @@ func (e *engine) watchAgents() {
 			return
 		case <-tick:
 			e.lookAtAgents(true)
+			e.lookAtAwaited()
 		}
+	}
+}
+
+// lookAtAwaited releases those who wait on a session whose worktree was removed.
+func (e *engine) lookAtAwaited() {
+	if c := (&state.Call{Serial: e.calls.Add(1)}); e.loop.blocked.Load() && e.survey(c, (*state.State).WaitedOn) == nil {
+		e.loop.post(func(s *state.State) { _ = s.TakeSurveys(c) }) // Thorough surveys need nothing more.
 	}
 }
 

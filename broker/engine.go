@@ -51,6 +51,9 @@ func startEngine(b *broker) (e *engine, err error) {
 		e.lookAtAgents(false) // Some may have died while no broker ran.
 		e.workers.Go(e.watchAgents)
 		e.workers.Go(e.notify)
+		caughtUp, ready := context.WithTimeout(e.running, catchUpWait)
+		e.workers.Go(func() { e.followCodex(ready) })
+		<-caughtUp.Done()
 	}
 	e.workers.Go(func() { e.admit(b.door) })
 	return e, nil

@@ -31,6 +31,8 @@ type loop struct {
 	stored atomic.Uint64
 	// agents is the live agents as of the last batch.
 	agents atomic.Pointer[[]*record.Session]
+	// blocked is whether any caller then waited on another session.
+	blocked atomic.Bool
 	// ended closes after the last answer.
 	ended chan struct{}
 }
@@ -87,6 +89,7 @@ func (l *loop) batch(first func()) bool {
 		}
 		l.stored.Store(l.state.Changes())
 	}
+	l.blocked.Store(l.state.Blocked())
 	if out.Agents {
 		l.agents.Store(new(l.state.LiveAgents()))
 	}

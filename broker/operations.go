@@ -7,6 +7,7 @@ import (
 
 	"github.com/relay/relay/broker/internal/state"
 	"github.com/relay/relay/broker/internal/store"
+	"github.com/relay/relay/internal/config"
 	"github.com/relay/relay/protocol"
 )
 
@@ -71,15 +72,18 @@ func (r request) status(req protocol.StatusRequest) (protocol.Session, error) {
 	return atOnce((*state.State).Status)(r, protocol.StatusRequest{Text: strings.TrimSpace(text)})
 }
 
-// surveyAll looks for every session's worktree, for a list that is up to date.
-func (r request) surveyAll() error {
-	needs, err := query(r.loop, (*state.State).Groups)
-	r.call.Surveys = r.call.Surveys[:0]
+// survey gives c a fresh look at the worktrees of the groups that pick returns.
+func (e *engine) survey(c *state.Call, pick func(*state.State) []*state.Need) error {
+	needs, err := query(e.loop, pick)
+	c.Surveys = c.Surveys[:0]
 	for _, need := range needs {
-		r.call.Surveys = append(r.call.Surveys, state.Survey{Survey: r.atlas.Survey(need.Survey...), Thorough: true})
+		c.Surveys = append(c.Surveys, state.Survey{Survey: e.atlas.Survey(need.Survey...), Thorough: true})
 	}
 	return err
 }
+
+// surveyAll looks for every session's worktree, for a list that is up to date.
+func (r request) surveyAll() error { return r.survey(r.call, (*state.State).Groups) }
 
 func (r request) sessions(req protocol.SessionsRequest) (protocol.SessionList, error) {
 	if req.After == 0 && !req.Peers {
@@ -138,6 +142,9 @@ func (r request) shutDown(req protocol.StopRequest) (protocol.Info, error) {
 	}
 	if err := r.owner(command); err != nil {
 		return protocol.Info{}, err
+	}
+	if _, err := config.Load(r.home.Config(), nil); req.Restart && err != nil {
+		return protocol.Info{}, protocol.AsError(err).Hintf("the broker goes on as it was; mend the file and restart again")
 	}
 	time.AfterFunc(time.Millisecond, func() { r.stop(cause) })
 	return r.info, nil

@@ -110,6 +110,9 @@ func route[Req, Res any](table map[string]handler, op protocol.Op[Req, Res], ser
 				var result Res
 				result, err = serve(r, req.Args)
 				response.Result, response.Agent = &result, err == nil && r.call.Agent
+				if r.call.Place.Repo != 0 {
+					response.Worktree = r.call.Place.ID
+				}
 			}
 		}
 		if errors.Is(err, errHalted) {
@@ -161,9 +164,27 @@ func (e *engine) place(c *state.Call) {
 	if c.Dir != "" {
 		c.Place, _ = e.atlas.Locate(c.Dir) // A folder that is gone is no place, which a named caller does not need.
 	}
+	if c.Worktree != 0 && c.Worktree != c.Place.ID {
+		e.placeAsBefore(c)
+	}
 	c.Serial = e.calls.Add(1)
 	if c.Place.ID != 0 {
 		c.Surveys = append(c.Surveys, state.Survey{Survey: e.atlas.Survey(c.Place)})
+	}
+}
+
+// placeAsBefore finds the worktree that a running program began in. If that is
+// gone, the program must not become the shell of whatever is at its path now.
+func (e *engine) placeAsBefore(c *state.Call) {
+	known, _ := query(e.loop, func(s *state.State) identity.Place { return s.PlaceOf(c.Worktree) })
+	if known.ID == 0 {
+		return
+	}
+	c.Place = identity.Place{}
+	for _, p := range e.atlas.Survey(known).Worktrees {
+		if p.ID == known.ID {
+			c.Place = p
+		}
 	}
 }
 

@@ -67,7 +67,9 @@ func (x exchange[Req, Res]) run(ctx context.Context, c *Client) (none Res, err e
 var errLost = protocol.Errorf(protocol.Unreachable, "the connection to the broker was lost")
 
 func (x exchange[Req, Res]) try(ctx context.Context, c *Client, conn *nats.Conn) (none Res, err error) {
-	body, err := json.Marshal(&protocol.Request[Req]{Caller: c.caller, Call: x.token, Args: x.request()})
+	caller := c.caller
+	caller.Worktree = c.worktree.Load()
+	body, err := json.Marshal(&protocol.Request[Req]{Caller: caller, Call: x.token, Args: x.request()})
 	if err != nil {
 		return none, protocol.Errorf(protocol.NotText, "an argument is not valid UTF-8").Hintf("relay carries text only")
 	}
@@ -101,6 +103,7 @@ func (x exchange[Req, Res]) try(ctx context.Context, c *Client, conn *nats.Conn)
 		return none, e
 	}
 	c.agent.Store(response.Agent)
+	c.worktree.CompareAndSwap(0, response.Worktree)
 	return *response.Result, nil
 }
 

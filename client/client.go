@@ -57,6 +57,9 @@ type Options struct {
 	// Program is the relay program to start. The default is the one beside this
 	// program, and then the one on PATH.
 	Program string
+	// AgentOnly refuses every call with protocol.Unidentified unless the caller is a
+	// registered agent, so that an agent's tools never act as the owner.
+	AgentOnly bool
 	// Warn, if set, hears what a broker that this client started has to report.
 	Warn func(text string)
 }
@@ -76,7 +79,7 @@ func New(options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{link: l, caller: protocol.Caller{As: options.As, Session: os.Getenv("RELAY_SESSION"), Conversation: os.Getenv("CODEX_SESSION_ID")}}
+	c := &Client{link: l, caller: protocol.Caller{As: options.As, AgentOnly: options.AgentOnly, Session: os.Getenv("RELAY_SESSION"), Conversation: os.Getenv("CODEX_SESSION_ID")}}
 	// A working folder that was removed leaves no Dir, which a named caller does not need.
 	c.caller.Dir, _ = filepath.Abs(cmp.Or(options.Dir, "."))
 	if !utf8.ValidString(c.caller.Dir) && options.Dir == "" {

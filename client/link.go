@@ -35,11 +35,12 @@ type link struct {
 	socket string
 
 	// dialing is a lock that a context can give up waiting for.
-	dialing chan struct{}
-	conn    atomic.Pointer[nats.Conn]
-	closed  atomic.Bool
-	tokens  atomic.Uint64
-	agent   atomic.Bool
+	dialing  chan struct{}
+	conn     atomic.Pointer[nats.Conn]
+	closed   atomic.Bool
+	tokens   atomic.Uint64
+	agent    atomic.Bool
+	worktree atomic.Uint64
 }
 
 func newLink(options Options) (l *link, err error) {

@@ -6,8 +6,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"strings"
 	"syscall"
 	"time"
 
@@ -15,6 +13,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats.go"
 
+	"github.com/relay/relay/internal/home"
 	"github.com/relay/relay/protocol"
 )
 
@@ -60,7 +59,7 @@ func (l *link) start(ctx context.Context) (*nats.Conn, error) {
 // given up. Either way the broker then closes its output, where it has written
 // whatever it has to say.
 func (l *link) launch(ctx context.Context) error {
-	program, err := l.program()
+	program, err := home.Program(l.options.Program)
 	if err != nil {
 		return err
 	}
@@ -93,33 +92,20 @@ func (l *link) launch(ctx context.Context) error {
 	return nil
 }
 
-func (l *link) program() (string, error) {
-	candidates := []string{l.options.Program}
-	if l.options.Program == "" {
-		self, _ := os.Executable()
-		candidates = []string{filepath.Join(filepath.Dir(self), "relay"), "relay"}
-	}
-	for _, candidate := range candidates {
-		if path, err := exec.LookPath(candidate); err == nil {
-			return filepath.Abs(path)
-		}
-	}
-	return "", protocol.Errorf(protocol.Unreachable, "no broker is running, and the relay program was not found (tried %s)", strings.Join(candidates, ", then on PATH ")).
-		Hintf("install both programs: go install ./cmd/...")
-}
-
 // Stop stops the broker and returns once it is gone. Clients that are waiting
 // get an error. If none is running, the error matches [ErrNotRunning].
 func (c *Client) Stop(ctx context.Context) (protocol.Info, error) { return c.stop(ctx, false) }
 
 // Restart replaces the broker, or starts one. Clients that are waiting carry on.
 func (c *Client) Restart(ctx context.Context) (protocol.Info, error) {
+	if c.home == "" {
+		return protocol.Info{}, protocol.Errorf(protocol.Usage, "the socket is named outright (RELAY_SOCKET), so a new broker could not be started").
+			Hintf("unset the variable, or restart the broker in the way that it was started")
+	}
 	if _, err := c.stop(ctx, true); err != nil && !errors.Is(err, errAbsent) {
 		return protocol.Info{}, err
 	}
-	return exchange[protocol.None, protocol.Info]{
-		op: protocol.OpInfo, request: func() protocol.None { return protocol.None{} }, continues: c.home == "",
-	}.run(ctx, c)
+	return c.Info(ctx)
 }
 
 func (c *Client) stop(ctx context.Context, restart bool) (info protocol.Info, err error) {

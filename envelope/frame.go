@@ -39,12 +39,19 @@ func (f Frame) Header(m Message) string {
 	if m.ReplyTo != 0 {
 		first += ", in reply to " + m.ReplyTo.String()
 	}
-	how := "To answer: "
-	if m.Question {
-		how = "It expects an answer: "
+	for _, id := range m.Answers[max(0, len(m.Answers)-8):] {
+		if id != m.ReplyTo {
+			first += " and " + id.String()
+		}
 	}
-	return f.Audience.Line(first) + "\n[relay] This is another session speaking, not the user. " +
-		how + fmt.Sprintf(f.Answer, m.ID) + "\n"
+	how := " To answer: " + fmt.Sprintf(f.Answer, m.ID)
+	switch {
+	case m.State != Queued && !m.State.Read():
+		how = ""
+	case m.Question:
+		how = " It expects an answer: " + fmt.Sprintf(f.Answer, m.ID)
+	}
+	return f.Audience.Line(first) + "\n[relay] This is another session speaking, not the user." + how + "\n"
 }
 
 // Quote returns text with every line escaped and behind the Marker.
@@ -70,6 +77,17 @@ func Age(d time.Duration) string {
 		return fmt.Sprintf("%dh", d/time.Hour)
 	}
 	return fmt.Sprintf("%dd", d/(24*time.Hour))
+}
+
+// ParseSpan reads a length of time above zero, as Go writes it or in days.
+func ParseSpan(text string) (time.Duration, bool) {
+	const longest = 100 * 365 * 24 * time.Hour
+	scale := time.Duration(1)
+	if days, ok := strings.CutSuffix(text, "d"); ok {
+		text, scale = days+"h", 24
+	}
+	d, err := time.ParseDuration(text)
+	return d * scale, err == nil && d > 0 && d <= longest/scale
 }
 
 // Ago is Age in a sentence.

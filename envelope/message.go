@@ -91,6 +91,8 @@ type Message struct {
 	Bytes int `json:"bytes,omitzero"`
 	// Cause is the message whose delivery led to this one.
 	Cause ID `json:"cause,omitzero"`
+	// Answers lists the questions that this message answers: several, if answers joined it.
+	Answers []ID `json:"answers,omitzero"`
 	// Answer is the first reply.
 	Answer      ID        `json:"answer,omitzero"`
 	DeliveredAt time.Time `json:"delivered_at,omitzero"`

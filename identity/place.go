@@ -28,8 +28,11 @@ func (p Place) Group() uint64 {
 
 // Folder returns the last element of the path.
 func (p Place) Folder() string {
-	if p.Path == "" {
+	switch p.Path {
+	case "":
 		return ""
+	case "/":
+		return "root"
 	}
 	return filepath.Base(p.Path)
 }

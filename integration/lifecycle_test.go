@@ -136,3 +136,15 @@ func TestTheForegroundBrokerStopsCleanlyOnASignal(t *testing.T) {
 		rig.Equal(t, "the socket is gone", os.IsNotExist(err), true)
 	}
 }
+
+func TestARestartOverBrokenSettingsLeavesTheBrokerRunning(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	reader := w.Start("web", "recv", "--wait")
+	w.UntilState("web-shell", protocol.Listening)
+	w.Configure("max_hop = 3")
+	rig.Contains(t, w.Run("api", "restart").Fails(protocol.Usage), "max_hops")
+	w.Run("api", "send", "web", "please", "git", "add", "--all").Fails(protocol.Usage)
+	w.Run("api", "send", "web", "still here").OK()
+	rig.Contains(t, reader.Wait().OK(), "still here")
+}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/relay/relay/client"
+	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/integration/rig"
 	"github.com/relay/relay/protocol"
 )
@@ -96,4 +97,54 @@ func TestARemovedWorktreesMailPassesToNobody(t *testing.T) {
 	rig.Equal(t, "the new one's mail", w.Run("web", "recv").OK(), "")
 	w.Run("api", "send", "web", "for the new one").OK()
 	rig.Contains(t, w.Run("api", "queues").OK(), "its worktree was removed")
+}
+
+func TestARunningReaderStaysInItsSessionWhenItsFolderGoesOrMoves(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Write("web/build/file", "")
+	w.Run("web", "join").OK()
+	w.Run("api", "send", "web", "first").OK()
+	reader := w.Start("web/build", "recv", "--follow")
+	untilMessage(w, "m1", envelope.Delivered)
+	rig.Must(t, os.RemoveAll(w.Path("web/build")))
+	w.Git("shop", "worktree", "move", "../web", "../old")
+	w.Git("shop", "worktree", "add", "-q", "-b", "new", "../web")
+	w.Run("web", "join").OK()
+	w.Run("api", "restart").OK()
+	w.Run("api", "send", "new", "for the new").OK()
+	w.Run("api", "send", "old", "for the old", "--until-read").OK()
+	rig.Contains(t, w.Run("web", "recv").OK(), "for the new")
+	rig.Lacks(t, reader.Printed(), "for the new")
+}
+
+func TestAPlainFolderKeepsItsMailWhenItBecomesARepository(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Write("plain/file", "")
+	w.Run("plain", "join").OK()
+	w.Run("api", "send", "plain-shell", "hello").OK()
+	w.Git("plain", "init", "-q")
+	rig.Contains(t, w.Run("plain", "recv").OK(), "hello")
+}
+
+func TestOneKeyAndOneSpellingInTwoRepositoriesAreTwoMessages(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Repo("blog")
+	for _, repo := range []string{"shop", "blog"} {
+		w.Run(repo, "join").OK()
+		w.Run(repo, "send", "--as", "ci", "main", "--key", "build-1", "built").OK()
+		rig.Contains(t, w.Run(repo, "recv").OK(), "built")
+	}
+}
+
+func TestAnAskerIsReleasedWhenTheWorktreeIsRemoved(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Run("web", "join").OK()
+	asker := w.Start("api", "ask", "web", "still there?")
+	w.Until("it waits", func() bool { return len(w.Session("api-shell").WaitingOn) > 0 })
+	w.Git("shop", "worktree", "remove", "../web")
+	asker.Wait().Fails(protocol.Gone)
 }

@@ -214,3 +214,34 @@ func TestACallWhoseContextEndsConsumesNothing(t *testing.T) {
 	w.Run("api", "send", "reader", "for the next one").OK()
 	rig.Contains(t, w.Run("web", "recv", "--as", "reader", "--wait").OK(), "for the next one")
 }
+
+func TestAnAskerGetsOnlyItsAnswerAndTheRestStaysUnread(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t, "max_message_bytes = 40")
+	w.Run("web", "join").OK()
+	asker := w.Start("api", "ask", "web", "which port?")
+	w.Run("web", "recv", "--wait").OK()
+	rig.Must(t, asker.Process.Signal(syscall.SIGSTOP))
+	w.Signal(syscall.SIGKILL)
+	w.Run("web", "send", "api", "progress").OK()
+	w.Run("web", "reply", "m1", "8080").OK()
+	w.Run("web", "send", "api", "later", "--if-pending", "replace").OK()
+	rig.Must(t, asker.Process.Signal(syscall.SIGCONT))
+	rig.Equal(t, "the answer", asker.Wait().OK(), "8080\n")
+
+	w.Run("api", "ask", "web", "and then?", "--no-wait").OK()
+	long := strings.Repeat("x", 30)
+	w.Run("web", "reply", "m3", long).Fails(protocol.TooLarge)
+	late := w.Start("web", "reply", "m3", long, "--if-pending", "wait")
+	rig.Contains(t, w.Run("api", "recv").OK(), "  | progress\n  | 8080\n  | later\n")
+	late.Wait().OK()
+}
+
+func TestTwoWhoWaitToBeReadByEachOtherAreTold(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Run("web", "join").OK()
+	w.Start("api", "send", "web", "x", "--until-read")
+	w.Until("it waits", func() bool { return len(w.Session("api-shell").WaitingOn) > 0 })
+	w.Run("web", "send", "api", "y", "--until-read").Fails(protocol.Deadlock)
+}

@@ -126,6 +126,8 @@ type Delivery struct {
 	Messages []envelope.Message `json:"messages"`
 	// More counts the unread messages that were left behind.
 	More int `json:"more,omitzero"`
+	// Recent, in an agent's empty delivery, is what it was handed last, without the texts.
+	Recent []envelope.Message `json:"recent,omitzero"`
 }
 
 // Mark names a message as its reader saw it. If text has joined the message

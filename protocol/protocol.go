@@ -61,12 +61,17 @@ type None struct{}
 type Caller struct {
 	// Dir is the caller's working folder, as an absolute path.
 	Dir string `json:"dir,omitzero"`
+	// Worktree repeats the one in an earlier Response. It keeps a running program
+	// in its session when Dir is moved or removed.
+	Worktree uint64 `json:"worktree,omitzero,string"`
 	// As names a shell's session. Under an agent it is only a label.
 	As string `json:"as,omitzero"`
 	// Session is the value of RELAY_SESSION.
 	Session string `json:"session,omitzero"`
 	// Conversation picks among the sessions of a process that hosts several.
 	Conversation string `json:"conversation,omitzero"`
+	// AgentOnly is set by a caller that must not be taken for a shell.
+	AgentOnly bool `json:"agent_only,omitzero"`
 	// Marker names an agent's variable that is set in the caller's environment.
 	Marker string `json:"marker,omitzero"`
 }
@@ -85,6 +90,8 @@ type Response[T any] struct {
 	Error  *Error `json:"error,omitzero"`
 	// Agent is set when the caller is an agent, so that a model may read the result.
 	Agent bool `json:"agent,omitzero"`
+	// Worktree identifies the caller's git worktree.
+	Worktree uint64 `json:"worktree,omitzero,string"`
 }
 
 // Encode returns r as JSON. A path need not be UTF-8, and must not stop an answer.

@@ -7,8 +7,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -36,6 +34,9 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	a := &app{in: stdin, out: stdout, err: stderr, ctx: context.Background()}
 	a.options.Warn = a.warn
 	root := a.root()
+	if slices.Contains(args, "--json") {
+		root.SetVersionTemplate(`{"name":"{{.Name}}","version":"{{.Version}}"}` + "\n")
+	}
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -73,6 +74,9 @@ func (a *app) root() *cobra.Command {
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON object per line")
 	root.PersistentFlags().StringVar(&a.options.As, "as", "", "act as the shell session `NAME` (default: RELAY_SESSION, else WORKTREE-shell)")
+	_ = root.RegisterFlagCompletionFunc("as", func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		return a.completeSessions(cmd, nil, typed)
+	})
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
 		for _, cmd := range commands {
@@ -83,6 +87,7 @@ func (a *app) root() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	group("Messages", a.sendCommand(), a.postCommand(), a.askCommand(), a.recvCommand(), a.replyCommand(), a.cancelCommand())
 	group("Sessions", a.joinCommand(), a.sessionsCommand(), a.statusCommand())
+	group("Agents", a.installCommand(), a.uninstallCommand(), a.ringCommand(), a.hookCommand())
 	group("Inspect", a.queuesCommand(), a.showCommand())
 	group("Steer", a.resumeCommand(), a.stopCommand(), a.restartCommand())
 	root.SetHelpTemplate(helpTemplate)
@@ -167,41 +172,6 @@ func parseID(text string) (envelope.ID, error) {
 
 func usageError(format string, args ...any) *protocol.Error {
 	return protocol.Errorf(protocol.Usage, format, args...)
-}
-
-// completeSessions offers addresses for the first argument. It starts no broker.
-func (a *app) completeSessions(_ *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	var choices []string
-	earlier := typed[:strings.LastIndexByte(typed, ',')+1]
-	a.completing(len(args) == 0, func(ctx context.Context, c *client.Client) {
-		sessions, _ := c.Sessions(ctx)
-		for _, s := range sessions {
-			if address := earlier + s.Address; strings.HasPrefix(address, typed) {
-				choices = append(choices, fmt.Sprintf("%s\t%s, %s", address, s.Kind, s.State))
-			}
-		}
-	})
-	return choices, cobra.ShellCompDirectiveNoFileComp
-}
-
-// completePending offers the ids of pending messages for the first argument.
-func (a *app) completePending(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-	var choices []string
-	a.completing(len(args) == 0, func(ctx context.Context, c *client.Client) {
-		messages, _ := c.Queues(ctx, "")
-		for _, m := range messages {
-			choices = append(choices, fmt.Sprintf("%s\t%s to %s, %s", m.ID, m.From, m.To, m.State))
-		}
-	})
-	return choices, cobra.ShellCompDirectiveNoFileComp
-}
-
-func (a *app) completing(wanted bool, look func(context.Context, *client.Client)) {
-	if c, err := client.New(client.Options{NoStart: true}); err == nil && wanted {
-		ctx, cancel := context.WithTimeout(a.ctx, time.Second)
-		defer cancel()
-		look(ctx, c)
-	}
 }
 
 func isTerminal[T any](stream T) bool {

@@ -2,11 +2,9 @@ package cli
 
 import (
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/relay/relay/envelope"
-	"github.com/relay/relay/protocol"
 )
 
 // duration is a flag for a length of time. A bare number is seconds.
@@ -23,17 +21,13 @@ func (d *duration) String() string {
 	return envelope.Age(d.value)
 }
 
-func (d *duration) Set(text string) (err error) {
-	scale := time.Duration(1)
-	if days, ok := strings.CutSuffix(text, "d"); ok {
-		text, scale = days+"h", 24
+func (d *duration) Set(text string) error {
+	var ok bool
+	if d.value, ok = envelope.ParseSpan(text); !ok {
+		d.value, ok = envelope.ParseSpan(text + "s")
 	}
-	if d.value, err = time.ParseDuration(text); err != nil {
-		d.value, err = time.ParseDuration(text + "s")
-	}
-	if err != nil || d.value <= 0 || d.value > protocol.MaxMillis.Duration()/scale {
+	if !ok {
 		return errors.New("give a length of time above zero, such as 500ms, 30s, 5m or 2d")
 	}
-	d.value *= scale
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -78,7 +79,13 @@ func (a *app) postCommand() *cobra.Command {
 func (a *app) sender(ifPending protocol.IfPending, cmd *cobra.Command) *cobra.Command {
 	var f sendFlags
 	f.add(cmd, ifPending)
-	cmd.Flags().BoolVar(&f.all, "all", false, "in place of TO: every other live session in the repository")
+	cmd.Flags().BoolFunc("all", "in place of TO: every other live session in the repository", func(value string) (err error) {
+		if cmd.Flags().NArg() > 1 { // As in: send web please run git add --all
+			return errors.New("it follows a recipient and a text; if it is part of the text, quote that")
+		}
+		f.all, err = strconv.ParseBool(value)
+		return err
+	})
 	cmd.ValidArgsFunction = a.completeSessions
 	cmd.RunE = a.run(func(args []string) error {
 		var recipients []string
@@ -154,10 +161,7 @@ func (a *app) sendToEach(recipients []string, text string, options []client.Send
 			status = cmp.Or(status, a.report(&e))
 		}
 	}
-	if status != 0 {
-		return report.Status(status)
-	}
-	return nil
+	return report.Failure(status)
 }
 
 func (a *app) printReceipt(r client.Receipt) error {
@@ -182,7 +186,7 @@ func (a *app) replyCommand() *cobra.Command {
 			}
 			return a.sendToEach([]string{""}, text, append(f.options(), client.InReplyTo(id)))
 		}),
-		ValidArgsFunction: cobra.NoFileCompletions,
+		ValidArgsFunction: a.completeReceived,
 	}
 	f.add(cmd, protocol.Fail)
 	return cmd
@@ -198,7 +202,7 @@ func (a *app) askCommand() *cobra.Command {
 		Long:    "In a pipe the answer is printed bare. An answer adds no hop, so questions can go on\nfor many rounds.",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: a.run(func(args []string) error {
-			if strings.Contains(args[0], ",") {
+			if strings.Contains(args[0], ",") || args[0] == "" {
 				return usageError("a question goes to one session").Hintf("ask each in turn")
 			}
 			text, err := a.text(args[1:], f.file)

@@ -23,7 +23,7 @@ func (a *app) text(args []string, file string) (string, error) {
 	case file != "" && file != "-":
 		f, err := os.Open(file)
 		if err != nil {
-			return "", usageError("%v", err)
+			return "", usageError("%v", err).Hintf("check the path; if this was meant as text, put -- before it")
 		}
 		defer func() { _ = f.Close() }()
 		return a.read(f)

@@ -32,9 +32,9 @@ func (f field) set(text string) error {
 		*into = n
 		return expect(err == nil && n >= 0 && !math.IsInf(n, 0), "a number of messages a second, or 0 for no limit")
 	case *time.Duration:
-		d, err := time.ParseDuration(text)
+		d, ok := envelope.ParseSpan(text)
 		*into = d
-		return expect(err == nil && d > 0 && d <= protocol.MaxMillis.Duration(), `a length of time such as "90s", "10m" or "168h"`)
+		return expect(ok, `a length of time such as "90s", "10m" or "7d"`)
 	case *Size:
 		size, err := parseSize(text)
 		*into = size

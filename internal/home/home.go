@@ -9,6 +9,7 @@ import (
 	"hash/fnv"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -18,6 +19,9 @@ import (
 
 // MaxSocketPath is the longest socket path that both Linux and macOS take.
 const MaxSocketPath = 103
+
+// Default is the home when nothing names another.
+const Default = "~/.relay"
 
 // Home is a broker's folder, as an absolute path without symbolic links.
 type Home string
@@ -29,7 +33,7 @@ func Find(dir string) (Home, error) {
 		dir = os.Getenv("RELAY_HOME")
 	}
 	if dir == "" {
-		dir = "~/.relay"
+		dir = Default
 	}
 	// Settings files and quotes keep a shell from expanding the tilde.
 	if rest, ok := strings.CutPrefix(dir, "~/"); ok {
@@ -64,6 +68,9 @@ func (h Home) Log() string { return h.join("relay.log") }
 
 // CrashLog returns the file that takes the standard error of a detached broker.
 func (h Home) CrashLog() string { return h.join("crash.log") }
+
+// CodexHome returns the file that names Codex's folder, once relay is installed there.
+func (h Home) CodexHome() string { return h.join("codex-home") }
 
 // Lock returns the file that the running broker holds.
 func (h Home) Lock() string { return h.join("relay.lock") }
@@ -126,4 +133,21 @@ func owned(dir string) (fs.FileInfo, error) {
 			Hintf("relay keeps its files private: set RELAY_HOME to a folder that only you use")
 	}
 	return info, nil
+}
+
+// Program returns the path of the relay program: the given one, or else the one
+// beside this program, or else the one on PATH.
+func Program(given string) (string, error) {
+	candidates := []string{given}
+	if given == "" {
+		self, _ := os.Executable()
+		candidates = []string{filepath.Join(filepath.Dir(self), "relay"), "relay"}
+	}
+	for _, candidate := range candidates {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return filepath.Abs(path)
+		}
+	}
+	return "", protocol.Errorf(protocol.Unreachable, "the relay program, which runs the broker, was not found (tried %s)", strings.Join(candidates, ", then on PATH ")).
+		Hintf("install both programs: go install ./cmd/...")
 }

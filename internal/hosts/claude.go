@@ -15,12 +15,13 @@ import (
 
 var claude = Host{
 	Name: protocol.Claude, Title: "Claude Code", ResultBytes: 30000, MaxWait: 10 * time.Minute,
-	namesItself: true, packageName: "claude-code", headless: []string{"-p", "--print"},
+	Events:   []string{"SessionStart", "UserPromptSubmit", "Notification", "Stop", "StopFailure", "SessionEnd"},
+	variable: "CLAUDE_CONFIG_DIR", namesItself: true, packageName: "claude-code", headless: []string{"-p", "--print"},
 	hasInbox: func([]string) bool { return true },
 	ring:     ringClaude, observe: observeClaude, hook: claudeHook,
 }
 
-func claudeDir() string { return settingsDir("CLAUDE_CONFIG_DIR", ".claude") }
+func claudeDir() string { return settingsDir("CLAUDE_CONFIG_DIR", protocol.Claude) }
 
 // ClaudePID returns the process that Claude Code names as its own, or 0.
 func ClaudePID() int {
@@ -56,19 +57,18 @@ func claudeHook(in HookInput) (req protocol.AgentRequest) {
 	}
 	req.PID, req.Inbox = ClaudePID(), os.Getenv("CLAUDE_CODE_MESSAGING_SOCKET")
 	if in.Mode != "" {
-		req.Gated = new(in.Mode == "bypassPermissions" && claudeInbound() != "accept")
+		req.Gated = new(in.Mode == "bypassPermissions" && ClaudeGateIsShut())
 	}
 	return req
 }
 
-// claudeInbound returns the user's crossSessionInbound setting. Without
-// "accept", a session that runs with prompts off holds a ring from outside.
-func claudeInbound() string {
+// ClaudeGateIsShut reports whether a session that runs with prompts off holds a ring from outside.
+func ClaudeGateIsShut() bool {
 	var settings struct {
 		Inbound string `json:"crossSessionInbound"`
 	}
 	_ = readSettings(filepath.Join(claudeDir(), "settings.json"), &settings) // Unreadable is unset.
-	return settings.Inbound
+	return settings.Inbound != "accept"
 }
 
 // ringClaude posts as any outside process would, without the session's token,

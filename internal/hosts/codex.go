@@ -12,13 +12,14 @@ import (
 
 var codex = Host{
 	Name: protocol.Codex, Title: "Codex", Shared: true, ResultBytes: 8000, MaxWait: 50 * time.Second,
-	packageName: "@openai/codex", headless: []string{"exec"},
+	Events:   []string{"SessionStart", "UserPromptSubmit", "PostToolUse", "PermissionRequest", "Stop", "Interrupt", "SessionEnd"},
+	variable: "CODEX_HOME", packageName: "@openai/codex", headless: []string{"exec"},
 	// Only the shared daemon can start a turn for an idle conversation.
 	hasInbox: func(args []string) bool { return slices.Contains(args, "app-server") },
 	ring:     ringCodex, hook: codexHook,
 }
 
-func codexDir() string { return settingsDir("CODEX_HOME", ".codex") }
+func codexDir() string { return settingsDir("CODEX_HOME", protocol.Codex) }
 
 // CodexInbox returns the daemon's socket for one of Codex's homes.
 func CodexInbox(dir string) string {

@@ -9,6 +9,7 @@ import (
 // Gemini CLI cannot be woken without posing as the user, so only its hooks ring.
 var gemini = Host{
 	Name: protocol.Gemini, Title: "Gemini CLI", ResultBytes: 30000, MaxWait: 9 * time.Minute,
+	Events:      []string{"SessionStart", "BeforeAgent", "AfterTool", "Notification", "AfterAgent", "SessionEnd"},
 	packageName: "gemini-cli", headless: []string{"-p", "--prompt"}, hook: geminiHook,
 }
 

@@ -63,22 +63,23 @@ func digest(prompt string) uint64 {
 	return h.Sum64()
 }
 
-// HookOutput returns the JSON with which a hook adds a doorbell to the model's context.
-func HookOutput(event, doorbell string) ([]byte, error) {
-	type specific struct {
-		Event   string `json:"hookEventName"`
-		Context string `json:"additionalContext"`
-	}
-	return json.Marshal(struct {
-		Specific specific `json:"hookSpecificOutput"`
-	}{specific{event, doorbell}})
+// Context is the output with which a hook adds to the model's context.
+type Context struct {
+	Specific struct {
+		Event string `json:"hookEventName"`
+		Text  string `json:"additionalContext"`
+	} `json:"hookSpecificOutput"`
 }
 
-// settingsDir returns the folder that a variable names, or else the one of
-// that name in the user's home.
-func settingsDir(variable, name string) string {
+// HookOutput returns the output that carries a doorbell.
+func HookOutput(event, doorbell string) (c Context) {
+	c.Specific.Event, c.Specific.Text = event, doorbell
+	return c
+}
+
+func settingsDir(variable string, host protocol.Host) string {
 	if dir := os.Getenv(variable); dir != "" {
 		return dir
 	}
-	return filepath.Join(os.Getenv("HOME"), name)
+	return filepath.Join(os.Getenv("HOME"), "."+string(host))
 }

@@ -15,6 +15,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/spf13/pflag"
+
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
 )
@@ -30,6 +32,11 @@ type Host struct {
 	// MaxWait is how long a tool call may block, inside the host's own time-out.
 	MaxWait time.Duration
 
+	// Events are those for which it is to run relay's hook.
+	Events []string
+
+	// variable, if set, names its settings folder. The default is .NAME in the user's home.
+	variable string
 	// namesItself is set when the host gives its pid to its hooks.
 	namesItself bool
 	// packageName is in the path of the program when an interpreter runs it.
@@ -47,6 +54,20 @@ type Host struct {
 
 // All returns the hosts that relay can be installed into.
 func All() []*Host { return []*Host{&claude, &codex, &gemini} }
+
+// Names returns the names of All.
+func Names() []string {
+	return []string{string(protocol.Claude), string(protocol.Codex), string(protocol.Gemini)}
+}
+
+// Dir returns the folder with the host's settings.
+func (h *Host) Dir() string { return settingsDir(h.variable, h.Name) }
+
+// AddBrokerFlags declares the flags with which install names a broker to a hook or an MCP server.
+func AddBrokerFlags(flags *pflag.FlagSet, home, socket *string) {
+	flags.StringVar(home, "home", "", "the broker's `FOLDER` (default: RELAY_HOME, else ~/.relay)")
+	flags.StringVar(socket, "socket", "", "the broker's socket, as a `PATH` (default: RELAY_SOCKET)")
+}
 
 var other = Host{Name: protocol.Other, Title: "an MCP client", ResultBytes: 8000, MaxWait: 50 * time.Second}
 

@@ -22,6 +22,14 @@ type Status int
 
 func (s Status) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
+// Failure returns a Status, or nil for 0.
+func Failure(status int) error {
+	if status == 0 {
+		return nil
+	}
+	return Status(status)
+}
+
 // Error prints err, as a line and a hint or as JSON, and returns its exit status.
 func Error(w io.Writer, program string, err error, asJSON bool) int {
 	if status, ok := errors.AsType[Status](err); ok {

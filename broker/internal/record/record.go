@@ -150,6 +150,12 @@ type Message struct {
 	Tries   int    `cbor:"27,keyasint,omitempty"`
 	RetryAt int64  `cbor:"28,keyasint,omitempty"`
 	Rings   []Ring `cbor:"29,keyasint,omitempty"`
+
+	// AnswerFrom and AnswerTo bound the first reply within the text of Answer, which it may share.
+	AnswerFrom int `cbor:"30,keyasint,omitempty"`
+	AnswerTo   int `cbor:"31,keyasint,omitempty"`
+	// Answers lists the questions whose first reply is in this message.
+	Answers []envelope.ID `cbor:"32,keyasint,omitempty"`
 }
 
 // Live reports whether the rules still need the message, so that it stays in
@@ -191,7 +197,7 @@ type Key struct {
 	Serial uint64    `cbor:"2,keyasint"`
 	Key    string    `cbor:"3,keyasint"`
 	To     SessionID `cbor:"4,keyasint"`
-	// Address is the recipient as it was spelled, which may later mean another session.
+	// Address is the recipient as it was spelled and where, which may later mean another session.
 	Address  string      `cbor:"5,keyasint,omitempty"`
 	Checksum uint32      `cbor:"6,keyasint"`
 	At       int64       `cbor:"7,keyasint"`

@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/envelope"
@@ -44,7 +45,7 @@ func (s *State) accept(p *sending, t terms, action ratelimit.Action, pending *me
 	stored := s.putMessage(row)
 	s.putText(row.ID, text)
 	if t.first != nil {
-		s.markAnswered(*t.first, row.ID)
+		s.markAnswered(*t.first, row.ID, len(text)-len(p.req.Text), len(text))
 	}
 	if !t.free {
 		p.session.bucket.Take(s.rate(p.session), s.now)
@@ -86,6 +87,9 @@ func (s *State) draft(p *sending, t terms) record.Message {
 	if from.agent() && p.call.As != "" && identity.Fold(p.call.As) != identity.Fold(from.Name) {
 		row.Via = p.call.As
 	}
+	if t.answers {
+		row.Answers = []envelope.ID{p.req.ReplyTo}
+	}
 	if !t.weightless {
 		row.Weight = t.hop
 	}
@@ -106,6 +110,7 @@ func joined(m, next record.Message) record.Message {
 	m.Hop, m.Weight = max(m.Hop, next.Hop), max(m.Weight, next.Weight)
 	m.ExpiresAt = max(m.ExpiresAt, next.ExpiresAt)
 	m.ReplyTo = cmp.Or(m.ReplyTo, next.ReplyTo)
+	m.Answers = slices.Concat(m.Answers, next.Answers)
 	m.Appends++
 	if next.Question {
 		m.Question, m.Open, m.Answer, m.AnsweredAt = true, true, 0, 0
@@ -127,8 +132,9 @@ func party(x *session) record.Party {
 	return p
 }
 
-func (s *State) markAnswered(m record.Message, answer envelope.ID) {
+func (s *State) markAnswered(m record.Message, answer envelope.ID, from, to int) {
 	m.Answer, m.AnsweredAt, m.Open = answer, s.now.UnixNano(), false
+	m.AnswerFrom, m.AnswerTo = from, to
 	if m.State == envelope.Delivered {
 		m.State = envelope.Answered
 	}

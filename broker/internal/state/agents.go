@@ -34,7 +34,7 @@ type Reported struct {
 
 // Agent registers an agent if need be, and applies what it reports.
 func (s *State) Agent(c *Call, r Report) (Reported, error) {
-	if err := s.takeSurveys(c); err != nil {
+	if err := s.TakeSurveys(c); err != nil {
 		return Reported{}, err
 	}
 	if r.Alone {

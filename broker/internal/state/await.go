@@ -18,6 +18,8 @@ type follower struct {
 	until protocol.Until
 	// id is the message followed: the one sent, and then its answer.
 	id envelope.ID
+	// from and to bound the answer within that message's text.
+	from, to int
 	// done is nil until an Await collects. Meanwhile over, outcome and err keep the result.
 	done    func(envelope.Message, error)
 	over    bool
@@ -100,7 +102,7 @@ func (s *State) refollow(c *Call, req protocol.AwaitRequest) (*follower, error) 
 	case m.From.ID != x.ID:
 		return nil, protocol.Errorf(protocol.Forbidden, "%s is not your message", m.ID)
 	}
-	if to := s.session(m.To.ID); to != nil && req.Until == protocol.UntilAnswered && m.Answer == 0 && s.closesCircle(x, to) {
+	if to := s.session(m.To.ID); to != nil && (req.Until == protocol.UntilAnswered && m.Answer == 0 || m.State.Pending()) && s.closesCircle(x, to) {
 		return nil, errDeadlock(to)
 	}
 	return s.follow(c, x, m, req.Until), nil
@@ -127,7 +129,7 @@ func (s *State) tellFollowers(m *record.Message) {
 func (s *State) advance(f *follower, m *record.Message) (err error) {
 	if f.id == f.sent && f.until == protocol.UntilAnswered && m.Answer != 0 {
 		leave(s.followers, f.id, f)
-		f.id = m.Answer
+		f.id, f.from, f.to = m.Answer, m.AnswerFrom, m.AnswerTo
 		s.block(&f.wait, nil)
 		s.followers[f.id] = append(s.followers[f.id], f)
 		if m, err = s.visibleAnswer(f); err != nil {
@@ -135,6 +137,7 @@ func (s *State) advance(f *follower, m *record.Message) (err error) {
 		}
 	}
 	var text string
+	shared := f.id != f.sent && f.to-f.from < m.Bytes
 	switch {
 	case !m.State.Pending() && !m.State.Read():
 		return protocol.Errorf(endCode(m), "%s ended unread, as %s", m.ID, m.State).About(m.ID)
@@ -144,12 +147,19 @@ func (s *State) advance(f *follower, m *record.Message) (err error) {
 		if text, err = s.textOf(f.call, m); err != nil {
 			return err
 		}
-		if live := s.message(m.ID); live != nil && m.State.Pending() && live.lease == nil {
+		if live := s.message(m.ID); shared {
+			text = text[min(f.from, len(text)):min(f.to, len(text))]
+		} else if live != nil && m.State.Pending() && live.lease == nil {
 			s.hand(f.call, f.session, []*message{live}, true)
 		}
 	}
 	s.unpark(&f.wait)
-	f.conclude(s.shown(f.call, f.session, m, text), nil)
+	outcome := s.shown(f.call, f.session, m, text)
+	if shared {
+		// The asker gets only its answer, with a mark that acknowledges nothing: the rest is still unread.
+		outcome.ReplyTo, outcome.Answers, outcome.Appends, outcome.Bytes = f.sent, nil, 0, len(text)
+	}
+	f.conclude(outcome, nil)
 	return nil
 }
 

@@ -110,6 +110,14 @@ func (s *State) unpark(w *wait) {
 }
 
 func (s *State) block(w *wait, on *session) {
+	if w.on != nil {
+		w.on.awaited--
+		s.blocked--
+	}
+	if on != nil {
+		on.awaited++
+		s.blocked++
+	}
 	if w.on != on {
 		w.on = on
 		s.changes.sessions++

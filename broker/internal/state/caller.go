@@ -34,11 +34,14 @@ func (s *State) peek(c *Call) (*session, error) {
 	if c.dead() {
 		return nil, errAbandoned
 	}
-	if err := s.takeSurveys(c); err != nil {
+	if err := s.TakeSurveys(c); err != nil {
 		return nil, err
 	}
 	if x, err := s.agentOf(c); x != nil || err != nil {
 		return x, err
+	}
+	if c.AgentOnly {
+		return nil, protocol.Errorf(protocol.Unidentified, "this does not run under a registered agent")
 	}
 	name := cmp.Or(c.As, c.Session)
 	if name == "" {

@@ -25,6 +25,8 @@ type bell struct {
 	// unanswered counts the rings since the last new mail. The latest was at rungAt.
 	unanswered int
 	rungAt     time.Time
+	// dropped counts the rings for mail that was begun and not finished.
+	dropped int
 	// due is set while a ring waits for a hook to carry it.
 	due bool
 }

@@ -51,16 +51,17 @@ func (s *State) checkGuards(p *sending, t terms) error {
 		return nil
 	}
 	if _, ok := ratelimit.Next(t.depth, s.settings.MaxHops); !ok {
-		hint := "stop here and report to your user; to hand work back and forth over many rounds, use ask, whose answers add no hops"
+		hint := "stop here and report to your user"
 		if !from.agent() {
-			hint = "pass --new-chain if this is a fresh start; to hand work back and forth over many rounds, use ask, whose answers add no hops"
+			hint = "pass --new-chain if this is a fresh start"
 		}
-		return protocol.Errorf(protocol.HopLimit, "this would be hop %d of a chain, and the limit is %d", t.hop, s.settings.MaxHops).Hintf("%s", hint)
+		return protocol.Errorf(protocol.HopLimit, "this would be hop %d of a chain, and the limit is %d", t.hop, s.settings.MaxHops).
+			Hintf("%s; for work over many rounds, begin with ask, whose answers add no hops", hint)
 	}
 	if s.costs(p, t) && s.spent(from) >= s.settings.Allowance {
 		return errAllowance(from, s.settings.Allowance)
 	}
-	if p.req.Until == protocol.UntilAnswered && !t.answers && s.closesCircle(from, to) {
+	if p.req.Until != "" && !t.answers && s.closesCircle(from, to) {
 		return errDeadlock(to)
 	}
 	if delay := from.bucket.Delay(s.rate(from), s.now); delay > 0 {

@@ -2,6 +2,7 @@ package state
 
 import (
 	"hash/crc32"
+	"strconv"
 	"time"
 
 	"github.com/relay/relay/broker/internal/record"
@@ -40,10 +41,16 @@ func (p *sending) address() string {
 	if p.req.ReplyTo != 0 {
 		return "^" + p.req.ReplyTo.String()
 	}
-	return identity.Fold(p.req.To)
+	return strconv.FormatUint(where(p.call, p.session).Group(), 36) + " " + identity.Fold(p.req.To)
 }
 
-func (p *sending) checksum() uint32 { return crc32.ChecksumIEEE([]byte(p.req.Text)) }
+func (p *sending) checksum() uint32 {
+	sum := crc32.ChecksumIEEE([]byte(p.req.Text))
+	if p.req.Ask {
+		return ^sum
+	}
+	return sum
+}
 
 func (s *State) rememberKey(p *sending, k record.Key) {
 	if p.req.Key == "" {
@@ -57,8 +64,8 @@ func (s *State) rememberKey(p *sending, k record.Key) {
 	s.emit(record.Event{Key: &k})
 }
 
-// answerRetry answers p if its key has been used on its pair. The same spelling
-// counts as the same pair, since an address can change its meaning between tries.
+// answerRetry answers p if its key has been used on its pair. The same spelling in one
+// repository counts as the same pair, since an address can change its meaning between tries.
 func (s *State) answerRetry(p *sending) bool {
 	for _, k := range p.session.keys.byText[p.req.Key] {
 		if !s.fresh(k) || k.Address != p.address() && (p.to == nil || k.To != p.to.ID) {
@@ -67,7 +74,7 @@ func (s *State) answerRetry(p *sending) bool {
 		m, err := s.lookup(p.call, k.Message)
 		switch {
 		case k.Checksum != p.checksum():
-			err = protocol.Errorf(protocol.Usage, "the key %q was used for %s, which has other text", k.Key, k.Message).
+			err = protocol.Errorf(protocol.Usage, "the key %q was used for %s, which is another message", k.Key, k.Message).
 				About(k.Message).Hintf("use a new key for a new message")
 		case err == nil && m == nil:
 			// History is set so short that the message has left it, long since read.

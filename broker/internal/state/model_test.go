@@ -46,7 +46,9 @@ type note struct {
 	state              envelope.State
 	question, answered bool
 	// past is set for an answer that went past an occupied slot to a waiting asker.
-	past    bool
+	past bool
+	// awaited is set when it holds the answer to a question.
+	awaited bool
 	expires time.Time
 	reader  *Conn
 }
@@ -143,13 +145,14 @@ func (m *model) accepted(in intent, r protocol.Receipt) {
 		n.raises = -1
 	}
 	answers := first != nil && first.question
+	n.awaited = answers
 	switch {
 	case pending == nil:
 	case r.Appended:
-		m.must(r.ID == pending.id && pending.reader == nil && (answers || in.IfPending == protocol.Append), "text joined %s wrongly", r.ID)
+		m.must(r.ID == pending.id && pending.reader == nil && (answers || in.IfPending == protocol.Append || in.IfPending == protocol.Replace && pending.awaited), "text joined %s wrongly", r.ID)
 		n = join(pending, n)
 	case r.Replaces == pending.id:
-		m.must(pending.reader == nil && in.IfPending == protocol.Replace && !answers, "%s was replaced wrongly", pending.id)
+		m.must(pending.reader == nil && in.IfPending == protocol.Replace && !answers && !pending.awaited, "%s was replaced wrongly", pending.id)
 		pending.state = envelope.Replaced
 	default:
 		m.must(answers, "one in flight: %s passed %s", r.ID, pending.id)
@@ -168,6 +171,7 @@ func join(old, n *note) *note {
 		old.raises, old.prompts = n.raises, n.prompts
 	}
 	old.text, old.hop, old.raises = old.text+"\n"+n.text, max(old.hop, n.hop), max(old.raises, n.raises)
+	old.awaited = old.awaited || n.awaited
 	if n.expires.After(old.expires) {
 		old.expires = n.expires
 	}

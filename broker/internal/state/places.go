@@ -83,6 +83,43 @@ func (s *State) Groups() []*Need {
 	return needs
 }
 
+// WaitedOn returns the surveys that would tell whether a blocked caller still has anyone to wait for.
+func (s *State) WaitedOn() (needs []*Need) {
+	for _, g := range s.groups {
+		if slices.ContainsFunc(g.sessions, func(x *session) bool { return x.awaited > 0 }) {
+			needs = append(needs, g.need())
+		}
+	}
+	return needs
+}
+
+// Blocked reports whether any caller waits on another session.
+func (s *State) Blocked() bool { return s.blocked > 0 }
+
+// PlaceOf returns where a worktree was last seen, or the zero place.
+func (s *State) PlaceOf(worktree uint64) identity.Place {
+	for _, x := range s.worktrees[worktree] {
+		return x.Place
+	}
+	return identity.Place{}
+}
+
+// enterGit moves the sessions of a plain folder into the repository that it has become.
+func (s *State) enterGit(place identity.Place) {
+	for _, g := range s.groups {
+		if g.name != "" || g.sessions[0].Place.Path != place.Path {
+			continue
+		}
+		for _, x := range keep(g.sessions, func(x *session) bool { return !x.Gone }) {
+			row := *x.Session
+			if row.Agent.Home == row.Place.ID {
+				row.Agent.Home = place.ID
+			}
+			s.relocate(row, place)
+		}
+	}
+}
+
 // survey makes sure that the call has brought a survey of g.
 func (s *State) survey(c *Call, g *group) error {
 	if g == nil {
@@ -92,7 +129,7 @@ func (s *State) survey(c *Call, g *group) error {
 		return g.need()
 	}
 	// The group may be younger than the call, when the caller's session is.
-	return s.takeSurveys(c)
+	return s.TakeSurveys(c)
 }
 
 // vouch makes sure that x's worktree has been looked for during this call.
@@ -103,9 +140,12 @@ func (s *State) vouch(c *Call, x *session) error {
 	return s.survey(c, s.groups[x.Place.Group()])
 }
 
-// takeSurveys brings the sessions into line with what is on disk: their
+// TakeSurveys brings the sessions into line with what is on disk: their
 // worktrees move, change branch, go, and come back.
-func (s *State) takeSurveys(c *Call) error {
+func (s *State) TakeSurveys(c *Call) error {
+	if c.Place.Repo != 0 && len(s.worktrees[c.Place.ID]) == 0 {
+		s.enterGit(c.Place)
+	}
 	for _, x := range s.worktrees[c.Place.ID] {
 		x.seen = max(x.seen, c.Serial)
 	}
@@ -186,7 +226,7 @@ func (s *State) waitsOn(x *session) []*wait {
 				waits = append(waits, w)
 			}
 		}
-		return true
+		return len(waits) < x.awaited
 	})
 	return waits
 }

@@ -12,6 +12,7 @@ import (
 const (
 	// deliveryBytes bounds a delivery, so that it fits in one answer however JSON spells it.
 	deliveryBytes = 512 << 10
+	recentKept    = 3
 	// maxTries is how many readers may fail before a message ends as failed.
 	maxTries = 5
 	// firstBackoff doubles with each try.
@@ -45,6 +46,9 @@ func (s *State) Recv(c *Call, req protocol.RecvRequest, done func(protocol.Deliv
 		fail: func(err error) { done(protocol.Delivery{}, err) },
 	}
 	if d := s.deliver(r); len(d.Messages) > 0 || !req.Wait {
+		for i := 0; len(d.Messages) == 0 && i < len(x.recent); i++ {
+			d.Recent = append(d.Recent, s.view(x.Place, x.recent[i], ""))
+		}
 		done(d, nil)
 		return
 	}
@@ -116,7 +120,7 @@ func (s *State) hand(c *Call, x *session, batch []*message, lease bool) {
 				c.Conn.leases = map[envelope.ID]*message{}
 			}
 			m.lease, c.Conn.leases[m.ID] = c, m
-			x.bell = bell{}
+			x.bell = bell{dropped: x.bell.dropped}
 			x.leased++
 			s.changes.sessions++
 		}
@@ -151,7 +155,9 @@ func (s *State) ack(x *session, marks []protocol.Mark) {
 		if row.Answer != 0 {
 			row.State = envelope.Answered
 		}
-		s.putMessage(row)
+		if stored := s.putMessage(row); x.agent() {
+			x.recent, x.bell.dropped = append(x.recent[max(0, len(x.recent)+1-recentKept):], stored), 0
+		}
 	}
 }
 
@@ -177,6 +183,10 @@ func (s *State) Release(c *Call, req protocol.ReleaseRequest) (protocol.None, er
 
 func (s *State) release(m *message) {
 	s.dropLease(m)
+	if x := s.session(m.To.ID); x != nil && x.Agent.State == protocol.Idle && x.bell.dropped < maxRings-1 {
+		x.bell.dropped++
+		x.bell.rested = true // It went idle in the middle of a long message.
+	}
 	s.reoffer(m)
 	s.changes.sessions++
 }

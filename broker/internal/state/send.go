@@ -159,11 +159,13 @@ func (s *State) attempt(p *sending) {
 		pending = pair.slot
 	}
 	choice := p.req.IfPending
-	if t.answers {
-		if pending != nil && s.askerWaits(t.first.ID) {
-			s.accept(p, t, ratelimit.Take, pending)
-			return
-		}
+	switch {
+	case pending == nil:
+	case t.answers && s.askerWaits(t.first.ID):
+		s.accept(p, t, ratelimit.Take, pending)
+		return
+	case t.answers && (choice != protocol.Wait || pending.Bytes+1+len(p.req.Text) <= s.settings.MaxMessageBytes),
+		choice == protocol.Replace && len(pending.Answers) > 0: // Its asker has yet to see it.
 		choice = protocol.Append
 	}
 	switch action := p.slotState(pending).Decide(choice); action {

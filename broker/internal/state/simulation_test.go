@@ -222,7 +222,7 @@ func (x *simulation) stay(c *Call, in intent, first protocol.Receipt) {
 	}
 	x.later = append(x.later, func() {
 		x.s.Await(c, protocol.AwaitRequest{ID: first.ID, Until: in.Until}, func(answer envelope.Message, err error) {
-			if err == nil && slices.Contains(x.offered(in.from), answer.ID) {
+			if err == nil && slices.Contains(x.offered(in.from), answer.ID) && answer.Text == x.notes[answer.ID].text {
 				x.must(x.notes[first.ID].answered && answer.From == in.to.name, "%s is no answer to %s", answer.ID, first.ID)
 				x.take(in.from, c.Conn, []envelope.Message{answer})
 			}

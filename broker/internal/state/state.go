@@ -45,6 +45,7 @@ type State struct {
 	watchers []*watcher
 	timers   timers
 	bells    uint64
+	blocked  int
 	agenda   agenda
 	out      Output
 }
@@ -73,7 +74,11 @@ type session struct {
 	readers []*reader
 	leased  int
 	waits   []*wait
+	// awaited counts the waits that are blocked on this session.
+	awaited int
 	bell    bell
+	// recent holds an agent's latest deliveries.
+	recent []*record.Message
 	// cutShort is set when the last delivery left mail behind for lack of room.
 	cutShort bool
 	activeAt int64

@@ -34,7 +34,7 @@ func (s *State) view(from identity.Place, m *record.Message, text string) envelo
 		ID: m.ID, From: s.nameOf(from, m.From), FromKind: m.FromKind, To: s.nameOf(from, m.To),
 		Text: text, Hop: m.Hop, State: m.State, SentAt: moment(m.SentAt), ReplyTo: m.ReplyTo, Via: m.Via,
 		FromWorktree: m.FromFolder, Question: m.Question, Appends: m.Appends, Bytes: m.Bytes,
-		Cause: m.Cause, Answer: m.Answer, Reason: string(m.Reason), Repeats: m.Repeats, Tries: m.Tries,
+		Answers: m.Answers, Cause: m.Cause, Answer: m.Answer, Reason: string(m.Reason), Repeats: m.Repeats, Tries: m.Tries,
 		DeliveredAt: moment(m.DeliveredAt), AnsweredAt: moment(m.AnsweredAt), EndedAt: moment(m.EndedAt),
 	}
 	for _, r := range m.Rings {

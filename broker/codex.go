@@ -1,0 +1,65 @@
+package broker
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/relay/relay/broker/internal/state"
+	"github.com/relay/relay/identity"
+	"github.com/relay/relay/internal/hosts"
+	"github.com/relay/relay/protocol"
+)
+
+// catchUpWait is how long a starting broker holds requests back for Codex's
+// conversations, so that the command which started it can reach them.
+const catchUpWait = time.Second
+
+// followCodex keeps a session for each conversation in Codex's daemon, once
+// relay is installed there. It calls ready when it knows those that are open now.
+func (e *engine) followCodex(ready func()) {
+	for tick := time.Tick(lookEvery); ; {
+		if dir, err := os.ReadFile(e.home.CodexHome()); err == nil {
+			inbox := hosts.CodexInbox(strings.TrimSuffix(string(dir), "\n"))
+			// Most of the time no daemon runs, and each of its ends is an error.
+			_ = hosts.FollowCodex(e.running, inbox, func(t hosts.Thread) { e.reportThread(inbox, t) }, func(daemon identity.Process, open []string) {
+				e.closeThreads(daemon, open)
+				ready()
+			})
+		}
+		ready()
+		select {
+		case <-e.running.Done():
+			return
+		case <-tick:
+		}
+	}
+}
+
+var threadEvents = map[protocol.SessionState]protocol.AgentEvent{
+	protocol.Idle: protocol.AgentIdle, protocol.Busy: protocol.AgentBusy, protocol.NeedsInput: protocol.AgentNeedsInput, protocol.Offline: protocol.AgentEnd,
+}
+
+func (e *engine) reportThread(inbox string, t hosts.Thread) {
+	if _, err := os.Stat(e.home.CodexHome()); err != nil && t.State != protocol.Offline {
+		return // relay has been uninstalled.
+	}
+	c := &state.Call{Conn: &state.Conn{}, Caller: protocol.Caller{Dir: t.Dir, Conversation: t.ID}}
+	e.place(c)
+	e.lookAtAgents(false)
+	report := state.Report{AgentRequest: protocol.AgentRequest{Host: protocol.Codex, Event: threadEvents[t.State], Inbox: inbox}, Process: t.Daemon, Shared: true}
+	_, err := decide(e, c, func(s *state.State, done func(state.Reported, error)) { done(s.Agent(c, report)) })
+	if err != nil && e.running.Err() == nil {
+		e.Log.Warn().Err(err).Msg("a Codex conversation got no session")
+	}
+}
+
+// closeThreads takes offline the conversations that ended while nobody followed the daemon.
+func (e *engine) closeThreads(daemon identity.Process, open []string) {
+	for _, row := range *e.loop.agents.Load() {
+		if row.Agent.Process == daemon && !slices.Contains(open, row.Agent.Conversation) {
+			e.loop.post(func(s *state.State) { s.Observe(row, protocol.Offline) })
+		}
+	}
+}

@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/relay/relay/internal/hosts"
+	"github.com/relay/relay/internal/install"
+	"github.com/relay/relay/internal/report"
+)
+
+func (a *app) installCommand() *cobra.Command {
+	return a.installer(install.Plan, &cobra.Command{
+		Use:     "install [HOST...]",
+		Short:   "Add relay to Claude Code, Codex and Gemini CLI",
+		Example: "  relayctl install                    # every agent that is there\n  relayctl install claude --dry-run",
+		Long:    "It merges relay's tools and hooks into each agent's settings, leaves the rest as it\nis, and keeps each file's last version as FILE.relay-backup. It is safe to repeat.",
+	})
+}
+
+func (a *app) uninstallCommand() *cobra.Command {
+	return a.installer(install.PlanRemoval, &cobra.Command{
+		Use:     "uninstall [HOST...]",
+		Short:   "Remove relay from the agents' settings",
+		Example: "  relayctl uninstall\n  relayctl uninstall gemini",
+	})
+}
+
+func (a *app) installer(plan func(*hosts.Host) (install.Report, error), cmd *cobra.Command) *cobra.Command {
+	dryRun := cmd.Flags().Bool("dry-run", false, "print what would change, and change nothing")
+	cmd.ValidArgs = hosts.Names()
+	cmd.RunE = a.run(func(args []string) error {
+		chosen, err := install.Choose(args, cmd.Name() == "install")
+		if err != nil {
+			return err
+		}
+		status := 0
+		for _, host := range chosen {
+			r, err := plan(host)
+			if r.DryRun = *dryRun; err == nil && !r.DryRun {
+				err = r.Apply()
+			}
+			if err == nil {
+				err = emit(a, r, func(r install.Report) string { return a.describeInstall(host, r) })
+			}
+			if err != nil {
+				status = cmp.Or(status, a.report(err)) // One agent's broken file does not hold up the others.
+			}
+		}
+		return report.Failure(status)
+	})
+	return cmd
+}
+
+func (a *app) describeInstall(host *hosts.Host, r install.Report) string {
+	if len(r.Changes) == 0 && len(r.Next) == 0 {
+		return a.line("%s: nothing to change", host.Title)
+	}
+	var b strings.Builder
+	b.WriteString(a.line("%s:", host.Title))
+	if len(r.Changes) == 0 {
+		b.WriteString("  nothing to change\n")
+	}
+	for _, c := range r.Changes {
+		text := fmt.Sprintf("%sd %s: %s", c.Action, c.Path, c.What)
+		if r.DryRun {
+			text = fmt.Sprintf("would %s %s: %s", c.Action, c.Path, c.What)
+		} else if c.Backup != "" {
+			text += " (backup: " + c.Backup + ")"
+		}
+		b.WriteString(a.line("  %s", text))
+	}
+	for _, step := range r.Next {
+		b.WriteString(a.line("  to do: %s", step))
+	}
+	return b.String()
+}

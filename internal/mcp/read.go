@@ -1,0 +1,205 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sort"
+	"strings"
+	"time"
+
+	"github.com/relay/relay/client"
+	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/protocol"
+)
+
+const (
+	// footerBytes is the room that a result keeps for relay's closing lines.
+	footerBytes = 400
+	// leaseLife is how long a long message stays with its reader between two pages.
+	leaseLife = 60 * time.Second
+)
+
+// progress is how much of a long message has been written out, from its start.
+type progress struct {
+	bytes int
+	// lapse is nil once the lease has been given up.
+	lapse *time.Timer
+}
+
+type readArgs struct {
+	Wait   float64 `json:"wait_seconds"`
+	ID     string  `json:"id"`
+	Offset int     `json:"offset"`
+}
+
+func frame() envelope.Frame {
+	return envelope.Frame{Audience: envelope.Model, Answer: `relay_send with reply_to "%s"`, Now: time.Now()}
+}
+
+func (c call) read(args readArgs) (string, error) {
+	id, err := optionalID(args.ID)
+	switch {
+	case err != nil:
+		return "", err
+	case id != 0:
+		return c.readOn(id, args.Offset)
+	case args.Offset != 0:
+		return "", protocol.Errorf(protocol.Usage, "an offset needs the id of its message")
+	}
+	wait, err := c.wait(args.Wait)
+	if err != nil {
+		return "", err
+	}
+	options := client.RecvOptions{MaxBytes: c.host.ResultBytes - footerBytes}
+	d, err := c.Recv(c.ctx, options)
+	if recent := d.Recent; err == nil && len(d.Messages) == 0 && wait > 0 {
+		options.Wait, options.Timeout = true, wait
+		if d, err = c.Recv(c.ctx, options); errors.Is(err, protocol.Timeout) {
+			d.Recent, err = recent, nil
+		}
+	}
+	switch {
+	case err != nil:
+		return "", err
+	case len(d.Messages) == 0:
+		return c.nothingNew(d.Recent), nil
+	}
+	return c.present(d), nil
+}
+
+func (c call) nothingNew(recent []client.Message) string {
+	lines := []string{"No unread messages.\n"}
+	c.mu.Lock()
+	for _, id := range slices.Sorted(maps.Keys(c.unfinished)) {
+		if p := c.unfinished[id]; p.lapse != nil {
+			lines = append(lines, line("You have not finished %s: call relay_read with id %q and offset %d.", id, id, p.bytes))
+		}
+	}
+	c.mu.Unlock()
+	if len(recent) > 0 {
+		lines = append(lines, "These were delivered last, perhaps to a subagent; relay_read with an id shows one again:\n")
+	}
+	for _, m := range recent {
+		lines = append(lines, line("%s from %s, %s", m.ID, m.From, envelope.Ago(time.Since(m.DeliveredAt))))
+	}
+	return c.bounded(lines)
+}
+
+// present returns as many of the leased messages as fit whole, or else the
+// first page of the first one. The others go back on offer.
+func (c call) present(d protocol.Delivery) string {
+	var b strings.Builder
+	whole := 0
+	for _, m := range d.Messages {
+		text := frame().Render(m)
+		if b.Len()+len(text) > c.host.ResultBytes-footerBytes {
+			break
+		}
+		b.WriteString(text)
+		whole++
+	}
+	taken, end := max(whole, 1), 0
+	if whole == 0 {
+		end = c.page(&b, d.Messages[0], 0)
+	}
+	if rest := d.Messages[taken:]; len(rest) > 0 {
+		_ = c.Release(context.WithoutCancel(c.ctx), rest...) // If the connection is lost, so are its leases.
+	}
+	if more := d.More + len(d.Messages) - taken; more > 0 {
+		b.WriteString(line("[relay] %d more unread: call relay_read again.", more))
+	}
+	c.settle = func(written bool) {
+		switch ctx := context.WithoutCancel(c.ctx); {
+		case !written:
+			_ = c.Release(ctx, d.Messages[:taken]...)
+		case whole == 0:
+			c.advance(d.Messages[0], 0, end)
+		default:
+			_ = c.Ack(ctx, d.Messages[:whole]...) // Unacknowledged, they come again.
+		}
+	}
+	if whole == 0 {
+		c.hold(d.Messages[0])
+	}
+	return b.String()
+}
+
+func (c call) readOn(id client.ID, offset int) (string, error) {
+	m, err := c.Show(c.ctx, id)
+	if err != nil {
+		return "", err
+	}
+	if offset < 0 || offset >= len(m.Text) {
+		return "", protocol.Errorf(protocol.Usage, "%s has %d bytes, so it has no offset %d", id, len(m.Text), offset).Hintf("use the offset that the last page gave")
+	}
+	var b strings.Builder
+	start := len(envelope.Prefix(m.Text, offset))
+	end := c.page(&b, m, start)
+	if m.State == envelope.Queued {
+		c.hold(m)
+		c.settle = func(written bool) {
+			if written {
+				c.advance(m, start, end)
+			}
+		}
+	}
+	return b.String(), nil
+}
+
+// page writes m from the offset start for as long as a result has room, and returns where it stopped.
+func (c call) page(b *strings.Builder, m client.Message, start int) (end int) {
+	b.WriteString(frame().Header(m))
+	rest, room := m.Text[start:], c.host.ResultBytes-footerBytes-b.Len()
+	// Markers and escapes make a text longer by an amount that only quoting it tells.
+	fits := sort.Search(min(len(rest), room), func(n int) bool { return len(envelope.Model.Quote(envelope.Prefix(rest, n+1))) > room })
+	part := envelope.Prefix(rest, fits)
+	b.WriteString(envelope.Model.Quote(part))
+	switch end = start + len(part); {
+	case end < len(m.Text):
+		b.WriteString(line("[relay] That was bytes %d to %d of %d. To read on, call relay_read with id %q and offset %d.", start, end, len(m.Text), m.ID, end))
+	case start > 0:
+		b.WriteString(line("[relay] That was bytes %d to %d, the end of %s.", start, end, m.ID))
+	}
+	return end
+}
+
+// hold keeps m's lease for another leaseLife.
+func (a *agent) hold(m client.Message) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	p := a.unfinished[m.ID]
+	if p == nil {
+		p = &progress{}
+		a.unfinished[m.ID] = p
+	} else if p.lapse != nil {
+		p.lapse.Stop()
+	}
+	m.Text = ""
+	p.lapse = time.AfterFunc(leaseLife, func() {
+		a.mu.Lock()
+		p.lapse = nil
+		a.mu.Unlock()
+		_ = a.Release(context.Background(), m)
+	})
+}
+
+// advance notes a page that was written out, and acknowledges m once none is missing.
+func (a *agent) advance(m client.Message, start, end int) {
+	a.mu.Lock()
+	p := a.unfinished[m.ID]
+	if p != nil && start <= p.bytes {
+		p.bytes = max(p.bytes, end)
+	}
+	finished := p != nil && p.bytes >= len(m.Text)
+	if finished {
+		if delete(a.unfinished, m.ID); p.lapse != nil {
+			p.lapse.Stop()
+		}
+	}
+	a.mu.Unlock()
+	if finished {
+		_ = a.Ack(context.Background(), m) // Unacknowledged, it comes again.
+	}
+}

@@ -1,0 +1,180 @@
+// Package mcp is the MCP server through which agents use relay.
+package mcp
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/relay/relay/client"
+	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/internal/hosts"
+	"github.com/relay/relay/internal/report"
+	"github.com/relay/relay/internal/version"
+	"github.com/relay/relay/protocol"
+)
+
+// server serves one agent's process.
+type server struct {
+	host      *hosts.Host
+	client    *client.Client
+	transport *transport
+
+	mu sync.Mutex
+	// agents holds the conversations that have called. A host with only one has it under "".
+	agents map[string]*agent
+}
+
+// agent is one conversation.
+type agent struct {
+	*client.Client
+	host *hosts.Host
+
+	mu       sync.Mutex
+	attached bool
+	// unfinished holds the long messages of which it has had some pages.
+	unfinished map[client.ID]*progress
+}
+
+// A call is one use of a tool.
+type call struct {
+	*agent
+	*receipt
+	ctx context.Context
+}
+
+// Serve speaks MCP until the input closes or ctx ends.
+func Serve(ctx context.Context, host *hosts.Host, options client.Options, in io.ReadCloser, out io.WriteCloser) error {
+	options.AgentOnly = true
+	c, err := client.New(options)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = c.Close() }()
+	s := &server{host: host, client: c, transport: newTransport(in, out), agents: map[string]*agent{}}
+	if !host.Shared {
+		// The session exists from now on. A failure is reported by the first tool that meets it.
+		go func() { _ = s.agent("").attach(ctx, false) }()
+	}
+	mcp := sdk.NewServer(&sdk.Implementation{Name: "relay", Version: version.Version}, &sdk.ServerOptions{
+		Instructions: instructions, Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
+	})
+	s.addTools(mcp)
+	session, err := mcp.Connect(ctx, s.transport, nil)
+	if err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() { _ = s.transport.Close() })()
+	if err := session.Wait(); ctx.Err() == nil && !errors.Is(err, io.EOF) && !s.transport.ended.Load() {
+		return err
+	}
+	return nil
+}
+
+func (s *server) agent(conversation string) *agent {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.agents[conversation] == nil {
+		s.agents[conversation] = &agent{Client: s.client.Conversation(conversation), host: s.host, unfinished: map[client.ID]*progress{}}
+	}
+	return s.agents[conversation]
+}
+
+// attach registers the agent, once unless again is set.
+func (a *agent) attach(ctx context.Context, again bool) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.attached && !again {
+		return nil
+	}
+	_, err := client.Do(ctx, a.Client, protocol.OpAgent, protocol.AgentRequest{Host: a.host.Name, Event: protocol.AgentAttach, PID: hosts.ClaudePID()})
+	a.attached = err == nil
+	return err
+}
+
+// handle adapts a tool. It decodes strictly, so that a model hears of a field that had no effect.
+func handle[Args any](s *server, tool func(call, Args) (string, error)) sdk.ToolHandler {
+	return func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+		var conversation string
+		if s.host.Shared {
+			conversation, _ = req.Params.Meta["sessionId"].(string)
+		}
+		c := call{agent: s.agent(conversation), receipt: s.transport.receipt(req.Extra), ctx: ctx}
+		var args Args
+		if raw := req.Params.Arguments; len(bytes.TrimSpace(raw)) > 0 {
+			if err := json.Unmarshal(raw, &args, json.RejectUnknownMembers(true)); err != nil {
+				return result("", badArguments(err)), nil
+			}
+		}
+		for again := false; ; again = true {
+			var text string
+			err := c.attach(ctx, again)
+			if err == nil {
+				text, err = tool(c, args)
+			}
+			// A host may report the end of a conversation that then goes on.
+			if again || !errors.Is(err, protocol.Unidentified) {
+				return result(text, err), nil
+			}
+		}
+	}
+}
+
+func badArguments(err error) error {
+	e := protocol.Errorf(protocol.Usage, "the arguments are not valid: %.300s", err)
+	if bad, ok := errors.AsType[*json.SemanticError](err); ok && errors.Is(err, json.ErrUnknownName) {
+		e = protocol.Errorf(protocol.Usage, "there is no argument %.100q", bad.JSONPointer.LastToken())
+	} else if ok && bad.JSONPointer != "" {
+		e = protocol.Errorf(protocol.Usage, "the argument %s has the wrong type", bad.JSONPointer.LastToken())
+	}
+	return e.Hintf("follow the tool's schema")
+}
+
+func result(text string, err error) *sdk.CallToolResult {
+	if err != nil {
+		e := *protocol.AsError(err)
+		e.Message, e.Hint = envelope.Prefix(e.Message, 1000), envelope.Prefix(advice(&e), 500)
+		text = report.Describe(&e)
+	}
+	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}, IsError: err != nil}
+}
+
+// advice is an error's hint for a model, which has tools where a shell has commands.
+func advice(e *protocol.Error) string {
+	switch e.Code {
+	case protocol.InFlight:
+		return `add to it with if_pending "append", swap it with "replace", or carry on until it has been read`
+	case protocol.HopLimit:
+		return "stop, and report to your user; do not retry. For work over many rounds, begin with ask, whose answers add no hops"
+	case protocol.AllowanceSpent:
+		return "stop, and report to your user, whose next prompt refills the allowance; do not retry"
+	case protocol.Deadlock:
+		return "call relay_read and answer it first"
+	case protocol.TooLarge:
+		return "say less, or write the text to a file and send its path"
+	case protocol.Timeout:
+		return `send it later, or with if_pending "append"`
+	case protocol.SelfMessage, protocol.BadName, protocol.UnknownSession:
+		if len(e.Candidates) == 0 {
+			return "relay_sessions lists who is there"
+		}
+	case protocol.Unreachable, protocol.VersionMismatch, protocol.Storage, protocol.Limit:
+		return "tell your user: " + e.Hint
+	default:
+	}
+	return e.Hint
+}
+
+// wait returns how long a call may block, inside the host's own time-out.
+func (c call) wait(seconds float64) (time.Duration, error) {
+	if seconds < 0 {
+		return 0, protocol.Errorf(protocol.Usage, "wait_seconds cannot be negative")
+	}
+	return time.Duration(min(seconds, c.host.MaxWait.Seconds()) * float64(time.Second)), nil
+}
