@@ -157,7 +157,7 @@ func (b *broker) awaitRoom(ctx context.Context, pause time.Duration) {
 		case <-ctx.Done():
 			return
 		case <-timer.C:
-			if store.Dir(b.home.Store()).HasRoom() {
+			if store.Dir(b.home.Store()).CheckRoom() == nil {
 				return
 			}
 		}

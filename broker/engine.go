@@ -120,6 +120,10 @@ func (e *engine) storageError() *protocol.Error {
 	if errors.Is(cause, store.ErrDamaged) {
 		return protocol.Errorf(protocol.Storage, "the store is %v", cause).Hintf("the broker is saving what it can: try again in a moment, then run relayctl doctor")
 	}
+	return e.unwritable(cause)
+}
+
+func (e *engine) unwritable(cause error) *protocol.Error {
 	return protocol.Errorf(protocol.Storage, "the store cannot be written: %v", cause).
 		Hintf("make room for %s and check its permissions; the broker recovers by itself", e.home.Store())
 }

@@ -3,22 +3,29 @@ package broker
 import (
 	"cmp"
 	"regexp"
+	"time"
 
 	"github.com/relay/relay/broker/internal/state"
 	"github.com/relay/relay/broker/internal/store"
 	"github.com/relay/relay/protocol"
 )
 
-// traceTextBytes is how much of each text a trace carries.
-const traceTextBytes = 160
+// previewBytes is how much of each text a trace or a preview carries.
+const previewBytes = 160
 
 func (r request) log(req protocol.LogRequest) (list protocol.MessageList, err error) {
 	q := store.Query{Before: req.Before, After: req.After, Last: req.Last}
-	if req.Last < 1 {
-		return list, protocol.Errorf(protocol.Usage, "the number of messages must be at least 1")
+	if req.Last < 0 {
+		return list, protocol.Errorf(protocol.Usage, "the number of messages cannot be negative")
 	}
-	if !req.Since.IsZero() && req.Since.Unix() > 0 {
-		q.Since = req.Since.UnixNano()
+	if req.Last == 0 {
+		q.Before = 1
+	}
+	if req.Preview {
+		q.TextBytes = previewBytes
+	}
+	if req.Since.Unix() > 0 {
+		q.Since = int64(req.Since.Sub(time.Unix(0, 0))) // It saturates, where UnixNano would wrap.
 	}
 	if req.Grep != "" {
 		if q.Grep, err = regexp.Compile(req.Grep); err != nil {
@@ -33,7 +40,7 @@ func (r request) trace(req protocol.TraceRequest) (protocol.MessageList, error) 
 	if err != nil {
 		return protocol.MessageList{}, err
 	}
-	return r.history("", store.Query{Chain: root, Before: req.Before, TextBytes: traceTextBytes})
+	return r.history("", store.Query{Chain: root, Before: req.Before, TextBytes: previewBytes})
 }
 
 // history reads the store off the loop, between learning what the caller may

@@ -129,6 +129,12 @@ func (r request) probe(req protocol.None) (protocol.Probe, error) {
 		return probe, err
 	}
 	dir := store.Dir(r.home.Store())
+	if err := dir.CheckRoom(); err != nil {
+		return probe, r.unwritable(err)
+	}
+	if _, err := config.Load(r.home.Config(), nil); err != nil {
+		probe.BadSettings = err.Error()
+	}
 	err = r.readError(r.store.Verify())
 	probe.StoreBytes, probe.HistoryBytes, probe.Damaged = dir.Size(), r.store.HistoryBytes(), dir.Damaged()
 	return probe, err

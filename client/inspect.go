@@ -1,8 +1,11 @@
 package client
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"slices"
+	"strings"
 
 	"github.com/relay/relay/protocol"
 )
@@ -62,4 +65,42 @@ func (c *Client) Watch(ctx context.Context, since protocol.Version) (protocol.Ch
 		op: protocol.OpWatch, waits: true, continues: since.Run != 0,
 		request: func() protocol.WatchRequest { return protocol.WatchRequest{Version: since} },
 	}.run(ctx, c)
+}
+
+// FollowLog passes the newest req.Last matching messages to handle, and then
+// each new one. A message that text has joined comes again, whole.
+func (c *Client) FollowLog(ctx context.Context, req protocol.LogRequest, handle func(Message) error) error {
+	for seen := (protocol.Version{}); ; req.Last = math.MaxInt32 {
+		change, err := c.Watch(ctx, seen)
+		if err != nil {
+			return err
+		}
+		var pages []protocol.LogRequest
+		for _, id := range change.Appended {
+			if page := req; id <= req.After {
+				page.After, page.Before = id-1, id+1
+				pages = append(pages, page)
+			}
+		}
+		if req.Before = change.Latest + 1; req.After < change.Latest || seen.Run == 0 {
+			pages = append(pages, req)
+		}
+		for _, page := range pages {
+			messages, err := c.Log(ctx, page)
+			for i := 0; err == nil && i < len(messages); i++ {
+				err = handle(messages[i])
+			}
+			if err != nil {
+				return err
+			}
+		}
+		seen, req.After = change.Version, change.Latest
+	}
+}
+
+// SortSessions puts a list in order for people: by address, the caller's repository first.
+func SortSessions(sessions []Session) {
+	slices.SortStableFunc(sessions, func(x, y Session) int {
+		return cmp.Or(strings.Count(x.Address, "/")-strings.Count(y.Address, "/"), strings.Compare(x.Address, y.Address))
+	})
 }

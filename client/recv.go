@@ -72,7 +72,7 @@ func (c *Client) Read(ctx context.Context, options RecvOptions, handle func(Mess
 			}
 			switch {
 			case errors.Is(err, ErrRetryLater):
-				err = c.release(ctx, d.Messages[i:i+1], true)
+				req.Patient, err = true, c.release(ctx, d.Messages[i:i+1], true)
 			case err == nil && options.Peek:
 				req.After = m.ID
 			case err == nil:

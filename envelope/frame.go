@@ -122,3 +122,18 @@ func (m Message) Outcome() string {
 	}
 	return outcome
 }
+
+// Headline returns one line about a message for a log, not yet escaped.
+func (m Message) Headline() string {
+	from, about := m.From, ""
+	if m.Via != "" {
+		from += " (via " + m.Via + ")"
+	}
+	if m.Question {
+		about += ", question"
+	}
+	if m.ReplyTo != 0 {
+		about += ", reply to " + m.ReplyTo.String()
+	}
+	return fmt.Sprintf("%s %s → %s, hop %d%s, %s", m.ID, from, m.To, m.Hop, about, m.Outcome())
+}

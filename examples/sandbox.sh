@@ -10,7 +10,7 @@ if [ -z "${RELAY_EXAMPLE:-}" ]; then
 	trap 'env -i HOME="$root" "$root/bin/relayctl" stop >/dev/null 2>&1; rm -rf "$root"' EXIT
 	trap 'exit 130' INT TERM
 	echo "building relay..."
-	(cd "$checkout" && CGO_ENABLED=0 go build -o "$root/bin/" ./cmd/... ${also_build:+"$also_build"})
+	(cd "$checkout" && CGO_ENABLED=0 go build -o "$root/bin/" ./cmd/...)
 	env -i RELAY_EXAMPLE=1 HOME="$root" PATH="$root/bin:$PATH" sh "$0"
 	exit
 fi

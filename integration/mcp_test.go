@@ -16,19 +16,19 @@ import (
 )
 
 // anyClient starts the server as an unknown MCP client would, under no agent.
-func anyClient(w *rig.World, dir string) (*rig.Tools, *rig.Process) {
+func anyClient(w *rig.World) (*rig.Tools, *rig.Process) {
 	serverIn, to, err := os.Pipe()
 	rig.Must(w.T, err)
 	from, serverOut, err := os.Pipe()
 	rig.Must(w.T, err)
-	p := w.Launch(rig.Cmd{Program: "relay", Dir: dir, Args: []string{"mcp", "--host", "other"}, Stdin: serverIn, Stdout: serverOut})
+	p := w.Launch(rig.Cmd{Program: "relay", Dir: "api", Args: []string{"mcp", "--host", "other"}, Stdin: serverIn, Stdout: serverOut})
 	_, _ = serverIn.Close(), serverOut.Close()
 	return w.Connect(from, to), p
 }
 
 func TestTheToolsAndInstructionsStayWithinTheirBudget(t *testing.T) {
 	t.Parallel()
-	tools, _ := anyClient(rig.New(t), "api")
+	tools, _ := anyClient(rig.New(t))
 	list, err := tools.ListTools(t.Context(), nil)
 	rig.Must(t, err)
 	wire, err := json.Marshal(list.Tools)
@@ -43,7 +43,7 @@ func TestTheToolsAndInstructionsStayWithinTheirBudget(t *testing.T) {
 func TestAnyMCPClientIsAnAgentUntilItsInputCloses(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)
-	tools, server := anyClient(w, "api")
+	tools, server := anyClient(w)
 	w.UntilState("api", protocol.Idle)
 	rig.Contains(t, w.Run("web", "send", "api", "one").OK(), "on its next turn")
 	w.Signal(syscall.SIGKILL)
@@ -107,7 +107,7 @@ func TestLongMessagesComeInPagesThatFitAndLoseNoByte(t *testing.T) {
 func TestACancelledCallConsumesNothing(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)
-	tools, _ := anyClient(w, "api")
+	tools, _ := anyClient(w)
 	tools.Call("sessions", "")
 	sender := w.Client("web", "sender")
 	untilBlocked := func(blocked bool) {
@@ -142,7 +142,7 @@ func TestACancelledCallConsumesNothing(t *testing.T) {
 func TestAQuestionWaitsForItsAnswerOrSaysThatItWillCome(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)
-	tools, _ := anyClient(w, "api")
+	tools, _ := anyClient(w)
 	w.Run("web", "join").OK()
 	rig.Contains(t, tools.Call("read", `"wait_seconds":0.01`), "No unread messages")
 	rig.Contains(t, tools.Call("send", `"to":"web","text":"first?","ask":true,"wait_seconds":0.01`), "no answer yet")

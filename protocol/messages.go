@@ -109,6 +109,8 @@ type RecvRequest struct {
 	Timeout Millis `json:"timeout_ms,omitzero"`
 	// Peek takes no lease.
 	Peek bool `json:"peek,omitzero"`
+	// Patient passes over a message until the pause after its last failed try is over.
+	Patient bool `json:"patient,omitzero"`
 	// After skips messages up to this one, to page through a peek.
 	After envelope.ID `json:"after,omitzero"`
 	// Limit bounds the number of messages.
@@ -145,10 +147,13 @@ type AckRequest struct {
 	Ack []Mark `json:"ack"`
 }
 
+// MaxTries is how many readers may fail before a message ends as failed.
+const MaxTries = 5
+
 // ReleaseRequest ends leases, and puts their messages on offer again.
 type ReleaseRequest struct {
 	IDs []envelope.ID `json:"ids"`
-	// Failed counts a try against each message, and delays its next offer.
+	// Failed counts a try against each message, and delays its next offer to a patient reader.
 	Failed bool `json:"failed,omitzero"`
 }
 
@@ -183,6 +188,8 @@ type LogRequest struct {
 	Since   time.Time `json:"since,omitzero"`
 	// Grep is a regular expression that the text must match.
 	Grep string `json:"grep,omitzero"`
+	// Preview keeps only the start of each text.
+	Preview bool `json:"preview,omitzero"`
 }
 
 // TraceRequest reads the chain that a message is in, with the start of each text.
@@ -214,6 +221,8 @@ type Version struct {
 // Change says that sessions or messages changed.
 type Change struct {
 	Version Version `json:"version"`
+	// Latest is the newest message's id.
+	Latest envelope.ID `json:"latest,omitzero"`
 	// Appended lists the messages that text has joined since the given version.
 	Appended []envelope.ID `json:"appended,omitzero"`
 }

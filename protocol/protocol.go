@@ -142,6 +142,8 @@ type Probe struct {
 	HistoryBytes int64 `json:"history_bytes"`
 	PendingBytes int64 `json:"pending_bytes"`
 	Sessions     int   `json:"sessions"`
+	// BadSettings says what is wrong with the settings file as it is now.
+	BadSettings string `json:"bad_settings,omitzero"`
 	// Damaged lists the folders in which damaged store files are kept.
 	Damaged []string `json:"damaged,omitzero"`
 }

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"strings"
 	"time"
 
 	"github.com/relay/relay/envelope"
@@ -117,4 +118,12 @@ type PolicyRequest struct {
 	Name    string  `json:"name,omitzero"`
 	Inbound Inbound `json:"inbound,omitzero"`
 	Reach   Reach   `json:"reach,omitzero"`
+}
+
+// Activity returns the status line, after whom the session is waiting on. It is not yet escaped.
+func (s Session) Activity() string {
+	if len(s.WaitingOn) == 0 {
+		return s.Status
+	}
+	return strings.TrimSpace("(waiting on " + strings.Join(s.WaitingOn, ", ") + ") " + s.Status)
 }

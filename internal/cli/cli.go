@@ -85,11 +85,11 @@ func (a *app) root() *cobra.Command {
 		root.AddCommand(commands...)
 	}
 	cobra.EnableCommandSorting = false
-	group("Messages", a.sendCommand(), a.postCommand(), a.askCommand(), a.recvCommand(), a.replyCommand(), a.cancelCommand())
+	group("Messages", a.sendCommand(), a.postCommand(), a.askCommand(), a.recvCommand(), a.replyCommand(), a.cancelCommand(), a.runCommand())
 	group("Sessions", a.joinCommand(), a.sessionsCommand(), a.statusCommand())
 	group("Agents", a.installCommand(), a.uninstallCommand(), a.ringCommand(), a.hookCommand())
-	group("Inspect", a.queuesCommand(), a.showCommand())
-	group("Steer", a.resumeCommand(), a.stopCommand(), a.restartCommand())
+	group("Inspect", a.topCommand(), a.queuesCommand(), a.showCommand(), a.logCommand(), a.traceCommand(), a.doctorCommand())
+	group("Steer", a.policyCommand(), a.approveCommand(), a.denyCommand(), a.resumeCommand(), a.forgetCommand(), a.stopCommand(), a.restartCommand())
 	root.SetHelpTemplate(helpTemplate)
 	report.Configure(root)
 	return root

@@ -28,7 +28,8 @@ type sendFlags struct {
 func (f *sendFlags) add(cmd *cobra.Command, ifPending protocol.IfPending) {
 	flags := cmd.Flags()
 	flags.StringVarP(&f.file, "file", "f", "", "read the text from `PATH`")
-	flags.StringVar(&f.ifPending, "if-pending", string(ifPending), "`CHOICE` when your last message is unread: fail, wait, append or replace")
+	f.ifPending = string(ifPending)
+	choice(cmd, &f.ifPending, "if-pending", "when your last message is unread", "fail", "wait", "append", "replace")
 	flags.Var(&f.timeout, "timeout", "give up waiting after this long, as in 30s")
 	flags.Var(&f.ttl, "ttl", "let the message expire unread after this long (default: message_ttl)")
 	flags.StringVar(&f.key, "key", "", "make the send safe to repeat: the same `KEY` gets the first receipt")
@@ -36,7 +37,6 @@ func (f *sendFlags) add(cmd *cobra.Command, ifPending protocol.IfPending) {
 	if cmd.Name() != "ask" {
 		flags.BoolVar(&f.untilRead, "until-read", false, "return only once the message has been read")
 	}
-	_ = cmd.RegisterFlagCompletionFunc("if-pending", cobra.FixedCompletions([]string{"fail", "wait", "append", "replace"}, cobra.ShellCompDirectiveNoFileComp))
 }
 
 func (f *sendFlags) options() []client.SendOption {

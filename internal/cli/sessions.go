@@ -3,9 +3,7 @@ package cli
 import (
 	"cmp"
 	"path/filepath"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -49,16 +47,10 @@ func (a *app) sessionsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			slices.SortStableFunc(sessions, func(x, y client.Session) int {
-				return cmp.Or(strings.Count(x.Address, "/")-strings.Count(y.Address, "/"), strings.Compare(x.Address, y.Address))
-			})
+			client.SortSessions(sessions)
 			header := []string{"NAME", "KIND", "STATE", "WORKTREE", "BRANCH", "UNREAD", "STATUS"}
 			return list(a, sessions, "no sessions yet", header, func(s client.Session) []string {
-				status := s.Status
-				if len(s.WaitingOn) > 0 {
-					status = strings.TrimSpace("(waiting on " + strings.Join(s.WaitingOn, ", ") + ") " + status)
-				}
-				return []string{s.Address, string(s.Kind), string(s.State), filepath.Base(cmp.Or(s.Worktree, "-")), cmp.Or(s.Branch, "-"), strconv.Itoa(s.Unread), status}
+				return []string{s.Address, string(s.Kind), string(s.State), filepath.Base(cmp.Or(s.Worktree, "-")), cmp.Or(s.Branch, "-"), strconv.Itoa(s.Unread), s.Activity()}
 			})
 		}),
 	}

@@ -26,18 +26,18 @@ func (a *app) text(args []string, file string) (string, error) {
 			return "", usageError("%v", err).Hintf("check the path; if this was meant as text, put -- before it")
 		}
 		defer func() { _ = f.Close() }()
-		return a.read(f)
+		return a.readText(f)
 	case len(args) > 1 || len(args) == 1 && args[0] != "-":
 		return strings.Join(args, " "), nil
 	case isTerminal(a.in) && !a.json:
 		_, _ = fmt.Fprintln(a.err, "type the message, then press Ctrl-D on a line of its own")
 	}
-	return a.read(a.in)
+	return a.readText(a.in)
 }
 
-// read stops as soon as the text cannot fit. It asks the broker for its limit
+// readText stops as soon as the text cannot fit. It asks the broker for its limit
 // only when the default is passed, so a short text costs no extra request.
-func (a *app) read(r io.Reader) (string, error) {
+func (a *app) readText(r io.Reader) (string, error) {
 	// unfinished allows for an escape sequence or a character that is half read.
 	const unfinished = 64
 	var raw strings.Builder

@@ -57,7 +57,7 @@ config.toml in the home (RELAY_HOME, else ~/.relay).`,
 		},
 	}
 	config.AddFlags(root.Flags())
-	root.AddCommand(mcpCommand(), detachCommand(), detachedCommand())
+	root.AddCommand(mcpCommand(), topCommand(), detachCommand(), detachedCommand())
 	report.Configure(root)
 	return root
 }

@@ -13,8 +13,6 @@ const (
 	// deliveryBytes bounds a delivery, so that it fits in one answer however JSON spells it.
 	deliveryBytes = 512 << 10
 	recentKept    = 3
-	// maxTries is how many readers may fail before a message ends as failed.
-	maxTries = 5
 	// firstBackoff doubles with each try.
 	firstBackoff = 500 * time.Millisecond
 )
@@ -60,7 +58,7 @@ func (s *State) Recv(c *Call, req protocol.RecvRequest, done func(protocol.Deliv
 
 // serveReaders offers x's mail to its waiting readers, longest waiting first.
 func (s *State) serveReaders(x *session) {
-	for i := 0; i < len(x.readers) && slices.ContainsFunc(x.inbox, s.onOffer); {
+	for i := 0; i < len(x.readers) && slices.ContainsFunc(x.inbox, (*message).free); {
 		r := x.readers[i]
 		if d := s.deliver(r); len(d.Messages) > 0 {
 			s.unpark(&r.wait)
@@ -71,9 +69,9 @@ func (s *State) serveReaders(x *session) {
 	}
 }
 
-func (s *State) onOffer(m *message) bool {
-	return m.State == envelope.Queued && m.lease == nil && m.RetryAt <= s.now.UnixNano()
-}
+func (m *message) free() bool { return m.State == envelope.Queued && m.lease == nil }
+
+func (s *State) onOffer(m *message) bool { return m.free() && m.RetryAt <= s.now.UnixNano() }
 
 func (s *State) deliver(r *reader) protocol.Delivery {
 	x := r.session
@@ -81,7 +79,7 @@ func (s *State) deliver(r *reader) protocol.Delivery {
 	room, full := min(cmp.Or(r.req.MaxBytes, deliveryBytes), deliveryBytes), false
 	var batch []*message
 	for _, m := range x.inbox {
-		if !s.onOffer(m) || m.ID <= r.req.After {
+		if !m.free() || r.req.Patient && !s.onOffer(m) || m.ID <= r.req.After {
 			continue
 		}
 		room -= m.Bytes + protocol.HeaderBytes
@@ -174,7 +172,7 @@ func (s *State) Release(c *Call, req protocol.ReleaseRequest) (protocol.None, er
 		}
 		row := *m.Message
 		row.Tries, row.RetryAt = row.Tries+1, s.now.Add(firstBackoff<<row.Tries).UnixNano()
-		if s.putMessage(row); row.Tries >= maxTries {
+		if s.putMessage(row); row.Tries >= protocol.MaxTries {
 			s.notice(NoticeFailed, s.session(row.To.ID), s.end(m, envelope.Failed))
 		}
 	}

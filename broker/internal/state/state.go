@@ -205,8 +205,9 @@ func (s *State) putGuard(row record.Guard) {
 
 // putMessage stores row, and puts on the agenda whoever may be waiting for it.
 func (s *State) putMessage(row record.Message) *record.Message {
+	was := s.message(row.ID)
+	s.changes.note(change{&row, was != nil && was.Appends < row.Appends})
 	s.emit(record.Event{Message: &row})
-	s.changes.note(&row)
 	if len(s.followers[row.ID]) > 0 {
 		s.agenda.followed = append(s.agenda.followed, &row)
 	}

@@ -14,17 +14,23 @@ type changes struct {
 	run      int64
 	sessions uint64
 	messages uint64
-	recent   [2048]*record.Message
+	recent   [2048]change
 }
 
-func (c *changes) note(row *record.Message) {
+type change struct {
+	*record.Message
+	// joined is set when this is the row that text joined.
+	joined bool
+}
+
+func (c *changes) note(row change) {
 	c.recent[c.messages%uint64(len(c.recent))] = row
 	c.messages++
 }
 
 // each visits the rows noted after asOf, newest first, until visit returns
 // false. It reports whether none of them had been forgotten.
-func (c *changes) each(asOf uint64, visit func(*record.Message) bool) bool {
+func (c *changes) each(asOf uint64, visit func(change) bool) bool {
 	size := uint64(len(c.recent))
 	for n := c.messages; n > asOf; n-- {
 		if c.messages-n >= size {
@@ -40,9 +46,9 @@ func (c *changes) each(asOf uint64, visit func(*record.Message) bool) bool {
 // since returns the newest row of a message after asOf. If there is none,
 // known says whether that is certain.
 func (c *changes) since(asOf uint64, id envelope.ID) (row *record.Message, known bool) {
-	known = c.each(asOf, func(m *record.Message) bool {
+	known = c.each(asOf, func(m change) bool {
 		if m.ID == id {
-			row = m
+			row = m.Message
 		}
 		return row == nil
 	})
@@ -87,19 +93,19 @@ func (s *State) wakeWatchers() {
 		if w.since == now {
 			continue
 		}
-		change := protocol.Change{Version: now}
+		news := protocol.Change{Version: now, Latest: s.marks.Message}
 		if w.since.Run != now.Run {
 			w.since.Messages = now.Messages
 		}
-		s.changes.each(w.since.Messages, func(m *record.Message) bool {
-			if m.Appends > 0 && (w.viewer == nil || !w.viewer.agent() || m.Involves(w.viewer.ID)) {
-				change.Appended = append(change.Appended, m.ID)
+		s.changes.each(w.since.Messages, func(m change) bool {
+			if m.joined && (w.viewer == nil || !w.viewer.agent() || m.Involves(w.viewer.ID)) {
+				news.Appended = append(news.Appended, m.ID)
 			}
 			return true
 		})
-		slices.Sort(change.Appended)
-		change.Appended = slices.Compact(change.Appended)
+		slices.Sort(news.Appended)
+		news.Appended = slices.Compact(news.Appended)
 		s.unpark(&w.wait)
-		w.done(change, nil)
+		w.done(news, nil)
 	}
 }

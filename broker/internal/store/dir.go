@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -62,12 +63,11 @@ func (d Dir) writeFormat() error {
 	return renameDurably(draft, d.format())
 }
 
-// HasRoom reports whether the disk takes a write of some size.
-func (d Dir) HasRoom() bool {
+// CheckRoom tries whether the store's folder takes a new file of some size.
+func (d Dir) CheckRoom() error {
 	path := d.join("probe")
-	err := errors.Join(os.MkdirAll(string(d), 0o700), writeDurably(path, make([]byte, 2<<20)))
-	_ = os.Remove(path)
-	return err == nil
+	defer func() { _ = os.Remove(path) }()
+	return cmp.Or(os.MkdirAll(string(d), 0o700), writeDurably(path, make([]byte, 2<<20)))
 }
 
 // DropJournal removes the journal of a store that was closed clean.

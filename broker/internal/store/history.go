@@ -3,6 +3,8 @@ package store
 import (
 	"bytes"
 	"fmt"
+	"iter"
+	"maps"
 	"math"
 	"regexp"
 	"slices"
@@ -34,27 +36,67 @@ type Query struct {
 
 // Message returns the latest stored row of a message, with its text. The row
 // is nil if there is none.
-func (s *Store) Message(id envelope.ID) (record.Entry, error) {
-	var fresh record.Entry
+func (s *Store) Message(id envelope.ID) (e record.Entry, err error) {
 	s.mu.Lock()
 	for _, b := range []*backlog{s.writing, s.backlog} {
 		if b != nil {
-			fresh = b.entry(id, fresh)
+			e = b.entry(id, e)
 		}
 	}
 	s.mu.Unlock()
+	err = view(s.archive.db, func(tx *bolt.Tx) (err error) {
+		e, err = completed(tx, id, e)
+		return err
+	})
+	return e, s.noted(err)
+}
+
+// completed returns what the backlog has of a message, with the rest from the archive.
+func completed(tx *bolt.Tx, id envelope.ID, fresh record.Entry) (record.Entry, error) {
 	if fresh.Message != nil && fresh.Text != "" {
 		return fresh, nil
 	}
-	var old record.Entry
-	err := view(s.archive.db, func(tx *bolt.Tx) (err error) {
-		old, err = readEntry(tx.Bucket(tableMessages), uint64(id))
-		return err
-	})
-	if fresh.Message != nil {
+	old, err := readEntry(tx.Bucket(tableMessages), uint64(id))
+	if fresh.Message != nil && old.Message != nil {
 		old.Message = fresh.Message
 	}
-	return old, s.noted(err)
+	return old, err
+}
+
+// unarchived returns the messages of q's range that have changed since the last
+// checkpoint. It holds up no writer, since a backlog's events are only ever added to.
+func (s *Store) unarchived(q Query) map[envelope.ID]record.Entry {
+	var runs [2][]record.Event
+	s.mu.Lock()
+	if runs[1] = s.backlog.events; s.writing != nil {
+		runs[0] = s.writing.events
+	}
+	s.mu.Unlock()
+	var all backlog
+	all.index(runs[0])
+	all.index(runs[1])
+	maps.DeleteFunc(all.entries, func(id envelope.ID, e record.Entry) bool {
+		return id <= q.After || q.Before != 0 && id >= q.Before || e.Message == nil ||
+			q.Chain != 0 && e.Root() != q.Chain || q.Chain == 0 && q.Session != 0 && e.From.ID != q.Session && e.To.ID != q.Session
+	})
+	return all.entries
+}
+
+// merged yields two falling runs of ids as one.
+func merged(archived iter.Seq[uint64], fresh []envelope.ID) iter.Seq[envelope.ID] {
+	return func(yield func(envelope.ID) bool) {
+		for n := range archived {
+			for ; len(fresh) > 0 && uint64(fresh[0]) >= n; fresh = fresh[1:] {
+				if uint64(fresh[0]) > n && !yield(fresh[0]) {
+					return
+				}
+			}
+			if !yield(envelope.ID(n)) {
+				return
+			}
+		}
+		slices.Values(fresh)(yield)
+	}
 }
 
 func readRow(messages *bolt.Bucket, id, row uint64) (record.Event, error) {
@@ -81,13 +123,12 @@ func readEntry(messages *bolt.Bucket, id uint64) (record.Entry, error) {
 // History returns the newest page of what q picks, oldest first. If the page
 // filled up before q.Last was reached, next is the q.Before of the page before.
 func (s *Store) History(q Query) (page []record.Entry, next envelope.ID, err error) {
-	if err := s.Checkpoint(); err != nil {
-		return nil, 0, err
-	}
-	size := 0
+	size, fresh := 0, s.unarchived(q)
+	ids := slices.Sorted(maps.Keys(fresh))
+	slices.Reverse(ids)
 	err = s.archive.scan(func(tx *bolt.Tx) error {
-		for id := range newestFirst(tx, q) {
-			e, err := readEntry(tx.Bucket(tableMessages), id)
+		for id := range merged(newestFirst(tx, q), ids) {
+			e, err := completed(tx, id, fresh[id])
 			switch {
 			case err != nil:
 				return err
@@ -117,7 +158,7 @@ func (s *Store) History(q Query) (page []record.Entry, next envelope.ID, err err
 }
 
 // newestFirst yields the ids within q's bounds, from the narrowest index.
-func newestFirst(tx *bolt.Tx, q Query) func(func(uint64) bool) {
+func newestFirst(tx *bolt.Tx, q Query) iter.Seq[uint64] {
 	table, prefix := tableMessages, []byte{}
 	switch {
 	case q.Chain != 0:
@@ -144,7 +185,7 @@ func newestFirst(tx *bolt.Tx, q Query) func(func(uint64) bool) {
 			}
 			before = id
 		}
-		if q.Chain > q.After {
+		if q.Chain > q.After && uint64(q.Chain) < before {
 			yield(uint64(q.Chain))
 		}
 	}

@@ -63,10 +63,14 @@ type backlog struct {
 }
 
 func (b *backlog) add(events []record.Event) {
+	b.events = append(b.events, events...)
+	b.index(events)
+}
+
+func (b *backlog) index(events []record.Event) {
 	if b.entries == nil {
 		b.entries = map[envelope.ID]record.Entry{}
 	}
-	b.events = append(b.events, events...)
 	for _, e := range events {
 		if e.Message != nil {
 			b.entries[e.Message.ID] = record.Entry{Message: e.Message, Text: b.entries[e.Message.ID].Text}

@@ -94,6 +94,7 @@ func TestTrimmingDropsTheOldestHistoryAndNeverUnreadMail(t *testing.T) {
 				}
 				must(t, o.Append(messageEvents(id, state, time.Now().Add(-time.Duration(100-id)*time.Hour), text)))
 			}
+			must(t, o.Checkpoint())
 			for _, q := range []Query{{}, {Session: 2}} {
 				page, _, err := o.History(q)
 				must(t, err)

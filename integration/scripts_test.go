@@ -1,0 +1,105 @@
+package integration
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/relay/relay/client"
+	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/integration/rig"
+	"github.com/relay/relay/protocol"
+)
+
+func TestRunPassesEverythingThroughAndReports(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Run("web", "join").OK()
+	w.Run("api", "status", "mine").OK()
+	run := func(to, script string) rig.Cmd {
+		return rig.Cmd{Dir: "api", Args: []string{"run", "--notify", to, "--", "sh", "-c", script}, Stdin: strings.NewReader("input\n")}
+	}
+	r := w.Exec(run("web", `seq 5000; cat; printf '\033[31mFAIL\033[0m \0\377\r\n'; echo oops >&2; exit 7`))
+	rig.Equal(t, "the exit status", r.Status, 7)
+	rig.Equal(t, "the end of the output", r.Out[len(r.Out)-29:], "5000\ninput\n\x1b[31mFAIL\x1b[0m \x00\xff\r\n")
+	rig.Equal(t, "the errors", r.Err, "oops\n")
+
+	slow := w.Launch(run("web", `trap 'exit 9' TERM; echo started; while :; do sleep 0.05; done`))
+	slow.UntilPrinted("started")
+	w.Until("the status shows it", func() bool { return strings.HasPrefix(w.Session("api-shell").Status, "running sh -c ") })
+	rig.Must(t, slow.Process.Signal(syscall.SIGTERM))
+	rig.Equal(t, "the exit status", slow.Wait().Status, 9)
+	rig.Equal(t, "the exit status", w.Exec(run("web", "kill -9 $$")).Status, 137)
+	rig.Equal(t, "the exit status", w.Run("api", "run", "--notify", "web", "no-such-program").Status, 127)
+	rig.Equal(t, "the status afterwards", w.Session("api-shell").Status, "mine")
+
+	report := rig.One[client.Message](w.Run("web", "recv", "--json")).Text
+	rig.Contains(t, report, "failed with exit status 7, after ", "\n5000\n", "FAIL \ufffd\ufffd", "exit status 9", "SIGKILL", "could not start")
+	rig.Lacks(t, report, "\n4900\n")
+	r = w.Exec(run("nobody", "echo fine"))
+	rig.Equal(t, "the output", r.OK(), "fine\n")
+	rig.Contains(t, r.Err, "unknown_session")
+}
+
+func TestAWorkerAnswersQuestionsAndGivesUpAfterFiveTries(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	worker := w.Start("web", "recv", "--follow", "--as", "worker", "--exec",
+		`read -r text; echo "$RELAY_ID" >>../tries; [ "$text" != poison ] && printf '%s asked %s' "$RELAY_FROM" "$text"`)
+	w.UntilState("worker", protocol.Listening)
+	poisoned := w.Start("shop", "ask", "worker", "poison")
+	w.Until("it has failed once", func() bool { return w.Read("tries") != "" })
+	rig.Equal(t, "the answer", w.Run("api", "ask", "worker", "$(touch x); `y`").OK(), "api-shell asked $(touch x); `y`\n")
+	poisoned.Wait().Fails(protocol.Failed)
+	rig.Equal(t, "tries", strings.Count(w.Read("tries"), "m1\n"), 5)
+	rig.Equal(t, "its state", shown(w, "m1").State, envelope.Failed)
+	worker.Kill()
+
+	w.Run("api", "send", "worker", "keep me").OK()
+	w.Run("web", "recv", "--as", "worker", "--exec", "false").Fails(protocol.Failed)
+	rig.Equal(t, "the output", w.Run("web", "recv", "--as", "worker", "--exec", "cat").OK(), "keep me\n")
+}
+
+func example(t *testing.T, name string) string {
+	path, err := filepath.Abs("../examples/" + name)
+	rig.Must(t, err)
+	return path
+}
+
+func TestTheExampleHookTellsOtherWorktreesWhoeverCommits(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	rig.Must(t, os.Symlink(example(t, "post-commit"), w.Path("shop/.git/hooks/post-commit")))
+	reader := w.Start("web", "recv", "--follow")
+	w.UntilState("web-shell", protocol.Listening)
+	w.Git("api", "commit", "-q", "--allow-empty", "-m", "Add $(orders)")
+	reader.UntilPrinted("Add $(orders)")
+	w.Agent(protocol.Claude, "api").Shell("", "git", "commit", "-q", "--allow-empty", "-m", "By an agent").OK()
+	reader.UntilPrinted("By an agent")
+	rig.Contains(t, reader.Printed(), "from git-hook (shell in api)", "from api (agent in api, via git-hook)", "api has a new commit")
+}
+
+func TestTheExampleWatcherReportsEachChange(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	reader := w.Start("web", "recv", "--follow")
+	w.UntilState("web-shell", protocol.Listening)
+	w.Launch(rig.Cmd{Dir: "api", Program: example(t, "watch-tests.sh"), Args: []string{"web", "test", "-f", "fixed"}})
+	reader.UntilPrinted("failed with exit status 1")
+	w.Write("api/fixed", "")
+	reader.UntilPrinted("succeeded")
+}
+
+func TestTheExampleClientAsksTheExampleWorker(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	rig.Must(t, rig.Build(false, "examples/client"))
+	w.Write("api/main.go", "func main() {}\n")
+	w.Git("api", "add", ".")
+	w.Launch(rig.Cmd{Dir: "api", Program: example(t, "worker.sh")})
+	w.UntilState("finder", protocol.Listening)
+	out := w.Exec(rig.Cmd{Dir: "web", Program: filepath.Join(rig.Bin, "client"), Args: []string{"finder", "main()"}}).OK()
+	rig.Equal(t, "the output", out, "finder answers:\n  | main.go:1:func main() {}\n")
+}

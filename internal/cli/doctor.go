@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"os"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/relay/relay/internal/doctor"
+	"github.com/relay/relay/internal/home"
+	"github.com/relay/relay/internal/report"
+)
+
+func (a *app) doctorCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "doctor",
+		Short:   "Check the broker, its store and each agent's set-up",
+		Example: "  relayctl doctor",
+		Long:    "It makes a real round trip through the store. Each failure comes with its fix, and\nmakes the exit status 1.",
+		Args:    cobra.NoArgs,
+		RunE: a.run(func([]string) error {
+			status, findings := 0, doctor.Examine(a.ctx, a.client)
+			err := emitAll(a, findings, func(f doctor.Finding) string {
+				text := a.line("%-4s  %-11s  %s", f.Verdict, f.Check, f.Detail)
+				if f.Fix != "" {
+					text += a.line("%19sfix: %s", "", f.Fix)
+				}
+				return text
+			})
+			for _, f := range findings {
+				if f.Verdict == doctor.Fail {
+					status = 1
+				}
+			}
+			if err != nil {
+				return err
+			}
+			return report.Failure(status)
+		}),
+	}
+}
+
+// topCommand hands over to the relay program, so that no other command pays for the board's libraries.
+func (a *app) topCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "top",
+		Short:   "Watch and steer everything on a live board",
+		Example: "  relayctl top",
+		Long:    "Tab changes the pane, and the arrows select. Enter opens a message, s sends one, and\na, d and c approve, deny and cancel. q quits.",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			if a.json || !isTerminal(a.out) || !isTerminal(a.in) {
+				return usageError("top needs a terminal").Hintf("for a script, use sessions, queues and log --follow, with --json")
+			}
+			program, err := home.Program("")
+			if err != nil {
+				return err
+			}
+			return syscall.Exec(program, []string{program, "top", "--as", a.options.As}, os.Environ())
+		},
+	}
+}

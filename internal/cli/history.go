@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/relay/relay/client"
+	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/protocol"
+)
+
+func (a *app) logCommand() *cobra.Command {
+	var (
+		req    protocol.LogRequest
+		since  string
+		follow bool
+	)
+	cmd := &cobra.Command{
+		Use:     "log",
+		Short:   "Print history, refusals included, newest last",
+		Example: "  relayctl log -n 50 --session api\n  relayctl log --since 2h --grep 'migrat(e|ion)'\n  relayctl log --follow",
+		Args:    cobra.NoArgs,
+	}
+	cmd.RunE = a.run(func([]string) (err error) {
+		if since != "" {
+			if req.Since, err = parseMoment(since); !cmd.Flags().Changed("last") {
+				req.Last = math.MaxInt32
+			}
+		}
+		switch {
+		case err != nil:
+			return err
+		case follow:
+			return a.client.FollowLog(a.ctx, req, func(m client.Message) error { return emit(a, m, a.describeEntry) })
+		}
+		messages, err := a.client.Log(a.ctx, req)
+		if err == nil && len(messages) == 0 && !a.json && isTerminal(a.out) {
+			return a.print("no messages\n")
+		}
+		return cmp.Or(err, emitAll(a, messages, a.describeEntry))
+	})
+	flags := cmd.Flags()
+	flags.IntVarP(&req.Last, "last", "n", 20, "print the newest `N` that match (with --since: all)")
+	flags.BoolVarP(&follow, "follow", "f", false, "go on printing messages as they come")
+	flags.StringVar(&req.Session, "session", "", "only messages from or to `NAME`")
+	flags.StringVar(&since, "since", "", "only messages since `WHEN`: 2h, 15:04, 2027-01-31, or both")
+	flags.StringVar(&req.Grep, "grep", "", "only texts that match the regular expression `PATTERN`")
+	_ = cmd.RegisterFlagCompletionFunc("session", a.completeSessions)
+	return cmd
+}
+
+// parseMoment reads an age, or a local date or time of day.
+func parseMoment(text string) (time.Time, error) {
+	var age duration
+	now := time.Now()
+	if age.Set(text) == nil {
+		return now.Add(-age.value), nil
+	}
+	for _, spelled := range []string{text, strings.Replace(text, "T", " ", 1), now.Format(time.DateOnly) + " " + text} {
+		for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02 15:04", time.DateOnly} {
+			if at, err := time.ParseInLocation(layout, spelled, time.Local); err == nil {
+				return at, nil
+			}
+		}
+	}
+	return now, usageError("%q is not a moment", text).Hintf(`write it as 2h, 15:04, 2027-01-31 or "2027-01-31 15:04"`)
+}
+
+func (a *app) describeEntry(m client.Message) string {
+	return a.line("%s %s", m.SentAt.Local().Format(time.DateTime), m.Headline()) + a.client.Audience().Quote(m.Text)
+}
+
+func (a *app) traceCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "trace ID",
+		Short:             "Print the chain that a message is in, as a tree",
+		Example:           "  relayctl trace m12",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: a.completeReceived,
+		RunE: a.run(func(args []string) error {
+			id, err := parseID(args[0])
+			if err != nil {
+				return err
+			}
+			chain, err := a.client.Trace(a.ctx, id)
+			if err != nil || a.json {
+				return errors.Join(err, emitAll(a, chain, nil))
+			}
+			return a.print(a.tree(chain))
+		}),
+	}
+}
+
+// tree draws each message under the one that led to it. One whose cause is out of sight is a root.
+func (a *app) tree(chain []client.Message) string {
+	children := map[client.ID][]client.Message{}
+	for _, m := range chain {
+		if _, found := slices.BinarySearchFunc(chain, m.Cause, func(m client.Message, id client.ID) int { return cmp.Compare(m.ID, id) }); !found {
+			m.Cause = 0
+		}
+		children[m.Cause] = append(children[m.Cause], m)
+	}
+	var b strings.Builder
+	var draw func(m client.Message, branch, indent string)
+	draw = func(m client.Message, branch, indent string) {
+		times := "sent " + m.SentAt.Local().Format(time.DateTime)
+		if !m.DeliveredAt.IsZero() {
+			times += fmt.Sprintf(", read %s later", m.DeliveredAt.Sub(m.SentAt).Round(time.Millisecond))
+		}
+		if m.State == envelope.Refused {
+			times += "; STOPPED HERE"
+		}
+		b.WriteString(a.line("%s%s (%s)", branch, m.Headline(), times))
+		b.WriteString(a.line("%s%s%s", indent, envelope.Marker, m.Preview()))
+		for i, child := range children[m.ID] {
+			if i+1 < len(children[m.ID]) {
+				draw(child, indent+"├─ ", indent+"│  ")
+			} else {
+				draw(child, indent+"└─ ", indent+"   ")
+			}
+		}
+	}
+	for _, root := range children[0] {
+		draw(root, "", "")
+	}
+	return b.String()
+}

@@ -1,0 +1,215 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"al.essio.dev/pkg/shellescape"
+	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
+
+	"github.com/relay/relay/client"
+	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/internal/report"
+	"github.com/relay/relay/protocol"
+)
+
+const (
+	// A report has this many of the last lines, within tailBytes.
+	tailLines = 20
+	tailBytes = 4 << 10
+	// notifyPatience is how long a broker may hold up the end of a run.
+	notifyPatience = 10 * time.Second
+)
+
+func (a *app) runCommand() *cobra.Command {
+	var (
+		to       string
+		newChain bool
+	)
+	cmd := &cobra.Command{
+		Use:     "run --notify TO -- COMMAND...",
+		Short:   "Run a command, then send its outcome and last lines",
+		Example: "  relayctl run --notify api -- go test ./...",
+		Long: `Input, output, signals and the exit status pass through; the command's output is a
+pipe, not a terminal. A failure to notify is reported, and never changes the exit status.`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: a.run(func(args []string) error {
+			recipients := splitAddresses(to)
+			if len(recipients) == 0 {
+				return usageError("there is nobody to notify").Hintf("relayctl run --notify TO -- COMMAND...")
+			}
+			options := []client.SendOption{client.IfPending(protocol.Append), client.Timeout(notifyPatience)}
+			if newChain {
+				options = append(options, client.NewChain())
+			}
+			return a.runAndNotify(args, recipients, options)
+		}),
+	}
+	cmd.Flags().SetInterspersed(false)
+	cmd.Flags().StringVar(&to, "notify", "", "send the report to `TO`")
+	cmd.Flags().BoolVar(&newChain, "new-chain", false, "send it at hop 1, whatever this shell has received")
+	_ = cmd.RegisterFlagCompletionFunc("notify", a.completeSessions)
+	return cmd
+}
+
+func (a *app) runAndNotify(args, recipients []string, options []client.SendOption) error {
+	title := envelope.Prefix(asText(strings.ReplaceAll(shellescape.QuoteCommand(args), "\n", " ")), 300)
+	restore := a.showStatus("running " + title)
+	output := &tail{limit: tailBytes}
+	cmd := exec.Command(args[0], args[1:]...)
+	if errors.Is(cmd.Err, exec.ErrDot) {
+		cmd.Err = nil // As in a shell.
+	}
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = a.in, io.MultiWriter(output, a.out), io.MultiWriter(output, a.err)
+	if sameFile(a.out, a.err) {
+		cmd.Stderr = cmd.Stdout // One pipe keeps the two in order.
+	}
+	cmd.WaitDelay = time.Second // Something that it started may keep the pipes for ever.
+	began := time.Now()
+	status, outcome := supervise(cmd)
+	if cmd.Process == nil {
+		a.warn(outcome)
+	}
+	text := fmt.Sprintf("%s\n%s, after %s", "$ "+title, asText(outcome), time.Since(began).Round(time.Millisecond))
+	if last := output.lines(tailLines); last != "" {
+		text += "; its last lines:\n" + last
+	}
+	ctx, cancel := context.WithTimeout(a.ctx, notifyPatience+time.Second)
+	defer cancel()
+	quiet := *a
+	quiet.ctx, quiet.out = ctx, io.Discard // The output is the command's alone.
+	_ = quiet.sendToEach(recipients, text, options)
+	restore(ctx)
+	if status == 128+int(syscall.SIGINT) && inForeground() {
+		_ = syscall.Kill(os.Getpid(), syscall.SIGINT) // A shell leaves its loop only if the signal was fatal.
+		<-ctx.Done()
+	}
+	return report.Failure(status)
+}
+
+func sameFile(a, b io.Writer) bool {
+	stat := func(w io.Writer) (info fs.FileInfo) {
+		if file, ok := w.(*os.File); ok {
+			info, _ = file.Stat()
+		}
+		return info
+	}
+	return os.SameFile(stat(a), stat(b))
+}
+
+// showStatus sets the status line without holding up the command. The function
+// that it returns puts the old one back, unless another has been set since.
+func (a *app) showStatus(text string) (restore func(context.Context)) {
+	set := make(chan [2]string, 1)
+	go func() {
+		defer close(set)
+		if before, err := a.client.Join(a.ctx); err == nil {
+			if now, err := a.client.SetStatus(a.ctx, text); err == nil {
+				set <- [2]string{before.Status, now.Status}
+			}
+		}
+	}()
+	return func(ctx context.Context) {
+		select {
+		case <-ctx.Done():
+		case status, ok := <-set:
+			if strings.HasPrefix(status[0], "running ") {
+				status[0] = "" // Another run's, which may be over by now.
+			}
+			if now, err := a.client.Join(ctx); ok && err == nil && now.Status == status[1] {
+				_, _ = a.client.SetStatus(ctx, status[0])
+			}
+		}
+	}
+}
+
+// supervise runs cmd with signals passed on, and returns its exit status as a shell would give it.
+func supervise(cmd *exec.Cmd) (status int, outcome string) {
+	signals := make(chan os.Signal, 8)
+	for _, s := range []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2} {
+		if !signal.Ignored(s) { // Under nohup, the command is to ignore it too.
+			signal.Notify(signals, s)
+		}
+	}
+	defer signal.Stop(signals)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // A closed output is for the command to meet.
+	if err := cmd.Start(); errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		return 127, "could not start: " + err.Error()
+	} else if err != nil {
+		return 126, "could not start: " + err.Error()
+	}
+	go func() {
+		for s := range signals {
+			// The terminal sends its keys' signals to the command as well.
+			if s != syscall.SIGINT && s != syscall.SIGQUIT || !inForeground() {
+				_ = cmd.Process.Signal(s)
+			}
+		}
+	}()
+	_ = cmd.Wait() // Its state has the verdict.
+	switch state := cmd.ProcessState.Sys().(syscall.WaitStatus); {
+	case state.Signaled():
+		return 128 + int(state.Signal()), "was ended by " + cmp.Or(unix.SignalName(state.Signal()), "a signal")
+	case state.ExitStatus() != 0:
+		return state.ExitStatus(), fmt.Sprintf("failed with exit status %d", state.ExitStatus())
+	}
+	return 0, "succeeded (exit status 0)"
+}
+
+func inForeground() bool {
+	tty, err := os.Open("/dev/tty")
+	if err != nil {
+		return false
+	}
+	defer func() { _ = tty.Close() }()
+	group, err := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP)
+	return err == nil && int(int32(group)) == syscall.Getpgrp()
+}
+
+// asText makes any bytes fit for a message.
+func asText(raw string) string {
+	return strings.ToValidUTF8(strings.ReplaceAll(envelope.Normalize(raw), "\x00", "\ufffd"), "\ufffd")
+}
+
+// tail keeps the end of what is written to it.
+type tail struct {
+	limit int
+	mu    sync.Mutex
+	data  []byte
+	cut   bool
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.data = append(t.data, p...); len(t.data) > t.limit {
+		t.data, t.cut = append(t.data[:0], t.data[len(t.data)-t.limit:]...), true
+	}
+	return len(p), nil
+}
+
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return string(t.data)
+}
+
+func (t *tail) lines(n int) string {
+	lines := strings.Split(asText(t.String()), "\n")
+	if t.cut && len(lines) > 1 {
+		lines = lines[1:] // It lacks its start.
+	}
+	return strings.Join(lines[max(0, len(lines)-n):], "\n")
+}

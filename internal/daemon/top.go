@@ -1,0 +1,25 @@
+package daemon
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/relay/relay/client"
+	"github.com/relay/relay/internal/top"
+)
+
+// topCommand is what relayctl top hands over to.
+func topCommand() *cobra.Command {
+	var options client.Options
+	cmd := &cobra.Command{
+		Use: "top", Hidden: true, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			c, err := client.New(options)
+			if err != nil {
+				return err
+			}
+			return top.Run(cmd.Context(), c)
+		},
+	}
+	cmd.Flags().StringVar(&options.As, "as", "", "")
+	return cmd
+}

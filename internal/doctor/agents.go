@@ -1,0 +1,49 @@
+package doctor
+
+import (
+	"path/filepath"
+
+	"github.com/relay/relay/client"
+	"github.com/relay/relay/internal/hosts"
+	"github.com/relay/relay/internal/install"
+	"github.com/relay/relay/protocol"
+)
+
+func (e *exam) agents(sessions []client.Session) {
+	for _, host := range hosts.All() {
+		if install.Present(host) && e.installed(host) {
+			e.running(host, sessions)
+		}
+	}
+}
+
+func (e *exam) installed(host *hosts.Host) bool {
+	check, fix := string(host.Name), "relayctl install "+string(host.Name)
+	missing, err := install.Plan(host)
+	present, _ := install.PlanRemoval(host) // It fails where Plan does.
+	switch {
+	case err != nil:
+		e.failed(check, err)
+	case len(present.Changes) == 0:
+		e.note(check, Warn, fix, "relay is not installed in %s", host.Title)
+	case len(missing.Changes) > 0:
+		e.note(check, Fail, fix, "%s is incomplete or names another copy of relay (%s)", missing.Changes[0].Path, missing.Changes[0].What)
+	default:
+		e.note(check, OK, "", "the MCP server and the hooks are installed in %s", host.Title)
+		return true
+	}
+	return false
+}
+
+func (e *exam) running(host *hosts.Host, sessions []client.Session) {
+	check := string(host.Name)
+	for _, s := range sessions {
+		switch {
+		case s.Host != host.Name || !s.State.Live():
+		case s.Gated:
+			e.note(check, Fail, install.GateAdvice+filepath.Join(host.Dir(), "settings.json"), "%s runs with prompts off, so its host holds every doorbell", s.Address)
+		case !s.Hooks && host.Name != protocol.Codex: // Codex runs none before its first prompt.
+			e.note(check, Warn, "restart that agent, and check that its hooks are not turned off", "%s has run no hook, so relay cannot wake it or tell its prompts", s.Address)
+		}
+	}
+}

@@ -1,0 +1,145 @@
+// Package doctor checks a relay installation, and says how to mend it.
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/relay/relay/client"
+	"github.com/relay/relay/internal/home"
+	"github.com/relay/relay/internal/version"
+	"github.com/relay/relay/protocol"
+)
+
+// Verdict is how a check came out.
+type Verdict string
+
+// A warning is something that the user may have chosen.
+const (
+	OK   Verdict = "ok"
+	Warn Verdict = "warn"
+	Fail Verdict = "fail"
+)
+
+// Finding is the result of one check.
+type Finding struct {
+	Check   string  `json:"check"`
+	Verdict Verdict `json:"verdict"`
+	Detail  string  `json:"detail"`
+	Fix     string  `json:"fix,omitzero"`
+}
+
+type exam struct {
+	ctx      context.Context
+	client   *client.Client
+	findings []Finding
+}
+
+func (e *exam) note(check string, verdict Verdict, fix, format string, args ...any) {
+	e.findings = append(e.findings, Finding{Check: check, Verdict: verdict, Detail: fmt.Sprintf(format, args...), Fix: fix})
+}
+
+func (e *exam) failed(check string, err error) {
+	cause := protocol.AsError(err)
+	if strings.Contains(cause.Hint, "relayctl doctor") {
+		cause.Hint = ""
+	}
+	e.note(check, Fail, cmp.Or(cause.Hint, "see relay.log in relay's home, then run: relayctl restart"), "%s (%s)", cause.Message, cause.Code)
+}
+
+// Examine runs every check that the ones before it leave possible.
+func Examine(ctx context.Context, c *client.Client) []Finding {
+	e := &exam{ctx: ctx, client: c}
+	var sessions []client.Session
+	if info, err := c.Info(ctx); err != nil {
+		e.failed("broker", err)
+	} else {
+		e.note("broker", OK, "", "pid %d, on %s", info.PID, info.Socket)
+		probe := e.store()
+		e.permissions(info)
+		e.versions(info)
+		e.settings(info, probe)
+		sessions, _ = c.Sessions(ctx) // The probe has met whatever would fail here.
+	}
+	e.agents(sessions)
+	return e.findings
+}
+
+func mebibytes(n int64) string { return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20)) }
+
+func (e *exam) store() protocol.Probe {
+	probe, err := client.Do(e.ctx, e.client, protocol.OpProbe, protocol.None{})
+	if err != nil {
+		e.failed("round trip", err)
+		return probe
+	}
+	e.note("round trip", OK, "", "a record was written and synced, and every stored row was read back")
+	e.note("store", OK, "", "%s on disk: %s of history, %s unread, %d sessions",
+		mebibytes(probe.StoreBytes), mebibytes(probe.HistoryBytes), mebibytes(probe.PendingBytes), probe.Sessions)
+	for _, dir := range probe.Damaged {
+		e.note("store", Fail, "read the REPORT there, and remove the folder once you have no use for it", "the store was damaged, and the damaged files are in %s", dir)
+	}
+	return probe
+}
+
+func (e *exam) permissions(info protocol.Info) {
+	private := true
+	for _, file := range []struct {
+		path string
+		mode fs.FileMode
+	}{{info.Home, 0o700}, {info.Socket, 0o600}} {
+		if stat, err := os.Stat(file.path); err == nil && stat.Mode().Perm()&^0o700 != 0 {
+			private = false
+			e.note("permissions", Fail, fmt.Sprintf("chmod %o %s", file.mode, file.path), "%s has the mode %o, so it is not private", file.path, stat.Mode().Perm())
+		}
+	}
+	if private {
+		e.note("permissions", OK, "", "%s and its socket are private", info.Home)
+	}
+}
+
+func changedSince(path string, at time.Time) bool {
+	stat, err := os.Stat(path)
+	return err == nil && stat.ModTime().After(at)
+}
+
+func (e *exam) versions(info protocol.Info) {
+	program, err := home.Program("")
+	var said []byte
+	if err == nil {
+		said, err = exec.CommandContext(e.ctx, program, "--version").Output()
+	}
+	switch installed := strings.TrimPrefix(strings.TrimSpace(string(said)), "relay "); {
+	case err != nil:
+		e.failed("versions", err)
+	case installed != version.Version:
+		e.note("versions", Fail, "install both programs from one release", "relayctl is %s, and %s is %s", version.Version, program, installed)
+	case info.Version != version.Version:
+		e.note("versions", Fail, "relayctl restart (no mail is lost)", "the running broker is stale: it is %s, and relayctl is %s", info.Version, version.Version)
+	case changedSince(info.Executable, info.StartedAt):
+		e.note("versions", Fail, "relayctl restart (no mail is lost)", "the running broker is stale: %s was replaced after it started", info.Executable)
+	default:
+		e.note("versions", OK, "", "relayctl, relay and the running broker are all %s", version.Version)
+	}
+}
+
+func (e *exam) settings(info protocol.Info, probe protocol.Probe) {
+	var list []string
+	for _, s := range info.Settings {
+		list = append(list, s.Key+"="+cmp.Or(s.Value, `""`))
+	}
+	if len(list) > 0 { // An agent is not told.
+		e.note("settings", OK, "", "%s", strings.Join(list, " "))
+	}
+	if path := home.Home(info.Home).Config(); probe.BadSettings != "" {
+		e.note("settings", Fail, "mend the file, or the next broker will not start", "%s", probe.BadSettings)
+	} else if changedSince(path, info.StartedAt) {
+		e.note("settings", Warn, "relayctl restart", "%s has changed since the broker read it", path)
+	}
+}

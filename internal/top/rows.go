@@ -1,0 +1,83 @@
+package top
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"charm.land/lipgloss/v2"
+
+	"github.com/relay/relay/client"
+	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/protocol"
+)
+
+var (
+	urgent = lipgloss.NewStyle().Foreground(lipgloss.Yellow)
+	wrong  = lipgloss.NewStyle().Foreground(lipgloss.Red)
+)
+
+var groups = []struct {
+	title  string
+	style  lipgloss.Style
+	states []protocol.SessionState
+}{
+	{"NEEDS INPUT", urgent, []protocol.SessionState{protocol.NeedsInput}},
+	{"BUSY", lipgloss.NewStyle().Foreground(lipgloss.Cyan), []protocol.SessionState{protocol.Busy}},
+	{"IDLE", lipgloss.NewStyle().Foreground(lipgloss.Green), []protocol.SessionState{protocol.Idle, protocol.Listening}},
+	{"OFFLINE", faint, []protocol.SessionState{protocol.Offline, protocol.Away}},
+}
+
+func sessionRows(sessions []client.Session) (rows []row) {
+	client.SortSessions(sessions)
+	for _, g := range groups {
+		var members []row
+		count := 0
+		for _, s := range sessions {
+			if !slices.Contains(g.states, s.State) {
+				continue
+			}
+			count++
+			text := " " + s.Address
+			if s.Unread > 0 {
+				text += fmt.Sprintf(" [%d unread]", s.Unread)
+			}
+			members = append(members, row{key: s.Address, to: s.Address, text: text})
+			if activity := s.Activity(); activity != "" {
+				members = append(members, row{text: "   " + activity, style: faint})
+			}
+		}
+		if count > 0 {
+			rows = append(append(rows, row{text: fmt.Sprintf("%s (%d)", g.title, count), style: g.style.Bold(true)}), members...)
+		}
+	}
+	return rows
+}
+
+func messageRows(m client.Message, first string) []row {
+	r := row{key: m.ID.String(), text: first, to: m.To, message: m}
+	switch {
+	case m.State == envelope.Held:
+		r.style = urgent
+	case !m.State.Pending() && !m.State.Read():
+		r.style = wrong
+	}
+	return []row{r, {text: envelope.Marker + m.Preview(), style: faint}}
+}
+
+func queueRows(queues []client.Message) (rows []row) {
+	slices.SortStableFunc(queues, func(a, b client.Message) int { return strings.Compare(a.To, b.To) })
+	for _, m := range queues {
+		rows = append(rows, messageRows(m, fmt.Sprintf("%s %s → %s, %s: %s", m.ID, m.From, m.To, envelope.Age(time.Since(m.SentAt)), m.Waiting))...)
+	}
+	return rows
+}
+
+func feedRows(feed []client.Message) (rows []row) {
+	for _, m := range slices.Backward(feed) {
+		m.Waiting = ""
+		rows = append(rows, messageRows(m, fmt.Sprintf("%s %s %s → %s, %s", m.SentAt.Local().Format("15:04"), m.ID, m.From, m.To, m.Outcome()))...)
+	}
+	return rows
+}

@@ -1,0 +1,79 @@
+// Package top is the live board that relayctl top shows.
+package top
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+
+	"github.com/relay/relay/client"
+	"github.com/relay/relay/protocol"
+)
+
+const (
+	feedLength = 100
+	// calm is the least time between two looks, so that a busy broker is not slowed by its board.
+	calm = 100 * time.Millisecond
+	// retry is the pause between tries to reach a broker that was stopped.
+	retry = 500 * time.Millisecond
+)
+
+// snapshot is what the broker last said.
+type snapshot struct {
+	sessions     []client.Session
+	queues, feed []client.Message
+}
+
+// trouble says that the snapshot is out of date.
+type trouble struct{ err error }
+
+// Run shows the board until the user quits or ctx ends.
+func Run(ctx context.Context, c *client.Client) error {
+	first, err := c.Watch(ctx, protocol.Version{})
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	program := tea.NewProgram(newBoard(ctx, c), tea.WithContext(ctx), tea.WithFPS(30))
+	go watch(ctx, c, first, program.Send)
+	if _, err = program.Run(); ctx.Err() != nil || errors.Is(err, tea.ErrInterrupted) {
+		return nil
+	}
+	return err
+}
+
+// watch sends a snapshot after each change. It does not start a broker that was stopped on purpose.
+func watch(ctx context.Context, c *client.Client, change protocol.Change, send func(tea.Msg)) {
+	for err := error(nil); ctx.Err() == nil; {
+		var now snapshot
+		if err == nil {
+			now, err = look(ctx, c)
+		}
+		pause := calm
+		if err == nil {
+			send(now)
+		} else {
+			send(trouble{err})
+			pause, change.Version = retry, protocol.Version{Run: -1}
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+		change, err = c.Watch(ctx, change.Version)
+	}
+}
+
+func look(ctx context.Context, c *client.Client) (now snapshot, err error) {
+	if now.sessions, err = c.Sessions(ctx); err != nil {
+		return now, err
+	}
+	if now.queues, err = c.Queues(ctx, ""); err != nil {
+		return now, err
+	}
+	now.feed, err = c.Log(ctx, protocol.LogRequest{Last: feedLength, Preview: true})
+	return now, err
+}
