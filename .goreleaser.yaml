@@ -44,7 +44,7 @@ nfpms:
       - { src: docs/*, dst: /usr/share/doc/relay/ }
 
 snapshot:
-  version_template: "0.1.0+{{ .ShortCommit }}"
+  version_template: 0.1.0
 
 changelog:
   disable: true

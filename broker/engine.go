@@ -30,13 +30,14 @@ type engine struct {
 	halt    context.CancelFunc
 	workers sync.WaitGroup
 
+	crowd   *crowd
 	calls   atomic.Uint64
 	sighted agentWatch
 	notes   chan state.Notice
 }
 
 func startEngine(b *broker) (e *engine, err error) {
-	e = &engine{broker: b, notes: make(chan state.Notice, maxNotices)}
+	e = &engine{broker: b, crowd: newCrowd(), notes: make(chan state.Notice, maxNotices)}
 	if e.bus, err = bus.Start(b.Log); err != nil {
 		return nil, err
 	}
@@ -65,7 +66,7 @@ func (e *engine) open() error {
 		Limits: store.Limits{Bytes: int64(e.Settings.HistoryBytes), Age: e.Settings.HistoryAge},
 		Fail:   e.fail,
 		StartStream: func(dir string) (s store.Stream, err error) {
-			s.JetStream, s.Alive, s.Lost, err = e.bus.JetStream(dir)
+			s.JetStream, s.Alive, err = e.bus.JetStream(dir)
 			return s, err
 		},
 	})

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -20,6 +21,7 @@ import (
 // does the slow work before and after the loop decides.
 type peer struct {
 	*engine
+	pid  int
 	conn state.Conn
 	// known is done once conn has its ancestry.
 	known sync.WaitGroup
@@ -31,18 +33,30 @@ func (e *engine) meet(conn *net.UnixConn) *peer {
 	who, err := identity.PeerOf(conn)
 	if err != nil || !who.SameUser() {
 		e.Log.Warn().Err(err).Int("uid", who.UID).Msg("refused a connection from another user")
-		_, _ = conn.Write([]byte("INFO {}\r\n-ERR 'Authorization Violation'\r\n"))
-		_ = conn.Close()
+		turnAway(conn, "Authorization Violation")
 		return nil
 	}
-	p := &peer{engine: e}
+	if !e.crowd.enter(who.PID) {
+		turnAway(conn, "Maximum Connections Exceeded")
+		return nil
+	}
+	p := &peer{engine: e, pid: who.PID}
 	// The ancestors are read while the client is still shaking hands.
 	p.known.Go(func() { p.conn.Ancestry = identity.Ancestry(who.PID) })
 	return p
 }
 
+// turnAway gives a reason in NATS's words, and stays until the client has spoken, so that it hears it.
+func turnAway(conn net.Conn, reason string) {
+	_ = conn.SetDeadline(time.Now().Add(50 * time.Millisecond))
+	_, _ = conn.Write([]byte("INFO {}\r\n-ERR '" + reason + "'\r\n"))
+	_, _ = conn.Read(make([]byte, 4096))
+	_ = conn.Close()
+}
+
 // Close implements bus.Handler.
 func (p *peer) Close() {
+	p.crowd.leave(p.pid)
 	p.loop.post(func(s *state.State) { s.Disconnect(&p.conn) })
 }
 

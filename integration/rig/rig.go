@@ -226,7 +226,7 @@ func (w *World) close() {
 		w.T.Errorf("the broker crashed or raced:\n%s", crash)
 	}
 	if log := w.Read(w.Home.Log()); strings.Contains(log, "panic") || w.T.Failed() {
-		w.T.Errorf("the broker's log:\n%s", log[max(0, len(log)-6000):])
+		w.T.Errorf("the broker's log:\n%s", log[max(0, len(log)-2000):])
 	}
 	if dir := filepath.Dir(w.Home.Socket()); dir != string(w.Home) {
 		_ = os.RemoveAll(dir)

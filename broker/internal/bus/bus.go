@@ -27,8 +27,6 @@ import (
 
 const (
 	requests = "relay.>"
-	// MaxConnections bounds the clients that are connected at once.
-	MaxConnections = 8192
 	// answerWithin is how long the server keeps the way back for an answer. The
 	// broker answers every request, if only when its connection ends, so a wait
 	// needs no limit here.
@@ -63,7 +61,7 @@ func Start(log zerolog.Logger) (*Bus, error) {
 	var err error
 	b.server, err = server.NewServer(&server.Options{
 		ServerName: "relay", DontListen: true, NoSigs: true, CustomClientAuthentication: gate{b},
-		MaxConn: MaxConnections, MaxSubs: 64, MaxPayload: protocol.MaxPayload, MaxPending: 4 * protocol.MaxPayload,
+		MaxSubs: 64, MaxPayload: protocol.MaxPayload, MaxPending: 4 * protocol.MaxPayload,
 		NoFastProducerStall: true, AuthTimeout: 30, SyncAlways: true, DisableJetStreamBanner: true,
 		// A Unix socket closes when its peer dies, so pings would find only a
 		// client that is stopped or that is a script, and neither deserves it.
@@ -138,28 +136,20 @@ func (b *Bus) dispatch(m *nats.Msg) {
 	from.handler.Request(m.Subject, m.Data, answer)
 }
 
-// JetStream starts JetStream on dir. The context ends if it fails to write,
-// and lost is set if it had to cut broken records away.
-func (b *Bus) JetStream(dir string) (js jetstream.JetStream, alive context.Context, lost bool, err error) {
+// JetStream starts JetStream on dir. The context ends if it fails to write.
+func (b *Bus) JetStream(dir string) (js jetstream.JetStream, alive context.Context, err error) {
 	// The default quota is a share of the free disk, which would keep a store
 	// from opening on a disk that is nearly full.
 	config := &server.JetStreamConfig{StoreDir: dir, MaxStore: 1 << 50, MaxMemory: 1, SyncAlways: true}
 	if err := errors.Join(b.server.EnableJetStream(config), b.broker.EnableJetStream(nil, nil)); err != nil {
-		return nil, nil, false, err
+		return nil, nil, err
 	}
 	conn, err := b.connect()
 	if err != nil {
-		return nil, nil, false, err
-	}
-	account, err := b.server.JszAccount(&server.JSzOptions{Account: b.broker.Name, Streams: true})
-	if err != nil {
-		return nil, nil, false, err
-	}
-	for _, stream := range account.Streams {
-		lost = lost || stream.State.Lost != nil
+		return nil, nil, err
 	}
 	js, err = jetstream.New(conn)
-	return js, b.log.watch(), lost, err
+	return js, b.log.watch(), err
 }
 
 // Close sends the answers already given, and then ends every connection.

@@ -8,7 +8,7 @@ import (
 	"github.com/relay/relay/protocol"
 )
 
-// MaxWaits bounds the requests that one connection may have open.
+// MaxWaits bounds the requests that one connection may have open, and the waits of one session.
 const MaxWaits = 1024
 
 // A follower is a sender that stays for its message to be read or answered.
@@ -101,6 +101,9 @@ func (s *State) refollow(c *Call, req protocol.AwaitRequest) (*follower, error) 
 		return nil, protocol.Errorf(protocol.Usage, `until is "read" or "answered"`)
 	case m.From.ID != x.ID:
 		return nil, protocol.Errorf(protocol.Forbidden, "%s is not your message", m.ID)
+	}
+	if err := checkWaits(x); err != nil {
+		return nil, err
 	}
 	if to := s.session(m.To.ID); to != nil && (req.Until == protocol.UntilAnswered && m.Answer == 0 || m.State.Pending()) && s.closesCircle(x, to) {
 		return nil, errDeadlock(to)

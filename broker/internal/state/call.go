@@ -85,6 +85,14 @@ type wait struct {
 	fail   func(error)
 }
 
+// checkWaits refuses a call that may block, if its session has its fill of those.
+func checkWaits(x *session) error {
+	if len(x.waits) >= MaxWaits {
+		return protocol.Errorf(protocol.Limit, "%s already has %d calls waiting", x.Name, MaxWaits).Hintf("wait for some to end")
+	}
+	return nil
+}
+
 func (s *State) park(w *wait) {
 	w.call.Conn.waits = append(w.call.Conn.waits, w)
 	if w.session != nil {

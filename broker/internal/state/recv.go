@@ -50,6 +50,10 @@ func (s *State) Recv(c *Call, req protocol.RecvRequest, done func(protocol.Deliv
 		done(d, nil)
 		return
 	}
+	if err := checkWaits(x); err != nil {
+		r.fail(err)
+		return
+	}
 	s.park(&r.wait)
 	x.readers = append(x.readers, r)
 	s.changes.sessions++

@@ -86,6 +86,9 @@ func (s *State) admit(p *sending) (err error) {
 		return err
 	}
 	from := p.session
+	if err := checkWaits(from); err != nil && (req.Until != "" || req.IfPending == protocol.Wait) {
+		return err
+	}
 	if from.agent() && req.NewChain {
 		return protocol.Errorf(protocol.Forbidden, "%s is an agent, and only a shell may start a new chain", from.Name).
 			Hintf("leave out --new-chain; a prompt from your user starts one")

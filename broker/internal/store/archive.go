@@ -102,7 +102,7 @@ func createArchive(path string, fill func(*archive) error) error {
 
 func openArchive(path string) (*archive, error) {
 	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
-		return nil, fmt.Errorf("%w: the archive is empty or missing", ErrDamaged)
+		return nil, fmt.Errorf("%w: it is empty or missing", ErrDamaged)
 	}
 	db, err := openDB(path, false)
 	if err != nil {

@@ -1,9 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/fxamacker/cbor/v2"
@@ -29,6 +31,26 @@ type journal struct {
 	stream jetstream.Stream
 	// ctx ends when JetStream reports a failure, after which it answers nothing.
 	ctx context.Context
+	// end has the last sequence that was synced. JetStream cuts a damaged stream
+	// short without a word, and only this tells. It is not synced itself: it may
+	// lag after a power cut, but is never ahead.
+	end *os.File
+}
+
+func (j *journal) markEnd(last uint64) error {
+	data, err := seal(nil, &last)
+	if err == nil {
+		_, err = j.end.WriteAt(append([]byte{byte(len(data))}, data...), 0)
+	}
+	return err
+}
+
+// markedEnd returns 0 if the mark is unreadable.
+func (j *journal) markedEnd() uint64 {
+	var data [256]byte
+	_, _ = j.end.ReadAt(data[:], 0)
+	last, _ := unseal[uint64](nil, data[1:1+int(data[0])])
+	return last
 }
 
 func (j *journal) context() (context.Context, context.CancelFunc) {
@@ -56,7 +78,7 @@ func (j *journal) create(first uint64) error {
 	j.stream, err = j.js.CreateStream(ctx, jetstream.StreamConfig{
 		Name: streamName, Subjects: []string{subject}, Storage: jetstream.FileStorage, FirstSeq: first,
 	})
-	return j.explain(err)
+	return cmp.Or(j.explain(err), j.markEnd(first-1))
 }
 
 // append writes one batch, and returns the sequence of its last record and its
@@ -82,7 +104,7 @@ func (j *journal) append(events []record.Event) (last uint64, size int, err erro
 		}
 		last = ack.Sequence
 	}
-	return last, len(data), nil
+	return last, len(data), j.markEnd(last)
 }
 
 // replay visits the whole batches after the sequence position, and returns the
@@ -124,6 +146,9 @@ func (j *journal) replay(position uint64, visit func([]record.Event)) (last uint
 			visit(events)
 		}
 		batch = nil
+	}
+	if marked := j.markedEnd(); marked > last {
+		damage = append(damage, fmt.Sprintf("the last %d records of the journal are missing or broken", marked-last))
 	}
 	if lost > 0 {
 		damage = append(damage, fmt.Sprintf("%d records of the journal are unreadable", lost))

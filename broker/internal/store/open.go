@@ -20,8 +20,6 @@ type Stream struct {
 	JetStream jetstream.JetStream
 	// Alive ends, with a cause, when JetStream reports that it cannot write.
 	Alive context.Context
-	// Lost is set if JetStream cut broken records away as it started.
-	Lost bool
 }
 
 // Options say how to open a store.
@@ -67,7 +65,12 @@ func Open(options Options) (Opened, error) {
 	if err := o.openArchive(); err != nil {
 		return Opened{}, err
 	}
-	if err := o.openJournal(); err != nil {
+	end, err := os.OpenFile(o.Dir.join("journal.end"), os.O_RDWR|os.O_CREATE, 0o600)
+	if o.journal = (&journal{end: end}); err == nil {
+		err = o.openJournal()
+	}
+	if err != nil {
+		_ = end.Close()
 		if errors.Is(err, ErrDamaged) {
 			_ = os.WriteFile(o.Dir.suspect(), []byte(err.Error()), 0o600) // Without it, the damage is found again.
 		}
@@ -85,7 +88,7 @@ func (o *opening) openArchive() (err error) {
 		err = createArchive(o.Dir.archive(), func(a *archive) error { return a.update(func(*write) error { return nil }) })
 		err = errors.Join(err, syncDir(filepath.Dir(string(o.Dir))))
 	case errors.Is(err, ErrDamaged):
-		o.findings, missing = append(o.findings, err.Error()), true
+		o.findings, missing = append(o.findings, "the FORMAT file is unreadable"), true
 		err = o.keep(o.Dir.format())
 	case missing:
 		err = nil
@@ -146,15 +149,12 @@ func (o *opening) openJournal() error {
 	if err != nil {
 		return err
 	}
-	o.journal = &journal{js: stream.JetStream, ctx: stream.Alive}
+	o.journal.js, o.journal.ctx = stream.JetStream, stream.Alive
 	b := &backlog{last: o.archive.head.Position}
 	var lost []string
 	if crashed {
 		if b.last, lost, err = o.journal.replay(b.last, b.add); err != nil {
 			return err
-		}
-		if stream.Lost {
-			lost = append(lost, "the journal has a broken or unfinished record")
 		}
 		o.findings = append(o.findings, lost...)
 	}

@@ -222,5 +222,5 @@ func (s *Store) Close(clean bool) (err error) {
 			s.checkpointing.Unlock()
 		}
 	}
-	return errors.Join(err, s.archive.db.Close())
+	return errors.Join(err, s.journal.end.Close(), s.archive.db.Close())
 }

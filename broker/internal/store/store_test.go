@@ -30,7 +30,7 @@ func open(t *testing.T, dir Dir, limits Limits) (o Opened, end func(clean bool))
 	b, err := bus.Start(zerolog.Nop())
 	must(t, err)
 	o, err = Open(Options{Dir: dir, Limits: limits, Fail: func(err error) { t.Error(err) }, StartStream: func(dir string) (s Stream, err error) {
-		s.JetStream, s.Alive, s.Lost, err = b.JetStream(dir)
+		s.JetStream, s.Alive, err = b.JetStream(dir)
 		return s, err
 	}})
 	must(t, err)

@@ -1,0 +1,100 @@
+package integration
+
+import (
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/relay/relay/client"
+	"github.com/relay/relay/integration/rig"
+	"github.com/relay/relay/protocol"
+)
+
+func TestAnOlderBrokerWorksOrSaysWhatToTypeAndMailSurvives(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	older := w.Path("older/relay")
+	build := exec.Command("go", "build", "-o", older, "-ldflags", "-s -w -X "+rig.Module+"/internal/version.Version=0.0.1", rig.Module+"/cmd/relay")
+	build.Env = append(append(build.Environ(), rig.GoEnv...), "CGO_ENABLED=0")
+	rig.Must(t, build.Run())
+	w.Launch(rig.Cmd{Program: older})
+	w.Until("it serves", func() bool { _, ok := w.Broker(); return ok })
+	c := w.Client("web", "reader")
+	w.Run("api", "send", "reader", "from before the upgrade").OK()
+	rig.Contains(t, w.Run("api", "doctor").Out, "it is 0.0.1", "relayctl restart")
+	_, err := client.Do(t.Context(), c, protocol.Op[protocol.None, protocol.None]("from-a-later-release"), protocol.None{})
+	rig.Is(t, err, protocol.VersionMismatch)
+	rig.Contains(t, protocol.AsError(err).Hint, "relayctl restart")
+	rig.Lacks(t, w.Run("api", "restart").OK(), "0.0.1")
+	rig.Contains(t, w.Run("web", "recv", "--as", "reader").OK(), "from before the upgrade")
+}
+
+var newFixture = flag.String("new-fixture", "", "write the store of the current format to this folder of testdata/stores")
+
+// fixtureSettings keep a fixture's contents from ageing.
+var fixtureSettings = []string{`history_age = "36000d"`, `message_ttl = "36000d"`}
+
+func writeFixture(t *testing.T, dir string) {
+	w := rig.New(t, fixtureSettings...)
+	w.Write("/tmp/relay-fixture/.keep", "")
+	defer func() { _ = os.RemoveAll("/tmp/relay-fixture") }()
+	as := func(name string, args ...string) rig.Result {
+		return w.Run("/tmp/relay-fixture", append([]string{"--as", name}, args...)...)
+	}
+	as("bob", "status", "at work").OK()
+	as("gate", "policy", "--inbound", "hold", "--reach", "repo").OK()
+	as("ann", "ask", "bob", "which port?", "--no-wait").OK()
+	as("bob", "recv").OK()
+	as("bob", "reply", "m1", "8080").OK()
+	as("ann", "send", "gate", "held, café").OK()
+	as("ann", "send", "gate", "refused").Fails(protocol.InFlight)
+	as("ann", "restart").OK() // What follows is only in the journal.
+	as("gate", "send", "bob", "one").OK()
+	as("gate", "post", "bob", "two").OK()
+	w.Signal(syscall.SIGKILL)
+	rig.Must(t, os.CopyFS(dir, os.DirFS(w.Home.Store())))
+}
+
+// The stores in testdata were written by released versions. They never change.
+func TestStoresOfEveryReleasedFormatOpenWhole(t *testing.T) {
+	t.Parallel()
+	if *newFixture != "" {
+		writeFixture(t, filepath.Join("testdata/stores", *newFixture))
+	}
+	fixtures, err := os.ReadDir("testdata/stores")
+	rig.Must(t, err)
+	for _, fixture := range fixtures {
+		w := rig.New(t, fixtureSettings...)
+		rig.Must(t, os.CopyFS(w.Home.Store(), os.DirFS(filepath.Join("testdata/stores", fixture.Name()))))
+		var got string
+		for _, m := range rig.Lines[client.Message](w.Run("api", "log", "--json")) {
+			m.Waiting = ""
+			got += m.Headline() + ": " + m.Text + "\n"
+		}
+		rig.Equal(t, fixture.Name(), got, `m1 ann → bob, hop 1, question, answered: which port?
+m2 bob → ann, hop 2, reply to m1, queued: 8080
+m3 ann → gate, hop 1, held: held, café
+m4 ann → gate, hop 1, refused: in_flight: refused
+m5 gate → bob, hop 1, queued: one
+two
+`)
+		rig.Contains(t, w.Run("api", "policy").OK(), "gate\thold\trepo\t1")
+		rig.Equal(t, "a status", w.Session("bob").Status, "at work")
+		w.Run("api", "send", "--as", "bob", "ann", "again").Fails(protocol.InFlight)
+		rig.Contains(t, w.Run("api", "send", "ann", "new").OK(), "m7 ")
+		w.Run("api", "doctor").OK()
+	}
+}
+
+func TestAStoreFromALaterReleaseIsRefusedUntouched(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Write(w.Home.Store()+"/FORMAT", "relay store format 999\n")
+	rig.Contains(t, w.Run("api", "recv").Fails(protocol.Storage), "format 999", "upgrade relay")
+	entries, err := os.ReadDir(w.Home.Store())
+	rig.Must(t, err)
+	rig.Equal(t, "files in the store", len(entries), 1)
+}

@@ -1,0 +1,29 @@
+package hosts
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/relay/relay/protocol"
+)
+
+func FuzzHookInput(f *testing.F) {
+	f.Add(`{"hook_event_name":"UserPromptSubmit","prompt":" [relay doorbell 1] x","session_id":"s","cwd":"/"}`)
+	f.Add(`{"hook_event_name":"BeforeAgent","prompt":"hello","agent_id":"a"}`)
+	f.Add(`{"hook_event_name":"Stop","session_crons":[{"prompt":"\ud800"}],"permission_mode":"bypassPermissions"}`)
+	f.Setenv("HOME", f.TempDir())
+	f.Setenv("CLAUDE_CONFIG_DIR", "")
+	f.Fuzz(func(t *testing.T, input string) {
+		for _, host := range All() {
+			in, req, _ := host.ReadHook(strings.NewReader(input))
+			if req.Event == protocol.AgentPrompt && (in.Subagent != "" || strings.HasPrefix(strings.TrimSpace(in.Prompt), doorbellOpening)) {
+				t.Errorf("%s takes this for a person's prompt", host.Title)
+			}
+			if _, err := json.Marshal(req); err != nil {
+				t.Errorf("the request cannot be sent: %v", err)
+			}
+		}
+	})
+}
