@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // maxRemembered bounds each of an Atlas's tables. A full one starts afresh.
@@ -24,11 +25,30 @@ type Atlas struct {
 	mu      sync.Mutex
 	places  map[string]*remembered[Place]
 	surveys map[uint64]*remembered[*Survey]
+	sentry  sentry
 }
 
 type remembered[T any] struct {
 	witness
 	answer T
+	// heldAt is the sentry's epoch when the answer was last checked, if the sentry covers it.
+	heldAt   atomic.Uint64
+	watching sync.Once
+	covered  bool
+}
+
+// current reports whether the answer still holds. Its files are watched from the second time that it is wanted.
+func (r *remembered[T]) current(s *sentry) bool {
+	epoch := s.now()
+	if r.heldAt.Load() == epoch {
+		return true
+	}
+	r.watching.Do(func() { r.covered = s.watch(r.seen) })
+	holds := r.holds()
+	if holds && r.covered {
+		r.heldAt.Store(epoch)
+	}
+	return holds
 }
 
 func remember[K comparable, T any](a *Atlas, table *map[K]*remembered[T], key K, r *remembered[T]) {
@@ -45,7 +65,7 @@ func (a *Atlas) Locate(dir string) (Place, error) {
 	a.mu.Lock()
 	old := a.places[dir]
 	a.mu.Unlock()
-	if old != nil && old.holds() {
+	if old != nil && old.current(&a.sentry) {
 		return old.answer, nil
 	}
 	fresh := &remembered[Place]{}
@@ -69,7 +89,7 @@ func (a *Atlas) Survey(known ...Place) *Survey {
 		missing := func(p Place) bool {
 			return !slices.ContainsFunc(old.answer.Worktrees, func(w Place) bool { return w.ID == p.ID })
 		}
-		if !slices.ContainsFunc(known, missing) && old.holds() {
+		if !slices.ContainsFunc(known, missing) && old.current(&a.sentry) {
 			return old.answer
 		}
 		known = slices.Concat(known, old.answer.Worktrees)

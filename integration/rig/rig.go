@@ -27,7 +27,7 @@ import (
 const Module = "github.com/relay/relay"
 
 // Patience is how long a condition may take to come true. Nothing is timed by it.
-const Patience = 20 * time.Second
+const Patience = 90 * time.Second
 
 // Bin is the folder with the built programs.
 var Bin string

@@ -33,7 +33,7 @@ type app struct {
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	a := &app{in: stdin, out: stdout, err: stderr, ctx: context.Background()}
 	a.options.Warn = a.warn
-	root := a.root()
+	root := a.root(append(args, "")[0])
 	if slices.Contains(args, "--json") {
 		root.SetVersionTemplate(`{"name":"{{.Name}}","version":"{{.Version}}"}` + "\n")
 	}
@@ -53,9 +53,45 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 }
 
 // Command returns relayctl's commands, for generating manuals and completions.
-func Command() *cobra.Command { return (&app{}).root() }
+func Command() *cobra.Command { return (&app{}).root("") }
 
-func (a *app) root() *cobra.Command {
+type command struct {
+	group, name string
+	build       func(*app) *cobra.Command
+}
+
+var commands = []command{
+	{"Messages", "send", (*app).sendCommand},
+	{"Messages", "post", (*app).postCommand},
+	{"Messages", "ask", (*app).askCommand},
+	{"Messages", "recv", (*app).recvCommand},
+	{"Messages", "reply", (*app).replyCommand},
+	{"Messages", "cancel", (*app).cancelCommand},
+	{"Messages", "run", (*app).runCommand},
+	{"Sessions", "join", (*app).joinCommand},
+	{"Sessions", "sessions", (*app).sessionsCommand},
+	{"Sessions", "status", (*app).statusCommand},
+	{"Agents", "install", (*app).installCommand},
+	{"Agents", "uninstall", (*app).uninstallCommand},
+	{"Agents", "ring", (*app).ringCommand},
+	{"Agents", "hook", (*app).hookCommand},
+	{"Inspect", "top", (*app).topCommand},
+	{"Inspect", "queues", (*app).queuesCommand},
+	{"Inspect", "show", (*app).showCommand},
+	{"Inspect", "log", (*app).logCommand},
+	{"Inspect", "trace", (*app).traceCommand},
+	{"Inspect", "doctor", (*app).doctorCommand},
+	{"Steer", "policy", (*app).policyCommand},
+	{"Steer", "approve", (*app).approveCommand},
+	{"Steer", "deny", (*app).denyCommand},
+	{"Steer", "resume", (*app).resumeCommand},
+	{"Steer", "forget", (*app).forgetCommand},
+	{"Steer", "stop", (*app).stopCommand},
+	{"Steer", "restart", (*app).restartCommand},
+}
+
+// root returns the tree of commands. If only names one, the others are not built, which saves time.
+func (a *app) root(only string) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "relayctl",
 		Short: "Pass messages between coding agents and scripts",
@@ -77,19 +113,18 @@ func (a *app) root() *cobra.Command {
 	_ = root.RegisterFlagCompletionFunc("as", func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 		return a.completeSessions(cmd, nil, typed)
 	})
-	group := func(title string, commands ...*cobra.Command) {
-		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
-		for _, cmd := range commands {
-			cmd.GroupID = title
-		}
-		root.AddCommand(commands...)
-	}
 	cobra.EnableCommandSorting = false
-	group("Messages", a.sendCommand(), a.postCommand(), a.askCommand(), a.recvCommand(), a.replyCommand(), a.cancelCommand(), a.runCommand())
-	group("Sessions", a.joinCommand(), a.sessionsCommand(), a.statusCommand())
-	group("Agents", a.installCommand(), a.uninstallCommand(), a.ringCommand(), a.hookCommand())
-	group("Inspect", a.topCommand(), a.queuesCommand(), a.showCommand(), a.logCommand(), a.traceCommand(), a.doctorCommand())
-	group("Steer", a.policyCommand(), a.approveCommand(), a.denyCommand(), a.resumeCommand(), a.forgetCommand(), a.stopCommand(), a.restartCommand())
+	if i := slices.IndexFunc(commands, func(c command) bool { return c.name == only }); i >= 0 {
+		root.AddCommand(commands[i].build(a))
+	} else {
+		for _, c := range commands {
+			cmd := c.build(a)
+			if cmd.GroupID = c.group; !root.ContainsGroup(c.group) {
+				root.AddGroup(&cobra.Group{ID: c.group, Title: c.group + ":"})
+			}
+			root.AddCommand(cmd)
+		}
+	}
 	root.SetHelpTemplate(helpTemplate)
 	report.Configure(root)
 	return root

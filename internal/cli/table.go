@@ -4,7 +4,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/charmbracelet/x/ansi"
+	"github.com/clipperhouse/displaywidth"
 	"golang.org/x/term"
 )
 
@@ -28,20 +28,20 @@ func (a *app) table(header []string, rows [][]string) string {
 	widths := make([]int, len(header))
 	for _, row := range rows {
 		for i, cell := range row {
-			widths[i] = max(widths[i], ansi.StringWidth(cell))
+			widths[i] = max(widths[i], displaywidth.String(cell))
 		}
 	}
 	width := a.width()
 	for n, row := range rows {
 		var line strings.Builder
 		for i, cell := range row {
-			line.WriteString(cell + strings.Repeat(" ", widths[i]-ansi.StringWidth(cell)+2))
+			line.WriteString(cell + strings.Repeat(" ", widths[i]-displaywidth.String(cell)+2))
 		}
 		// Only the last column, which is free text, is cut to fit.
-		fixed := ansi.StringWidth(line.String()) - widths[len(widths)-1]
-		text := ansi.Truncate(strings.TrimRight(line.String(), " "), max(width, fixed+20), "…")
+		fixed := displaywidth.String(line.String()) - widths[len(widths)-1]
+		text := displaywidth.TruncateString(strings.TrimRight(line.String(), " "), max(width, fixed+20), "…")
 		if n == 0 && os.Getenv("NO_COLOR") == "" {
-			text = ansi.Style{}.Bold().Styled(text)
+			text = "\x1b[1m" + text + "\x1b[m" // Bold. A styling library would cost every command its start-up.
 		}
 		b.WriteString(text + "\n")
 	}

@@ -93,14 +93,14 @@ func (s *setup) addServer(root node, flag string) {
 	}
 }
 
-var ourHook = regexp.MustCompile(`^(?:'.*/relayctl'|(?:\S*/)?relayctl) hook \w+(?: --(?:home|socket) .*)?$`)
+const ourHook = `^(?:'.*/relayctl'|(?:\S*/)?relayctl) hook \w+(?: --(?:home|socket) .*)?$`
 
 func isOurHook(hook node) bool {
 	command, args := hook.member("command").text(), hook.member("args").texts()
 	if len(args) > 0 {
 		command = filepath.Base(command) + " " + strings.Join(args, " ")
 	}
-	return ourHook.MatchString(command)
+	return regexp.MustCompile(ourHook).MatchString(command) // Compiled here, so that other commands do not pay for it.
 }
 
 // addHooks gives each of the host's events one hook, or removes them. A hook
