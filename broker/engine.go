@@ -31,9 +31,12 @@ type engine struct {
 	workers sync.WaitGroup
 
 	crowd   *crowd
+	crew    crew
 	calls   atomic.Uint64
 	sighted agentWatch
 	notes   chan state.Notice
+	// notifyFailure is the last error of notify_command, or nil.
+	notifyFailure atomic.Pointer[string]
 }
 
 func startEngine(b *broker) (e *engine, err error) {
@@ -43,7 +46,7 @@ func startEngine(b *broker) (e *engine, err error) {
 	}
 	e.failed, e.fail = context.WithCancelCause(context.Background())
 	e.running, e.halt = context.WithCancel(context.Background())
-	e.loop = newLoop(e)
+	e.loop, e.crew = newLoop(e), crew{jobs: make(chan func()), dismissed: e.running.Done()}
 	if err := e.open(); err != nil {
 		e.fail(err)
 	} else {

@@ -15,8 +15,6 @@ const (
 	// A batch takes whatever has arrived, up to these bounds.
 	batchBytes = 1 << 20
 	batchJobs  = 1024
-	// restAfter is the quiet after which memory goes back to the system.
-	restAfter = 15 * time.Second
 )
 
 // loop is the one goroutine that owns the state. It decides whatever arrived
@@ -53,8 +51,8 @@ func (l *loop) run() {
 		}
 	}()
 	timer := time.NewTimer(longestSleep)
-	rest := time.AfterFunc(restAfter, debug.FreeOSMemory)
-	defer rest.Stop()
+	memory := newHeap()
+	defer memory.rest.Stop()
 	for job := l.state.Start; l.batch(job); {
 		sleep := longestSleep
 		if at, ok := l.state.Deadline(); ok {
@@ -63,7 +61,7 @@ func (l *loop) run() {
 		timer.Reset(sleep)
 		select {
 		case job = <-l.jobs:
-			rest.Reset(restAfter)
+			memory.worked(1 + len(l.jobs))
 		case <-timer.C:
 			job = func() {}
 		case <-l.failed.Done():

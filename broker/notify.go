@@ -29,7 +29,8 @@ func (e *engine) notify() {
 				err = e.command(ctx, e.Settings.NotifyCommand, input).Run()
 				cancel()
 			}
-			if err != nil {
+			if e.notifyFailure.Store(nil); err != nil {
+				e.notifyFailure.Store(new(err.Error()))
 				e.Log.Warn().Err(err).Str("event", string(n.Event)).Msg("notify_command failed")
 			}
 		}

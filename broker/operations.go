@@ -135,6 +135,9 @@ func (r request) probe(req protocol.None) (protocol.Probe, error) {
 	if _, err := config.Load(r.home.Config(), nil); err != nil {
 		probe.BadSettings = err.Error()
 	}
+	if failure := r.notifyFailure.Load(); failure != nil {
+		probe.BadNotify = *failure
+	}
 	err = r.readError(r.store.Verify())
 	probe.StoreBytes, probe.HistoryBytes, probe.Damaged = dir.Size(), r.store.HistoryBytes(), dir.Damaged()
 	return probe, err

@@ -42,7 +42,11 @@ func (e *engine) meet(conn *net.UnixConn) *peer {
 	}
 	p := &peer{engine: e, pid: who.PID}
 	// The ancestors are read while the client is still shaking hands.
-	p.known.Go(func() { p.conn.Ancestry = identity.Ancestry(who.PID) })
+	p.known.Add(1)
+	e.crew.run(func() {
+		p.conn.Ancestry = identity.Ancestry(who.PID)
+		p.known.Done()
+	})
 	return p
 }
 
@@ -74,13 +78,13 @@ func (p *peer) Request(subject string, body []byte, answer func([]byte)) {
 		answer(refusal(protocol.Errorf(protocol.Limit, "this connection already has %d requests open", state.MaxWaits).Hintf("wait for some to end")))
 	default:
 		p.open.Add(1)
-		go func() {
+		p.crew.run(func() {
 			reply := p.guard(handle, body)
 			p.open.Add(-1)
 			if reply != nil {
 				answer(reply)
 			}
-		}()
+		})
 	}
 }
 

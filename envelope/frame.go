@@ -111,7 +111,9 @@ func (m Message) Preview() string {
 // Outcome returns the state, with the reason for it where there is one.
 func (m Message) Outcome() string {
 	outcome := string(m.State)
-	if why := m.Reason + m.Waiting; why != "" {
+	if why := m.Reason + m.Waiting; strings.HasPrefix(why, outcome) {
+		outcome = why
+	} else if why != "" {
 		outcome += ": " + why
 	}
 	if m.Repeats > 0 {

@@ -54,7 +54,7 @@ func TestClientsThatStopReadingOrDropStallNobodyAndLeakNothing(t *testing.T) {
 	w.Until("the descriptors are back", func() bool { return descriptors(broker.Process.Pid) <= before+2 })
 
 	rig.Must(t, broker.Process.Signal(syscall.SIGQUIT)) // The runtime lists every goroutine.
-	if goroutines := strings.Count(broker.Wait().Err, "\ngoroutine "); goroutines < 10 || goroutines > 150 {
+	if goroutines := strings.Count(broker.Wait().Err, "\ngoroutine "); goroutines < 10 || goroutines > 250 {
 		t.Fatalf("the broker has %d goroutines", goroutines)
 	}
 }

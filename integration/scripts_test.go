@@ -28,7 +28,7 @@ func TestRunPassesEverythingThroughAndReports(t *testing.T) {
 
 	slow := w.Launch(run("web", `trap 'exit 9' TERM; echo started; while :; do sleep 0.05; done`))
 	slow.UntilPrinted("started")
-	w.Until("the status shows it", func() bool { return strings.HasPrefix(w.Session("api-shell").Status, "running sh -c ") })
+	w.Until("the status shows it", func() bool { return strings.HasPrefix(w.Session("api-shell").Status, "running $ sh -c ") })
 	rig.Must(t, slow.Process.Signal(syscall.SIGTERM))
 	rig.Equal(t, "the exit status", slow.Wait().Status, 9)
 	rig.Equal(t, "the exit status", w.Exec(run("web", "kill -9 $$")).Status, 137)
@@ -41,6 +41,46 @@ func TestRunPassesEverythingThroughAndReports(t *testing.T) {
 	r = w.Exec(run("nobody", "echo fine"))
 	rig.Equal(t, "the output", r.OK(), "fine\n")
 	rig.Contains(t, r.Err, "unknown_session")
+}
+
+func TestRunLosesNoOutputToASlowReaderOrFromTheBackground(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Run("web", "join").OK()
+	// The reader begins only after the command has ended, and the background job writes only after run has.
+	out := w.Exec(rig.Cmd{Dir: "api", Program: "sh", Args: []string{"-c", `
+		{ relayctl run --notify web -- sh -c '
+			(until [ -e over ]; do sleep 0.02; done; echo late) &
+			seq 18000; echo summary; touch written'; touch over; } |
+		{ until [ -e written ]; do sleep 0.02; done; sleep 1.2; cat; }`}}).OK()
+	rig.Equal(t, "lines", strings.Count(out, "\n"), 18002)
+	rig.Contains(t, out, "18000\nsummary\nlate\n")
+	rig.Contains(t, w.Run("web", "recv").OK(), "  | summary")
+}
+
+func TestRunStillReportsItsOutcomeWhenUnreadReportsLeaveNoRoom(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t, "max_message_bytes = 200")
+	w.Run("web", "join").OK()
+	w.Run("api", "send", "web", strings.Repeat("x", 100)).OK()
+	rig.Equal(t, "errors", w.Run("api", "run", "--notify", "web", "seq", "1000000", "1000020").Err, "")
+	rig.Contains(t, w.Run("web", "recv").OK(), "xxx", "succeeded")
+}
+
+func TestAWorkerThatIsStoppedEndsItsScriptAndKeepsTheMessage(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Run("web", "join").OK()
+	w.Run("api", "send", "web", "job").OK()
+	worker := w.Start("web", "recv", "--follow", "--exec", `trap 'echo ended; exit' TERM; echo started; while :; do sleep 0.02; done`)
+	worker.UntilPrinted("started")
+	rig.Must(t, worker.Process.Signal(syscall.SIGTERM))
+	rig.Equal(t, "the exit status", worker.Wait().Status, 143)
+	rig.Equal(t, "the output", worker.Printed(), "started\nended\n")
+	w.Run("web", "recv", "--exec", "false").Fails(protocol.Failed)
+	rig.Equal(t, "tries", shown(w, "m1").Tries, 1)
+	w.Run("api", "post", "web", "another job").OK()
+	rig.Equal(t, "tries once text has joined it", shown(w, "m1").Tries, 0)
 }
 
 func TestAWorkerAnswersQuestionsAndGivesUpAfterFiveTries(t *testing.T) {

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -116,4 +117,34 @@ func TestDoctorFailsWhenTheStoreCannotBeWritten(t *testing.T) {
 	rig.Contains(t, r.Out, "ok    broker", "fail  round trip", "the store cannot be written", "fix: make room")
 	rig.Must(t, os.Remove(w.Home.Store()))
 	w.Until("it has recovered", func() bool { return w.Run("api", "doctor").Status == 0 })
+}
+
+func TestMailAfterWithdrawnMailRingsAgain(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	a := w.Agent(protocol.Claude, "web")
+	w.Run("api", "send", "web", "wrong").OK()
+	w.Run("api", "cancel", "m1").OK()
+	w.Run("api", "send", "web", "right").OK()
+	w.Until("it has been rung for each", func() bool { return a.Rings() == 2 })
+}
+
+func TestEachWrongAddressHasItsOwnRefusalInTheLogUpToALimit(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	c := w.Client("api", "")
+	for i := range 40 {
+		_, err := c.Send(t.Context(), fmt.Sprint("nobody", i), fmt.Sprint("text ", i))
+		rig.Is(t, err, protocol.UnknownSession)
+	}
+	log := w.Run("api", "log").OK()
+	rig.Contains(t, log, "→ nobody1,", "  | text 1\n", "24 times")
+}
+
+func TestDoctorTellsOfANotifyCommandThatFails(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t, `notify_command = "no-such-program"`, `inbound = "hold"`)
+	w.Run("web", "join").OK()
+	w.Run("api", "send", "web", "held").OK()
+	w.Until("doctor says so", func() bool { return strings.Contains(w.Run("api", "doctor").Out, "notify_command failed") })
 }

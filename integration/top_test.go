@@ -93,14 +93,16 @@ func TestTopShowsAndSteersInATerminal(t *testing.T) {
 	term.press("a", `m1 is queued`)
 	term.press("", `api \[1 unread\]`)
 	term.press("jd", `m2 is denied`)
-	term.press("", `>m3 three`)
+	term.press("", `Queues \(2\)`)
+	term.press("c", `select a message first`) // The next row does not slide under the cursor.
+	term.press("j", `>m3 three`)
 	term.press("c", `m3 is cancelled`)
 	untilMessage(w, "m3", envelope.Cancelled)
 
 	w.Run("shop", "stop").OK()
 	term.press("", `out of date: the broker was stopped`)
 	w.Run("shop", "policy", "api", "--inbound", "accept").OK()
-	term.press("shello 世界", `to api: hello 世界`)
+	term.press("kshello 世界", `to api: hello 世界`)
 	term.press("\r", `m4 to api is queued`)
 	rig.Equal(t, "what was sent", shown(w, "m4").Text, "hello 世界")
 	term.resize(120, 12)

@@ -144,6 +144,8 @@ type Probe struct {
 	Sessions     int   `json:"sessions"`
 	// BadSettings says what is wrong with the settings file as it is now.
 	BadSettings string `json:"bad_settings,omitzero"`
+	// BadNotify is how notify_command failed, if it did the last time that it ran.
+	BadNotify string `json:"bad_notify,omitzero"`
 	// Damaged lists the folders in which damaged store files are kept.
 	Damaged []string `json:"damaged,omitzero"`
 }

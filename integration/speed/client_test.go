@@ -97,5 +97,5 @@ func BenchmarkThroughput(b *testing.B) {
 	_, unit := j.beside(2000, func() time.Duration { return 0 })
 	each := pump(w, total) / total
 	row("64 pairs: sent, delivered and acknowledged", fmt.Sprintf("%d a second", time.Second/each),
-		fmt.Sprintf("%.1f per J (J = %s)", float64(unit.median())/float64(each), ms(unit.median())), "2 per J")
+		fmt.Sprintf("%.2f per J (%s)", float64(unit.median())/float64(each), ms(unit.median())), "2 per J")
 }

@@ -69,7 +69,7 @@ func (base baseline) measure(what, target string, n int, once func() time.Durati
 }
 
 func (base baseline) print(what, target string, subject, unit time.Duration) {
-	row(what, ms(subject), fmt.Sprintf("%.1f %s (%s = %s)", float64(subject)/float64(unit), base.name, base.name, ms(unit)), target)
+	row(what, ms(subject), fmt.Sprintf("%.2f %s (%s)", float64(subject)/float64(unit), base.name, ms(unit)), target)
 }
 
 func row(cells ...string) { fmt.Println("| " + strings.Join(cells, " | ") + " |") }

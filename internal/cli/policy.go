@@ -77,7 +77,7 @@ func (a *app) denyCommand() *cobra.Command {
 func (a *app) forgetCommand() *cobra.Command {
 	describe := func(s client.Session) string {
 		if unread := s.Unread + s.Held; unread > 0 {
-			return a.line("%s is forgotten; %d unread messages were cancelled, and stay in relayctl log", s.Address, unread)
+			return a.line("%s is forgotten; its unread mail (%d) was cancelled, and stays in relayctl log", s.Address, unread)
 		}
 		return a.line("%s is forgotten", s.Address)
 	}

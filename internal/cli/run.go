@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -31,6 +32,7 @@ const (
 	tailBytes = 4 << 10
 	// notifyPatience is how long a broker may hold up the end of a run.
 	notifyPatience = 10 * time.Second
+	runningPrefix  = "running $ "
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -66,37 +68,69 @@ pipe, not a terminal. A failure to notify is reported, and never changes the exi
 
 func (a *app) runAndNotify(args, recipients []string, options []client.SendOption) error {
 	title := envelope.Prefix(asText(strings.ReplaceAll(shellescape.QuoteCommand(args), "\n", " ")), 300)
-	restore := a.showStatus("running " + title)
+	restore := a.showStatus(runningPrefix + title)
 	output := &tail{limit: tailBytes}
 	cmd := exec.Command(args[0], args[1:]...)
 	if errors.Is(cmd.Err, exec.ErrDot) {
 		cmd.Err = nil // As in a shell.
 	}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = a.in, io.MultiWriter(output, a.out), io.MultiWriter(output, a.err)
-	if sameFile(a.out, a.err) {
-		cmd.Stderr = cmd.Stdout // One pipe keeps the two in order.
+	stdout, err := newTap(a.out, output)
+	taps := []*tap{stdout}
+	if err == nil && !sameFile(a.out, a.err) { // One pipe keeps the two in order.
+		taps = append(taps, nil)
+		taps[1], err = newTap(a.err, output)
 	}
-	cmd.WaitDelay = time.Second // Something that it started may keep the pipes for ever.
+	if err != nil {
+		return err
+	}
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = a.in, stdout.inlet, taps[len(taps)-1].inlet
 	began := time.Now()
 	status, outcome := supervise(cmd)
 	if cmd.Process == nil {
 		a.warn(outcome)
 	}
-	text := fmt.Sprintf("%s\n%s, after %s", "$ "+title, asText(outcome), time.Since(began).Round(time.Millisecond))
-	if last := output.lines(tailLines); last != "" {
-		text += "; its last lines:\n" + last
+	summary := fmt.Sprintf("$ %s\n%s, after %s", title, asText(outcome), time.Since(began).Round(time.Millisecond))
+	for _, t := range taps {
+		if err := t.finish(); err != nil && !errors.Is(err, syscall.EPIPE) {
+			a.warn("the command's output was cut short: " + err.Error())
+		}
 	}
 	ctx, cancel := context.WithTimeout(a.ctx, notifyPatience+time.Second)
 	defer cancel()
-	quiet := *a
-	quiet.ctx, quiet.out = ctx, io.Discard // The output is the command's alone.
-	_ = quiet.sendToEach(recipients, text, options)
+	a.notify(ctx, recipients, summary, output.lines(tailLines), options)
 	restore(ctx)
 	if status == 128+int(syscall.SIGINT) && inForeground() {
 		_ = syscall.Kill(os.Getpid(), syscall.SIGINT) // A shell leaves its loop only if the signal was fatal.
 		<-ctx.Done()
 	}
 	return report.Failure(status)
+}
+
+// notify sends a report. Where unread ones leave no room for its last lines, the outcome goes alone.
+func (a *app) notify(ctx context.Context, recipients []string, summary, last string, options []client.SendOption) {
+	text, errs := summary, make([]error, len(recipients))
+	if last != "" {
+		text += "; its last lines:\n" + last
+	}
+	options = append(options, client.Key(rand.Text()[:16])) // Two spellings of one recipient make one message.
+	var sends sync.WaitGroup
+	for i, to := range recipients {
+		sends.Go(func() {
+			if _, errs[i] = a.client.Send(ctx, to, text, options...); errors.Is(errs[i], protocol.TooLarge) {
+				_, errs[i] = a.client.Send(ctx, to, summary, options...)
+			}
+		})
+	}
+	sends.Wait()
+	for i, err := range errs {
+		if err != nil {
+			e := *protocol.AsError(err)
+			if e.To = recipients[i]; e.Code == protocol.TooLarge || e.Code == protocol.Timeout {
+				e.Hint = "the report is in relayctl log"
+			}
+			a.report(&e)
+		}
+	}
 }
 
 func sameFile(a, b io.Writer) bool {
@@ -125,7 +159,7 @@ func (a *app) showStatus(text string) (restore func(context.Context)) {
 		select {
 		case <-ctx.Done():
 		case status, ok := <-set:
-			if strings.HasPrefix(status[0], "running ") {
+			if strings.HasPrefix(status[0], runningPrefix) {
 				status[0] = "" // Another run's, which may be over by now.
 			}
 			if now, err := a.client.Join(ctx); ok && err == nil && now.Status == status[1] {
@@ -181,35 +215,4 @@ func inForeground() bool {
 // asText makes any bytes fit for a message.
 func asText(raw string) string {
 	return strings.ToValidUTF8(strings.ReplaceAll(envelope.Normalize(raw), "\x00", "\ufffd"), "\ufffd")
-}
-
-// tail keeps the end of what is written to it.
-type tail struct {
-	limit int
-	mu    sync.Mutex
-	data  []byte
-	cut   bool
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.data = append(t.data, p...); len(t.data) > t.limit {
-		t.data, t.cut = append(t.data[:0], t.data[len(t.data)-t.limit:]...), true
-	}
-	return len(p), nil
-}
-
-func (t *tail) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return string(t.data)
-}
-
-func (t *tail) lines(n int) string {
-	lines := strings.Split(asText(t.String()), "\n")
-	if t.cut && len(lines) > 1 {
-		lines = lines[1:] // It lacks its start.
-	}
-	return strings.Join(lines[max(0, len(lines)-n):], "\n")
 }

@@ -3,9 +3,13 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"os/signal"
+	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/relay/relay/client"
@@ -13,6 +17,9 @@ import (
 	"github.com/relay/relay/internal/report"
 	"github.com/relay/relay/protocol"
 )
+
+// errStopped ends a worker that was told to while its script ran. The message stays unread.
+var errStopped = report.Status(128 + int(syscall.SIGTERM))
 
 // work runs a script for each message, one at a time. Unless it follows, a
 // failure also makes the exit status non-zero.
@@ -24,8 +31,8 @@ func (a *app) work(script string, options client.RecvOptions) error {
 	status := 0
 	err := a.read(options, func(m client.Message) error {
 		err := a.handle(script, m)
-		if err == nil {
-			return nil
+		if err == nil || errors.Is(err, errStopped) {
+			return err
 		}
 		e := protocol.Errorf(protocol.Failed, "handling %s failed on try %d of %d: %v", m.ID, m.Tries+1, protocol.MaxTries, err).About(m.ID)
 		if e.Hint = "it stays unread"; m.Tries+1 >= protocol.MaxTries {
@@ -42,7 +49,10 @@ func (a *app) work(script string, options client.RecvOptions) error {
 
 // handle gives the script the message on its input and in its environment, never in its command line.
 func (a *app) handle(script string, m client.Message) error {
-	cmd := exec.Command("/bin/sh", "-c", script)
+	ctx, stop := signal.NotifyContext(a.ctx, slices.DeleteFunc([]os.Signal{syscall.SIGTERM, syscall.SIGHUP}, signal.Ignored)...)
+	defer stop()
+	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", script)
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.Env = append(cmd.Environ(), "RELAY_ID="+m.ID.String(), "RELAY_FROM="+m.From, "RELAY_FROM_KIND="+string(m.FromKind), "RELAY_HOP="+strconv.Itoa(m.Hop))
 	if a.options.As != "" {
 		cmd.Env = append(cmd.Env, "RELAY_SESSION="+a.options.As)
@@ -52,7 +62,9 @@ func (a *app) handle(script string, m client.Message) error {
 	if m.Question {
 		cmd.Stdout = output
 	}
-	if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+	if err := cmd.Run(); ctx.Err() != nil {
+		return errStopped
+	} else if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		return errors.Join(err, a.print(output.String()))
 	}
 	if !m.Question {

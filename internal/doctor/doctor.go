@@ -137,6 +137,9 @@ func (e *exam) settings(info protocol.Info, probe protocol.Probe) {
 	if len(list) > 0 { // An agent is not told.
 		e.note("settings", OK, "", "%s", strings.Join(list, " "))
 	}
+	if probe.BadNotify != "" {
+		e.note("settings", Fail, "try it in sh, mend it, then run: relayctl restart", "notify_command failed when it last ran: %s", probe.BadNotify)
+	}
 	if path := home.Home(info.Home).Config(); probe.BadSettings != "" {
 		e.note("settings", Fail, "mend the file, or the next broker will not start", "%s", probe.BadSettings)
 	} else if changedSince(path, info.StartedAt) {

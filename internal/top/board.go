@@ -137,11 +137,15 @@ func (b *board) navigate(p *pane, key string) {
 	case "shift+tab", "left":
 		b.focus = (b.focus + panes - 1) % panes
 	case "a", "d", "c", "enter":
-		b.said.text = "select a message first: tab goes to the next pane"
+		b.said.text = "select a message first, with tab and the arrows"
+		return
 	default:
-		p.move(moves[key])
+		if !p.lost {
+			p.move(moves[key])
+		}
 		p.pinned = p.cursor > 0
 	}
+	b.panes()[b.focus].lost = false
 	b.fill()
 }
 

@@ -29,10 +29,12 @@ type pane struct {
 	cursor, top  int
 	// pinned is set once the user has chosen a row. Until then the first is selected.
 	pinned bool
+	// lost is set when the chosen row has gone. Nothing is selected until the user moves.
+	lost bool
 }
 
 func (p *pane) selected() row {
-	if p.cursor < len(p.rows) {
+	if p.cursor < len(p.rows) && !p.lost {
 		return p.rows[p.cursor]
 	}
 	return row{}
@@ -45,6 +47,8 @@ func (p *pane) set(title string, rows []row) {
 		p.cursor = at
 	} else if !p.pinned {
 		p.cursor = 0
+	} else if key != "" {
+		p.lost = true
 	}
 	p.move(0)
 }
@@ -96,7 +100,7 @@ func (p *pane) lines(width, height int, focused bool) []string {
 			lines = append(lines, faint.Render(fit(" "+p.empty, width)))
 		case at >= len(p.rows):
 			lines = append(lines, fit("", width))
-		case at == p.cursor && focused:
+		case at == p.cursor && focused && !p.lost:
 			lines = append(lines, p.rows[at].style.Reverse(true).Render(fit(">"+p.rows[at].text, width)))
 		default:
 			lines = append(lines, p.rows[at].style.Render(fit(" "+p.rows[at].text, width)))

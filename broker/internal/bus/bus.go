@@ -83,9 +83,7 @@ func (b *Bus) serve() (err error) {
 	if b.broker, err = b.server.RegisterAccount("broker"); err != nil {
 		return err
 	}
-	if b.clients, err = b.server.RegisterAccount("clients"); err != nil {
-		return err
-	}
+	b.clients = b.server.GlobalAccount() // In any other, the server would announce each connection.
 	err = errors.Join(
 		b.broker.AddServiceExport(requests, []*server.Account{b.clients}),
 		b.broker.SetServiceExportResponseThreshold(requests, answerWithin),

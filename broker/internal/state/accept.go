@@ -111,7 +111,7 @@ func joined(m, next record.Message) record.Message {
 	m.ExpiresAt = max(m.ExpiresAt, next.ExpiresAt)
 	m.ReplyTo = cmp.Or(m.ReplyTo, next.ReplyTo)
 	m.Answers = slices.Concat(m.Answers, next.Answers)
-	m.Appends++
+	m.Appends, m.Tries, m.RetryAt = m.Appends+1, 0, 0
 	if next.Question {
 		m.Question, m.Open, m.Answer, m.AnsweredAt = true, true, 0, 0
 	}

@@ -143,7 +143,7 @@ func (s *State) advance(f *follower, m *record.Message) (err error) {
 	shared := f.id != f.sent && f.to-f.from < m.Bytes
 	switch {
 	case !m.State.Pending() && !m.State.Read():
-		return protocol.Errorf(endCode(m), "%s ended unread, as %s", m.ID, m.State).About(m.ID)
+		return protocol.Errorf(endCode(m), "%s ended unread", m.ID).About(m.ID)
 	case m.State == envelope.Held, f.id == f.sent && (f.until == protocol.UntilAnswered || !m.State.Read()):
 		return nil
 	case f.id != f.sent:

@@ -59,7 +59,11 @@ func (s *State) considerRinging(x *session) {
 	b := &x.bell
 	news, rested := b.news, b.rested
 	b.news, b.rested = false, false
-	if !news && !rested || !x.liveAgent() || s.reach(x) == protocol.ReachOff || !slices.ContainsFunc(x.inbox, s.onOffer) {
+	if !slices.ContainsFunc(x.inbox, s.onOffer) {
+		b.unanswered = 0 // The mail that was rung for is gone, so that ring stands for no other.
+		return
+	}
+	if !news && !rested || !x.liveAgent() || s.reach(x) == protocol.ReachOff {
 		return
 	}
 	if news && b.unanswered > 0 && b.unanswered < maxRings && !rested &&

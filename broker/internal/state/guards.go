@@ -38,6 +38,9 @@ func (s *State) termsOf(p *sending) (terms, error) {
 func (s *State) checkGuards(p *sending, t terms) error {
 	from, to := p.session, p.to
 	switch {
+	case from == to && from.agent():
+		return protocol.Errorf(protocol.SelfMessage, "%s is your own session, as is every command that runs under it", from.Name).
+			Hintf("relayctl sessions lists the others")
 	case from == to:
 		return protocol.Errorf(protocol.SelfMessage, "%s is your own session", from.Name).
 			Hintf("relayctl sessions lists the others; a second script in one worktree needs a name of its own (--as NAME)")

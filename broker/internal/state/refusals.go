@@ -1,6 +1,7 @@
 package state
 
 import (
+	"slices"
 	"time"
 
 	"github.com/relay/relay/broker/internal/record"
@@ -9,20 +10,26 @@ import (
 	"github.com/relay/relay/ratelimit"
 )
 
-// refusalRun is the longest pause within which a refusal counts as a repeat.
-const refusalRun = 10 * time.Minute
+const (
+	// refusalRun is the longest pause within which a refusal counts as a repeat.
+	refusalRun = 10 * time.Minute
+	// refusedAddresses bounds the wrong addresses that a sender has rows for within a run.
+	refusedAddresses = 16
+)
 
 type refusalKey struct {
 	to   record.SessionID
 	code protocol.Code
 	// chain keeps the last words of each stopped chain.
 	chain envelope.ID
+	// address is what was typed, if it meant no session.
+	address string
 }
 
 // logRefusal puts a refused send into history, with its text. A repeat only
 // raises a count, so that a runaway cannot push history out.
 func (s *State) logRefusal(p *sending, e *protocol.Error) {
-	if e.Code.Class() != protocol.ClassRule && e.Code != protocol.UnknownSession && e.Code != protocol.Ambiguous && e.Code != protocol.TooLarge {
+	if e.Code.Class() != protocol.ClassRule && !slices.Contains([]protocol.Code{protocol.UnknownSession, protocol.Ambiguous, protocol.TooLarge, protocol.Timeout}, e.Code) {
 		return
 	}
 	t := terms{link: p.origin}
@@ -34,6 +41,9 @@ func (s *State) logRefusal(p *sending, e *protocol.Error) {
 	key := refusalKey{to: row.To.ID, code: e.Code}
 	if e.Code == protocol.HopLimit {
 		key.chain = row.Chain
+	}
+	if _, known := from.refusals[refusalKey{code: e.Code, address: p.req.To}]; p.to == nil && (known || len(from.refusals) < refusedAddresses) {
+		key.address = p.req.To
 	}
 	if last := from.refusals[key]; last != nil && s.recurs(last) {
 		row = *last

@@ -225,8 +225,10 @@ func (s *State) queue(p *sending, pending *message) {
 	s.park(&p.wait)
 	id := pending.ID
 	s.limit(&p.wait, p.req.Timeout, func() error {
-		return protocol.Errorf(protocol.Timeout, "%s has not read %s, so the new text was not sent", p.to.Name, id).About(id).
+		late := protocol.Errorf(protocol.Timeout, "%s has not read %s, so the new text was not sent", p.to.Name, id).About(id).
 			Hintf("wait longer, or use --if-pending append")
+		s.logRefusal(p, late)
+		return late
 	})
 }
 
