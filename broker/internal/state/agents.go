@@ -71,7 +71,7 @@ func (s *State) Agent(c *Call, r Report) (Reported, error) {
 	}
 	s.update(c, x, r)
 	out := Reported{Session: s.sessionView(x.Place, x, x)}
-	if s.settle(); r.CanRing && x.bell.due && len(s.offered(x)) > 0 {
+	if s.settle(); r.CanRing && s.owesHookRing(x) {
 		out.Ring = s.ring(x)
 		s.noteRing(out.Ring, "rung through a hook")
 	}

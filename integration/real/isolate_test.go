@@ -1,0 +1,120 @@
+//go:build agents
+
+// Package real runs Claude Code, Codex and Gemini CLI themselves, against a
+// scripted model. Each test runs in namespaces of its own, where nothing of the
+// caller's network, processes, home or environment can be reached.
+//
+//	RELAY_TEST_AGENTS   the folder with the programs: npm's node_modules/.bin
+//	RELAY_TEST_REQUIRE  1 fails the tests where they would be skipped
+package real
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/relay/relay/integration/rig"
+)
+
+// Where things are inside the namespaces.
+const (
+	innerTest    = "/opt/real.test"
+	innerBin     = "/opt/relay"
+	innerModules = "/opt/agents/node_modules"
+	innerNode    = "/opt/node"
+	// innerWorld is outside /tmp, where Codex refuses to keep its helper programs.
+	innerWorld = "/world"
+	innerPath  = innerBin + ":" + innerModules + "/.bin:" + innerNode + "/bin:/usr/bin:/bin"
+)
+
+var (
+	// jail is the command line that isolates what follows it, unless there is an obstacle.
+	jail     []string
+	obstacle error
+	required = os.Getenv("RELAY_TEST_REQUIRE") == "1"
+	// isolated goes by the program's path, which no stray variable can imitate.
+	isolated = os.Args[0] == innerTest
+)
+
+func TestMain(m *testing.M) {
+	if isolated {
+		rig.Bin = innerBin
+		os.Exit(m.Run())
+	}
+	if jail, obstacle = planJail(os.Getenv("RELAY_TEST_AGENTS")); obstacle != nil {
+		fmt.Fprintf(os.Stderr, "\n*** THE REAL AGENTS ARE NOT TESTED: %v\n\n", obstacle)
+		os.Exit(m.Run())
+	}
+	os.Exit(rig.Main(m))
+}
+
+// planJail builds a root from nothing: the system's programs and the agents, all
+// read-only. The user is not root there, because Claude Code treats root differently.
+func planJail(programs string) ([]string, error) {
+	if programs == "" {
+		return nil, errors.New("RELAY_TEST_AGENTS is not set; .ci/agents installs the programs and sets it")
+	}
+	var missing error
+	find := func(program string) string {
+		path, err := exec.LookPath(program)
+		if err == nil {
+			path, err = filepath.EvalSymlinks(path)
+		}
+		missing = errors.Join(missing, err)
+		return path
+	}
+	for _, host := range []string{"claude", "codex", "gemini"} {
+		find(filepath.Join(programs, host))
+	}
+	find("/usr/bin/tmux")
+	self, err := os.Executable()
+	line := []string{
+		find("bwrap"), "--unshare-user", "--unshare-net", "--unshare-pid", "--unshare-ipc", "--unshare-uts",
+		"--uid", "1000", "--gid", "1000", "--die-with-parent", "--new-session",
+		"--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", innerWorld, "--chdir", "/tmp",
+		"--ro-bind", self, innerTest,
+		"--ro-bind", filepath.Join(programs, ".."), innerModules,
+		"--ro-bind", filepath.Join(find("node"), "..", ".."), innerNode,
+	}
+	if err = errors.Join(err, missing); err != nil {
+		return nil, err
+	}
+	for _, path := range []string{"/usr", "/bin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache", "/etc/ssl/certs"} {
+		line = append(line, "--ro-bind-try", path, path)
+	}
+	if out, err := jailed(line, "true").CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("this machine cannot isolate them: %w: %s", err, out)
+	}
+	return line, nil
+}
+
+func jailed(jail []string, args ...string) *exec.Cmd {
+	cmd := exec.Command(jail[0], slices.Concat(jail[1:], args)...)
+	cmd.Env = []string{"PATH=" + innerPath}
+	return cmd
+}
+
+// isolate runs the test again in new namespaces, and body there.
+func isolate(t *testing.T, body func(*stage)) {
+	t.Helper()
+	switch {
+	case isolated:
+		body(newStage(t))
+		return
+	case obstacle != nil && required:
+		t.Fatal(obstacle)
+	case obstacle != nil:
+		t.Skip(obstacle)
+	}
+	t.Parallel()
+	only := "^" + t.Name() + "$"
+	out, err := jailed(jail, "--ro-bind", rig.Bin, innerBin, innerTest, "-test.v", "-test.timeout=3m", "-test.run="+only).CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	rig.Contains(t, string(out), "--- PASS: "+t.Name()+" ")
+}

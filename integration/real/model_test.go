@@ -1,0 +1,212 @@
+//go:build agents
+
+package real
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+const doorbell = "[relay doorbell "
+
+// role is who a model is told that some text comes from.
+type role string
+
+const (
+	fromSystem role = "system"
+	fromUser   role = "user"
+	fromModel  role = "model"
+	fromTool   role = "tool"
+)
+
+type part struct {
+	role role
+	text string
+}
+
+// request is what a host sent to the model, in any of the APIs.
+type request struct {
+	body  string
+	parts []part
+	// aside is set for a request of the host's own, such as for a title.
+	aside bool
+	// scripted is set when the model is to call tools from a script.
+	scripted bool
+	// folder is the name of the conversation's working folder. Claude Code leaves it
+	// out of a first request that a doorbell caused.
+	folder string
+}
+
+// news returns what came since the model last spoke.
+func (r request) news() string {
+	var news string
+	for _, p := range r.parts {
+		if news += p.text + "\n"; p.role == fromModel {
+			news = ""
+		}
+	}
+	return news
+}
+
+// A step is one answer of the model: a call of a tool, or else words that end its turn.
+type step struct {
+	tool string
+	args jsontext.Value
+	say  string
+}
+
+// call is a step that calls one of relay's tools. Its arguments are members of a JSON object, as for Sprintf.
+func call(tool, format string, args ...any) step {
+	return step{tool: "relay_" + tool, args: jsontext.Value("{" + fmt.Sprintf(format, args...) + "}")}
+}
+
+// shell is a step that runs a command with the host's own tool.
+func shell(command string) step { return step{tool: shellTool, args: encode(command)} }
+
+const shellTool = "shell"
+
+func say(text string) step { return step{say: text} }
+
+type rule struct {
+	cue   *regexp.Regexp
+	steps []step
+}
+
+// model is a scripted model behind the three APIs. It tells sessions apart by
+// their working folders. Each reads its mail at a doorbell, follows its rules,
+// and otherwise ends its turn.
+type model struct {
+	*httptest.Server
+	t testing.TB
+	// folders finds the working folder, which each host tells its model.
+	folders *regexp.Regexp
+
+	mu       sync.Mutex
+	requests []request
+	rules    map[string][]rule
+	planned  map[string][]step
+}
+
+// api is one maker's wire format.
+type api struct {
+	read  func(body []byte) (request, error)
+	write func(w io.Writer, r request, id string, s step)
+}
+
+func newModel(t testing.TB, root string) *model {
+	m := &model{t: t, rules: map[string][]rule{}, planned: map[string][]step{}}
+	m.folders = regexp.MustCompile(`(?:working directory: |<cwd>|Workspace Directories:\W+- )(` + regexp.QuoteMeta(root) + `[\w./-]+)`)
+	mux := http.NewServeMux()
+	mux.Handle("POST /v1/messages", m.serve(api{readAnthropic, writeAnthropic}))
+	mux.Handle("POST /v1/responses", m.serve(api{readOpenAI, writeOpenAI}))
+	mux.Handle("POST /v1beta/models/", m.serve(api{readGoogle, writeGoogle}))
+	m.Server = httptest.NewServer(mux)
+	t.Cleanup(m.Close)
+	return m
+}
+
+// on makes the session in a folder take the steps each time that its news
+// matches cue. In their arguments, ${1} stands for the cue's first group, and so on.
+func (m *model) on(folder, cue string, steps ...step) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.rules[folder] = append(m.rules[folder], rule{regexp.MustCompile(cue), steps})
+}
+
+func (m *model) serve(a api) http.HandlerFunc {
+	return func(w http.ResponseWriter, h *http.Request) {
+		body, err := io.ReadAll(h.Body)
+		if err != nil {
+			return // The host gave up.
+		}
+		r, err := a.read(body)
+		if err != nil {
+			m.t.Errorf("the request to %s cannot be read: %v", h.URL, err)
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		r.body = string(body)
+		for _, p := range r.parts {
+			if found := m.folders.FindStringSubmatch(p.text); found != nil && p.role != fromTool {
+				r.folder = filepath.Base(found[1])
+			}
+		}
+		id, next := m.decide(r)
+		w.Header().Set("Content-Type", "text/event-stream")
+		a.write(w, r, id, next)
+	}
+}
+
+func (m *model) decide(r request) (id string, next step) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.requests = append(m.requests, r)
+	id = fmt.Sprint("step_", len(m.requests))
+	if r.aside {
+		return id, say("Untitled")
+	}
+	news, plan := r.news(), m.planned[r.folder]
+	for _, rule := range m.rules[r.folder] {
+		if match := rule.cue.FindStringSubmatchIndex(news); match != nil {
+			for _, s := range rule.steps {
+				s.args = rule.cue.ExpandString(nil, string(s.args), news, match)
+				plan = append(plan, s)
+			}
+		}
+	}
+	if strings.Contains(news, doorbell) {
+		plan = append(plan, call("read", ""))
+	}
+	if len(plan) == 0 {
+		return id, say("Done.")
+	}
+	m.planned[r.folder] = plan[1:]
+	return id, plan[0]
+}
+
+func (m *model) received() []request {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Clone(m.requests)
+}
+
+// conversation returns the latest request of the session in a folder, which has all that went before.
+func (m *model) conversation(folder string) []part {
+	for _, r := range slices.Backward(m.received()) {
+		if r.folder == folder && !r.aside {
+			return r.parts
+		}
+	}
+	return nil
+}
+
+// told returns the parts of a conversation that have the text, in one of the roles.
+func (m *model) told(folder, text string, roles ...role) (texts []string) {
+	for _, p := range m.conversation(folder) {
+		if strings.Contains(p.text, text) && slices.Contains(roles, p.role) {
+			texts = append(texts, p.text)
+		}
+	}
+	return texts
+}
+
+func encode[T any](v T) jsontext.Value {
+	data, _ := json.Marshal(v) // Strings and JSON values always encode.
+	return data
+}
+
+// event writes a server-sent event, whose other members are as for Sprintf.
+func event(w io.Writer, kind, format string, args ...any) {
+	_, _ = fmt.Fprintf(w, "event: %s\ndata: {\"type\":%q%s}\n\n", kind, kind, fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,103 @@
+//go:build agents
+
+package real
+
+import (
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/relay/relay/integration/rig"
+	"github.com/relay/relay/protocol"
+)
+
+// invitations are what each host shows once it takes a prompt.
+var invitations = map[protocol.Host]string{protocol.Claude: "shift+tab", protocol.Codex: "? for shortcuts", protocol.Gemini: "Type your message"}
+
+// terminal is a tmux pane with an agent in it, at which a test plays the user.
+type terminal struct {
+	*stage
+	folder, pane string
+}
+
+// tmux speaks to the default server, which in an empty /tmp is the test's own.
+func (s *stage) tmux(args ...string) rig.Result {
+	s.T.Helper()
+	return s.Exec(rig.Cmd{Program: "tmux", Args: args})
+}
+
+// launch starts a program in a new terminal.
+func (s *stage) launch(folder string, command ...string) *terminal {
+	s.T.Helper()
+	pane := s.tmux(append([]string{"new-session", "-d", "-x", "160", "-y", "50", "-P", "-F", "#{pane_id}", "-c", s.Path(folder), "env"}, command...)...).OK()
+	term := &terminal{stage: s, folder: folder, pane: strings.TrimSpace(pane)}
+	s.terminals = append(s.terminals, term)
+	return term
+}
+
+// open starts an agent, and waits until it takes a prompt and relay knows of it.
+// In the first Codex it trusts the hooks, as install says to.
+func (s *stage) open(host protocol.Host, folder string, args ...string) *terminal {
+	s.T.Helper()
+	term := s.launch(folder, append([]string{string(host)}, args...)...)
+	if host == protocol.Codex && !strings.Contains(s.Read("home/.codex/config.toml"), "trusted_hash") {
+		term.choose("2", "Trust all and continue")
+	}
+	term.untilShown(invitations[host])
+	s.untilState(folder, protocol.Idle)
+	return term
+}
+
+func (t *terminal) screen() string {
+	return blanks.ReplaceAllString(t.tmux("capture-pane", "-p", "-t", t.pane).Out, "\n")
+}
+
+// blanks matches empty lines, and those of Codex's logo.
+var blanks = regexp.MustCompile(`\n[\s\x{2800}-\x{28ff}]*\n`)
+
+func (t *terminal) shows(text string) bool { return strings.Contains(t.screen(), text) }
+
+func (t *terminal) untilShown(text string) {
+	t.T.Helper()
+	t.until(t.folder+" shows "+text, func() bool { return t.shows(text) })
+}
+
+// press presses a key until it has an effect. The hosts ignore keys for a moment
+// after a paste, and after they open a menu.
+func (t *terminal) press(key, effect string, holds func() bool) {
+	t.T.Helper()
+	var pressed time.Time
+	t.until(effect, func() bool {
+		if holds() {
+			return true
+		}
+		if time.Since(pressed) > 500*time.Millisecond {
+			t.tmux("send-keys", "-t", t.pane, key).OK()
+			pressed = time.Now()
+		}
+		return false
+	})
+}
+
+// enter types a line, and Enter until that has an effect.
+func (t *terminal) enter(line, effect string, holds func() bool) {
+	t.T.Helper()
+	t.tmux("set-buffer", line, ";", "paste-buffer", "-p", "-t", t.pane).OK()
+	t.untilShown(line)
+	t.press("Enter", effect, holds)
+}
+
+// prompt enters a prompt that the session has not had before, and waits until the model has it.
+func (t *terminal) prompt(line string) {
+	t.T.Helper()
+	t.enter(line, "the model has the prompt", func() bool { return t.model.told(t.folder, line, fromUser) != nil })
+}
+
+// choose picks a numbered line in one of Codex's menus.
+func (t *terminal) choose(number, label string) {
+	t.T.Helper()
+	line := number + ". " + label
+	t.untilShown(line)
+	t.press(number, label+" is selected", func() bool { return t.shows("› " + line) })
+	t.press("Enter", "the menu is closed", func() bool { return !t.shows(line) })
+}
