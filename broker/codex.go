@@ -23,10 +23,13 @@ func (e *engine) followCodex(ready func()) {
 		if dir, err := os.ReadFile(e.home.CodexHome()); err == nil {
 			inbox := hosts.CodexInbox(strings.TrimSuffix(string(dir), "\n"))
 			// Most of the time no daemon runs, and each of its ends is an error.
-			_ = hosts.FollowCodex(e.running, inbox, func(t hosts.Thread) { e.reportThread(inbox, t) }, func(daemon identity.Process, open []string) {
-				e.closeThreads(daemon, open)
+			_ = hosts.FollowCodex(e.running, inbox, func(daemon identity.Process, open []hosts.Thread) {
+				e.closeThreads(daemon, open) // First, so that their successors inherit their names.
+				for _, t := range open {
+					e.reportThread(inbox, t)
+				}
 				ready()
-			})
+			}, func(t hosts.Thread) { e.reportThread(inbox, t) })
 		}
 		ready()
 		select {
@@ -56,9 +59,9 @@ func (e *engine) reportThread(inbox string, t hosts.Thread) {
 }
 
 // closeThreads takes offline the conversations that ended while nobody followed the daemon.
-func (e *engine) closeThreads(daemon identity.Process, open []string) {
+func (e *engine) closeThreads(daemon identity.Process, open []hosts.Thread) {
 	for _, row := range *e.loop.agents.Load() {
-		if row.Agent.Process == daemon && !slices.Contains(open, row.Agent.Conversation) {
+		if row.Agent.Process == daemon && !slices.ContainsFunc(open, func(t hosts.Thread) bool { return t.ID == row.Agent.Conversation }) {
 			e.loop.post(func(s *state.State) { s.Observe(row, protocol.Offline) })
 		}
 	}

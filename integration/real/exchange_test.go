@@ -5,6 +5,7 @@ package real
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/integration/rig"
@@ -14,9 +15,9 @@ import (
 const fromScript = "from shop-shell (shell in shop)"
 
 // wakesWhenIdle has a script write to an agent that nobody has prompted, and again after a turn.
-func (s *stage) wakesWhenIdle(host protocol.Host) {
+func (s *stage) wakesWhenIdle(host protocol.Host, args ...string) {
 	s.install()
-	s.open(host, "api")
+	s.open(host, "api", args...)
 	for _, text := range []string{"the tests failed", "the tests pass again"} {
 		receipt := rig.One[protocol.Receipt](s.Run("shop", "send", "api", text, "--json"))
 		rig.Equal(s.T, "the outlook", receipt.Outlook, protocol.OutlookWaking)
@@ -113,4 +114,20 @@ func TestTwoClaudesStopAfterFourHops(t *testing.T) {
 
 func TestTwoCodexesStopAfterFourHops(t *testing.T) {
 	isolate(t, func(s *stage) { s.stopAfterFourHops(protocol.Codex) })
+}
+
+// A host that tires of a call hands its result over later, in the user's role or
+// not at all. This test takes as long as relay's longest wait on Claude Code.
+func TestAWaitEndsBeforeItsHostStopsWaiting(t *testing.T) {
+	isolate(t, func(s *stage) {
+		s.codexSettings(catalogModel)
+		s.install()
+		for folder, host := range map[string]protocol.Host{"api": protocol.Claude, "web": protocol.Codex} {
+			s.model.on(folder, "wait for mail", call("read", `"wait_seconds":3600`))
+			s.open(host, folder).prompt("wait for mail")
+		}
+		s.result("web", "No unread messages")
+		s.patience = 2 * time.Minute
+		s.result("api", "No unread messages")
+	})
 }

@@ -66,9 +66,9 @@ type step struct {
 	say  string
 }
 
-// call is a step that calls one of relay's tools. Its arguments are members of a JSON object, as for Sprintf.
-func call(tool, format string, args ...any) step {
-	return step{tool: "relay_" + tool, args: jsontext.Value("{" + fmt.Sprintf(format, args...) + "}")}
+// call is a step that calls one of relay's tools. Its arguments are members of a JSON object.
+func call(tool, members string) step {
+	return step{tool: "relay_" + tool, args: jsontext.Value("{" + members + "}")}
 }
 
 // shell is a step that runs a command with the host's own tool.

@@ -17,8 +17,6 @@ const (
 	// Codex offers a model that it does not know each tool by itself, and one from its catalog a tool that runs scripts.
 	unknownModel = "scripted"
 	catalogModel = "gpt-6.2-sol"
-	// patience allows for several agents starting at once on a small machine. Nothing is timed by it.
-	patience = 40 * time.Second
 )
 
 // stage is a world with a scripted model, in which each host has been used before and has no relay yet.
@@ -26,11 +24,13 @@ type stage struct {
 	*rig.World
 	model     *model
 	terminals []*terminal
+	// patience allows for several agents starting at once on a small machine. Nothing is timed by it.
+	patience time.Duration
 }
 
 func newStage(t *testing.T) *stage {
 	w := rig.At(t, innerWorld)
-	s := &stage{World: w, model: newModel(t, w.Root)}
+	s := &stage{World: w, model: newModel(t, w.Root), patience: 40 * time.Second}
 	w.Env = []string{
 		"HOME=" + w.Path("home"), "PATH=" + innerPath, "LANG=C.UTF-8", "SHELL=/bin/bash", "USER=test",
 		"ANTHROPIC_BASE_URL=" + s.model.URL, "ANTHROPIC_API_KEY=" + madeUpKey,
@@ -82,9 +82,9 @@ trust_level = "trusted"
 `, model, s.model.URL, s.Path("shop")))
 }
 
-func (s *stage) install() string {
+func (s *stage) install() {
 	s.T.Helper()
-	return s.Run("shop", "install").OK()
+	s.Run("shop", "install").OK()
 }
 
 // close ends the terminals before the broker, so that no hook starts another.
@@ -104,7 +104,7 @@ func (s *stage) close() {
 
 func (s *stage) until(what string, holds func() bool) {
 	s.T.Helper()
-	for late, tick := time.After(patience), time.Tick(50*time.Millisecond); !holds(); {
+	for late, tick := time.After(s.patience), time.Tick(50*time.Millisecond); !holds(); {
 		select {
 		case <-tick:
 		case <-late:

@@ -4,15 +4,17 @@ package real
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/relay/relay/identity"
 	"github.com/relay/relay/integration/rig"
 	"github.com/relay/relay/protocol"
 )
 
 // invitations are what each host shows once it takes a prompt.
-var invitations = map[protocol.Host]string{protocol.Claude: "shift+tab", protocol.Codex: "? for shortcuts", protocol.Gemini: "Type your message"}
+var invitations = map[protocol.Host]string{protocol.Claude: "❯\u00a0", protocol.Codex: "? for shortcuts", protocol.Gemini: "Type your message"}
 
 // terminal is a tmux pane with an agent in it, at which a test plays the user.
 type terminal struct {
@@ -41,11 +43,19 @@ func (s *stage) open(host protocol.Host, folder string, args ...string) *termina
 	s.T.Helper()
 	term := s.launch(folder, append([]string{string(host)}, args...)...)
 	if host == protocol.Codex && !strings.Contains(s.Read("home/.codex/config.toml"), "trusted_hash") {
-		term.choose("2", "Trust all and continue")
+		term.choose("Trust all and continue")
 	}
 	term.untilShown(invitations[host])
 	s.untilState(folder, protocol.Idle)
 	return term
+}
+
+func (t *terminal) process() identity.Process {
+	t.T.Helper()
+	pid, _ := strconv.Atoi(strings.TrimSpace(t.tmux("display-message", "-p", "-t", t.pane, "#{pane_pid}").OK()))
+	process, running := identity.Running(pid)
+	rig.Equal(t.T, "the agent runs", running, true)
+	return process
 }
 
 func (t *terminal) screen() string {
@@ -64,7 +74,7 @@ func (t *terminal) untilShown(text string) {
 
 // press presses a key until it has an effect. The hosts ignore keys for a moment
 // after a paste, and after they open a menu.
-func (t *terminal) press(key, effect string, holds func() bool) {
+func (t *terminal) press(key func() string, effect string, holds func() bool) {
 	t.T.Helper()
 	var pressed time.Time
 	t.until(effect, func() bool {
@@ -72,19 +82,21 @@ func (t *terminal) press(key, effect string, holds func() bool) {
 			return true
 		}
 		if time.Since(pressed) > 500*time.Millisecond {
-			t.tmux("send-keys", "-t", t.pane, key).OK()
+			t.tmux("send-keys", "-t", t.pane, key()).OK()
 			pressed = time.Now()
 		}
 		return false
 	})
 }
 
+func key(name string) func() string { return func() string { return name } }
+
 // enter types a line, and Enter until that has an effect.
 func (t *terminal) enter(line, effect string, holds func() bool) {
 	t.T.Helper()
 	t.tmux("set-buffer", line, ";", "paste-buffer", "-p", "-t", t.pane).OK()
 	t.untilShown(line)
-	t.press("Enter", effect, holds)
+	t.press(key("Enter"), effect, holds)
 }
 
 // prompt enters a prompt that the session has not had before, and waits until the model has it.
@@ -93,11 +105,15 @@ func (t *terminal) prompt(line string) {
 	t.enter(line, "the model has the prompt", func() bool { return t.model.told(t.folder, line, fromUser) != nil })
 }
 
-// choose picks a numbered line in one of Codex's menus.
-func (t *terminal) choose(number, label string) {
+// choose picks a line in a menu.
+func (t *terminal) choose(label string) {
 	t.T.Helper()
-	line := number + ". " + label
-	t.untilShown(line)
-	t.press(number, label+" is selected", func() bool { return t.shows("› " + line) })
-	t.press("Enter", "the menu is closed", func() bool { return !t.shows(line) })
+	t.untilShown(label)
+	selected := regexp.MustCompile(`[›❯] (\d\. )?` + regexp.QuoteMeta(label))
+	t.press(func() string {
+		if selected.MatchString(t.screen()) {
+			return "Enter"
+		}
+		return "Down"
+	}, "the menu is closed", func() bool { return !t.shows(label) })
 }

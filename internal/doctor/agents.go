@@ -1,7 +1,9 @@
 package doctor
 
 import (
+	"context"
 	"path/filepath"
+	"time"
 
 	"github.com/relay/relay/client"
 	"github.com/relay/relay/internal/hosts"
@@ -12,6 +14,10 @@ import (
 func (e *exam) agents(sessions []client.Session) {
 	for _, host := range hosts.All() {
 		if install.Present(host) && e.installed(host) {
+			if host.Name == protocol.Codex {
+				e.codexTrust()
+			}
+			e.sandbox(host)
 			e.running(host, sessions)
 		}
 	}
@@ -35,13 +41,34 @@ func (e *exam) installed(host *hosts.Host) bool {
 	return false
 }
 
+func (e *exam) codexTrust() {
+	const check, patience = string(protocol.Codex), 5 * time.Second
+	ctx, cancel := context.WithTimeout(e.ctx, patience)
+	defer cancel()
+	switch trust := hosts.CodexHookTrust(ctx); {
+	case trust.Skipped > 0:
+		e.note(check, Warn, install.TrustAdvice, "Codex skips %d of relay's hooks, which are not trusted or are turned off", trust.Skipped)
+	case trust.Confirmed:
+		e.note(check, OK, "", "Codex trusts relay's hooks")
+	default:
+		e.note(check, OK, "", "Codex has trusted relay's hooks, and asks again when it starts if they have changed")
+	}
+}
+
+func (e *exam) sandbox(host *hosts.Host) {
+	if host.Sandboxed() {
+		e.note(string(host.Name), Warn, "none is needed for the relay_* tools; for relayctl, approve running the command outside the sandbox",
+			"%s runs shell commands in a sandbox, where relayctl and git hooks cannot reach the broker", host.Title)
+	}
+}
+
 func (e *exam) running(host *hosts.Host, sessions []client.Session) {
 	check := string(host.Name)
 	for _, s := range sessions {
 		switch {
 		case s.Host != host.Name || !s.State.Live():
 		case s.Gated:
-			e.note(check, Fail, install.GateAdvice+filepath.Join(host.Dir(), "settings.json"), "%s runs with prompts off, so its host holds every doorbell", s.Address)
+			e.note(check, Fail, install.GateAdvice+filepath.Join(host.Dir(), "settings.json"), "%s runs with prompts off or turns other sessions away, so its host holds every doorbell", s.Address)
 		case !s.Hooks && host.Name != protocol.Codex: // Codex runs none before its first prompt.
 			e.note(check, Warn, "restart that agent, and check that its hooks are not turned off", "%s has run no hook, so relay cannot wake it or tell its prompts", s.Address)
 		}

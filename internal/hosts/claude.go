@@ -14,11 +14,13 @@ import (
 )
 
 var claude = Host{
-	Name: protocol.Claude, Title: "Claude Code", ResultBytes: 30000, MaxWait: 10 * time.Minute,
+	Name: protocol.Claude, Title: "Claude Code", ResultBytes: 30000,
+	// After 120 s a call moves to the background, and its result then comes in the user's role.
+	MaxWait:  100 * time.Second,
 	Events:   []string{"SessionStart", "UserPromptSubmit", "Notification", "Stop", "StopFailure", "SessionEnd"},
 	variable: "CLAUDE_CONFIG_DIR", namesItself: true, packageName: "claude-code", headless: []string{"-p", "--print"},
 	hasInbox: func([]string) bool { return true },
-	ring:     ringClaude, observe: observeClaude, hook: claudeHook,
+	ring:     ringClaude, observe: observeClaude, hook: claudeHook, sandboxed: claudeSandboxed,
 }
 
 func claudeDir() string { return settingsDir("CLAUDE_CONFIG_DIR", protocol.Claude) }
@@ -57,18 +59,12 @@ func claudeHook(in HookInput) (req protocol.AgentRequest) {
 	}
 	req.PID, req.Inbox = ClaudePID(), os.Getenv("CLAUDE_CODE_MESSAGING_SOCKET")
 	if in.Mode != "" {
-		req.Gated = new(in.Mode == "bypassPermissions" && ClaudeGateIsShut())
+		req.Gated = new(readClaudeSettings().holds(in.Mode))
+	} else if in.Source == "startup" || in.Source == "resume" {
+		settings := readClaudeSettings()
+		req.Gated = new(settings.holds(settings.startingMode(req.PID)))
 	}
 	return req
-}
-
-// ClaudeGateIsShut reports whether a session that runs with prompts off holds a ring from outside.
-func ClaudeGateIsShut() bool {
-	var settings struct {
-		Inbound string `json:"crossSessionInbound"`
-	}
-	_ = readSettings(filepath.Join(claudeDir(), "settings.json"), &settings) // Unreadable is unset.
-	return settings.Inbound != "accept"
 }
 
 // ringClaude posts as any outside process would, without the session's token,

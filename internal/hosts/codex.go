@@ -11,12 +11,14 @@ import (
 )
 
 var codex = Host{
-	Name: protocol.Codex, Title: "Codex", Shared: true, ResultBytes: 8000, MaxWait: 50 * time.Second,
+	Name: protocol.Codex, Title: "Codex", Shared: true, ResultBytes: 8000,
+	// After 30 s a script returns without its result, which the model may never collect.
+	MaxWait:  25 * time.Second,
 	Events:   []string{"SessionStart", "UserPromptSubmit", "PostToolUse", "PermissionRequest", "Stop", "Interrupt", "SessionEnd"},
 	variable: "CODEX_HOME", packageName: "@openai/codex", headless: []string{"exec"},
 	// Only the shared daemon can start a turn for an idle conversation.
 	hasInbox: func(args []string) bool { return slices.Contains(args, "app-server") },
-	ring:     ringCodex, hook: codexHook,
+	ring:     ringCodex, hook: codexHook, sandboxed: codexSandboxed,
 }
 
 func codexDir() string { return settingsDir("CODEX_HOME", protocol.Codex) }

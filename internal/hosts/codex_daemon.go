@@ -13,7 +13,6 @@ import (
 
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/version"
-	"github.com/relay/relay/protocol"
 )
 
 // codexDaemon is a connection to the daemon that all of a user's Codex terminals share.
@@ -33,6 +32,23 @@ type codexFrame struct {
 		Message string `json:"message"`
 	} `json:"error,omitzero"`
 }
+
+// dialCodex connects to the daemon, if that is who listens on the socket.
+func dialCodex(ctx context.Context, inbox string) (d *codexDaemon, process identity.Process, err error) {
+	conn, process, err := dialInbox(ctx, inbox)
+	if err != nil {
+		return nil, process, err
+	}
+	if err = errors.New("the socket is not Codex's"); codex.runs(process.Args()) {
+		d, err = greetCodex(ctx, conn)
+	}
+	if err != nil {
+		_ = conn.Close()
+	}
+	return d, process, err
+}
+
+func (d *codexDaemon) close() { _ = d.ws.CloseNow() }
 
 func greetCodex(ctx context.Context, conn net.Conn) (*codexDaemon, error) {
 	transport := &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return conn, nil }}
@@ -71,6 +87,15 @@ func (d *codexDaemon) read(ctx context.Context) (f codexFrame, err error) {
 	return f, err
 }
 
+// next returns the oldest notification that has not been handled.
+func (d *codexDaemon) next(ctx context.Context) (f codexFrame, err error) {
+	if len(d.heard) == 0 {
+		return d.read(ctx)
+	}
+	f, d.heard = d.heard[0], d.heard[1:]
+	return f, nil
+}
+
 var errCodexRefused = errors.New("codex refused")
 
 func callCodex[Result, Params any](ctx context.Context, d *codexDaemon, method string, params Params) (result Result, err error) {
@@ -93,134 +118,4 @@ func callCodex[Result, Params any](ctx context.Context, d *codexDaemon, method s
 		}
 	}
 	return result, err
-}
-
-// Thread is a conversation that a person has open in Codex.
-type Thread struct {
-	Daemon  identity.Process
-	ID, Dir string
-	State   protocol.SessionState
-}
-
-type codexStatus struct {
-	Type  string   `json:"type"`
-	Flags []string `json:"activeFlags"`
-}
-
-func (s codexStatus) state() protocol.SessionState {
-	switch {
-	case s.Type == "notLoaded":
-		return protocol.Offline
-	case s.Type != "active":
-		return protocol.Idle
-	case len(s.Flags) > 0:
-		return protocol.NeedsInput
-	}
-	return protocol.Busy
-}
-
-type codexThread struct {
-	ID        string      `json:"id"`
-	Dir       string      `json:"cwd"`
-	Ephemeral bool        `json:"ephemeral"`
-	Parent    string      `json:"parentThreadId"`
-	Status    codexStatus `json:"status"`
-}
-
-// FollowCodex reports the daemon's conversations, then calls caughtUp, and then
-// reports each change until the connection ends. Codex runs no hook before its
-// first prompt, so without this a fresh terminal would have no address.
-func FollowCodex(ctx context.Context, inbox string, report func(Thread), caughtUp func(daemon identity.Process, open []string)) error {
-	conn, process, err := dialInbox(ctx, inbox)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = conn.Close() }()
-	if !codex.runs(process.Args()) {
-		return errors.New("the socket is not Codex's")
-	}
-	d, err := greetCodex(ctx, conn)
-	if err != nil {
-		return err
-	}
-	f := &codexFollower{codexDaemon: d, process: process, report: report, dirs: map[string]string{}}
-	open, err := f.catchUp(ctx)
-	if err != nil {
-		return err
-	}
-	caughtUp(process, open)
-	for {
-		for _, frame := range d.heard {
-			f.hear(frame)
-		}
-		frame, err := d.read(ctx)
-		if err != nil {
-			return err
-		}
-		d.heard = append(d.heard[:0], frame)
-	}
-}
-
-type codexFollower struct {
-	*codexDaemon
-	process identity.Process
-	report  func(Thread)
-	// dirs holds the folder of each thread that is a person's.
-	dirs map[string]string
-}
-
-func (f *codexFollower) catchUp(ctx context.Context) ([]string, error) {
-	loaded, err := callCodex[struct {
-		Data []string `json:"data"`
-	}](ctx, f.codexDaemon, "thread/loaded/list", struct{}{})
-	if err != nil {
-		return nil, err
-	}
-	type named struct {
-		ID string `json:"threadId"`
-	}
-	for _, id := range loaded.Data {
-		read, err := callCodex[struct {
-			Thread codexThread `json:"thread"`
-		}](ctx, f.codexDaemon, "thread/read", named{id})
-		if err == nil {
-			f.meet(read.Thread)
-		} else if !errors.Is(err, errCodexRefused) {
-			return nil, err
-		}
-	}
-	return loaded.Data, nil
-}
-
-func (f *codexFollower) meet(t codexThread) {
-	if !t.Ephemeral && t.Parent == "" {
-		f.dirs[t.ID] = t.Dir
-		f.tell(t.ID, t.Status.state())
-	}
-}
-
-func (f *codexFollower) tell(id string, state protocol.SessionState) {
-	if dir, ok := f.dirs[id]; ok {
-		f.report(Thread{Daemon: f.process, ID: id, Dir: dir, State: state})
-	}
-}
-
-func (f *codexFollower) hear(frame codexFrame) {
-	var news struct {
-		Thread codexThread `json:"thread"`
-		ID     string      `json:"threadId"`
-		Status codexStatus `json:"status"`
-	}
-	if json.Unmarshal(frame.Params, &news) != nil {
-		return
-	}
-	switch frame.Method {
-	case "thread/started":
-		f.meet(news.Thread)
-	case "thread/status/changed":
-		f.tell(news.ID, news.Status.state())
-	case "thread/closed":
-		f.tell(news.ID, protocol.Offline)
-		delete(f.dirs, news.ID)
-	}
 }

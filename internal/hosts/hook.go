@@ -23,6 +23,7 @@ type HookInput struct {
 	Prompt       string `json:"prompt"`
 	Mode         string `json:"permission_mode"`
 	Notification string `json:"notification_type"`
+	Source       string `json:"source"`
 	Reason       string `json:"reason"`
 	Timers       []struct {
 		Prompt string `json:"prompt"`

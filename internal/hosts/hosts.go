@@ -49,7 +49,8 @@ type Host struct {
 	// observe returns the state that the host shows outside its hooks, if any.
 	observe func(Target) protocol.SessionState
 	// hook reads an event. It returns no Event for one that is none of relay's business.
-	hook func(HookInput) protocol.AgentRequest
+	hook      func(HookInput) protocol.AgentRequest
+	sandboxed func() bool
 }
 
 // All returns the hosts that relay can be installed into.
@@ -62,6 +63,9 @@ func Names() []string {
 
 // Dir returns the folder with the host's settings.
 func (h *Host) Dir() string { return settingsDir(h.variable, h.Name) }
+
+// Sandboxed reports whether the host's settings keep its shell commands from Unix sockets.
+func (h *Host) Sandboxed() bool { return h.sandboxed != nil && h.sandboxed() }
 
 // AddBrokerFlags declares the flags with which install names a broker to a hook or an MCP server.
 func AddBrokerFlags(flags *pflag.FlagSet, home, socket *string) {

@@ -76,6 +76,7 @@ func (s *State) considerRinging(x *session) {
 	}
 	switch {
 	case b.unanswered >= maxRings:
+	case b.unanswered > 0 && x.Agent.Gated: // A held ring is not lost, and each one asks the user again.
 	case x.Agent.Inbox == "":
 		b.due = true
 	default:
