@@ -71,7 +71,7 @@ func TestClaudeWithPromptsOffWakesOnceItsUserAcceptsMessages(t *testing.T) {
 	})
 }
 
-func TestTheReceiptTellsOfAClaudeThatHoldsEveryRing(t *testing.T) {
+func TestNoHookCarriesARingPastAClaudeThatHoldsEveryRing(t *testing.T) {
 	isolate(t, func(s *stage) {
 		s.claudeSettings(`"crossSessionInbound": "hold"`)
 		s.install()
@@ -79,7 +79,10 @@ func TestTheReceiptTellsOfAClaudeThatHoldsEveryRing(t *testing.T) {
 		receipt := rig.One[protocol.Receipt](s.Run("shop", "send", "api", "the tests failed", "--json"))
 		rig.Equal(t, "the outlook", receipt.Outlook, protocol.OutlookGated)
 		api.untilShown("Held peer message")
-		rig.Equal(t, "requests", len(s.model.received()), 0)
+		api.prompt("good morning")
+		for _, r := range s.model.received() {
+			rig.Lacks(t, r.body, doorbell)
+		}
 	})
 }
 

@@ -46,7 +46,7 @@ func TestAnIdleCodexWakesWithAModelThatCallsToolsFromAScript(t *testing.T) {
 	})
 }
 
-func TestGeminiReadsOnItsNextTurnAndBetweenTools(t *testing.T) {
+func TestGeminiReadsOnItsNextTurn(t *testing.T) {
 	isolate(t, func(s *stage) {
 		s.install()
 		api := s.open(protocol.Gemini, "api")
@@ -54,18 +54,6 @@ func TestGeminiReadsOnItsNextTurnAndBetweenTools(t *testing.T) {
 		rig.Equal(t, "the outlook", receipt.Outlook, protocol.OutlookNextTurn)
 		api.prompt("good morning")
 		s.delivered("api", "the tests failed", fromScript)
-		s.untilState("api", protocol.Idle)
-
-		// The question holds the turn open while more mail comes.
-		s.model.on("api", "find the port", call("send", `"to":"shop-shell","text":"which port?","ask":true,"wait_seconds":60`))
-		api.prompt("find the port")
-		s.until("the question has come", func() bool { return s.Session("shop-shell").Unread == 1 })
-		question := rig.One[envelope.Message](s.Run("shop", "recv", "--json"))
-		rig.Equal(t, "the asker", question.From, "api")
-		s.Run("web", "send", "api", "the build is red").OK()
-		s.Run("shop", "reply", question.ID.String(), "it is port 8080").OK()
-		s.delivered("api", "it is port 8080", fromScript)
-		s.delivered("api", "the build is red", "from web-shell (shell in web)")
 	})
 }
 

@@ -191,7 +191,7 @@ func (s *State) update(c *Call, x *session, r Report) {
 	}
 	if r.Event == protocol.AgentPrompt && !slices.Contains(a.Timers, r.Prompt) {
 		s.refresh(x)
-		x.bell.due = x.bell.due || a.Inbox == "" || a.Gated
+		x.bell.due = x.bell.due || a.Inbox == ""
 	}
 	s.agenda.inboxes = append(s.agenda.inboxes, x)
 }

@@ -86,9 +86,10 @@ func (s *State) considerRinging(x *session) {
 
 // owesHookRing reports whether x's next hook is to carry a doorbell. Taking an
 // answer silences the bell, so where only hooks ring, mail may be left that no ring stands for.
+// A hook is no way round a host's gate.
 func (s *State) owesHookRing(x *session) bool {
 	unrung := x.Agent.Inbox == "" && x.bell.unanswered == 0 && s.reach(x) != protocol.ReachOff
-	return (x.bell.due || unrung) && slices.ContainsFunc(x.inbox, s.onOffer)
+	return (x.bell.due || unrung) && !x.Agent.Gated && slices.ContainsFunc(x.inbox, s.onOffer)
 }
 
 func (s *State) ring(x *session) *Ring {
