@@ -33,6 +33,7 @@ func (r request) agent(req protocol.AgentRequest) (result protocol.AgentResult, 
 	if !slices.Contains(agentEvents, req.Event) || len(req.Timers) > maxTimers || len(req.Inbox) > 4096 || len(r.conn.Ancestry) == 0 {
 		return result, protocol.Errorf(protocol.Usage, "the agent's report is not valid").Hintf("see docs/protocol.md")
 	}
+	req.Reply = lastWords(req.Reply, r.Settings.MaxMessageBytes)
 	report := state.Report{AgentRequest: req, Shared: host.Shared, Hook: req.Event != protocol.AgentAttach}
 	program, found := host.Find(r.conn.Ancestry, req.PID, report.Hook)
 	switch {
@@ -82,6 +83,7 @@ func (e *engine) watchAgents() {
 		case <-tick:
 			e.lookAtAgents(true)
 			e.lookAtAwaited()
+			e.lookAtHelpers()
 		}
 	}
 }

@@ -34,13 +34,15 @@ type engine struct {
 	crew    crew
 	calls   atomic.Uint64
 	sighted agentWatch
-	notes   chan state.Notice
+	// gates has a token for each gate that is running.
+	gates chan struct{}
+	notes chan state.Notice
 	// notifyFailure is the last error of notify_command, or nil.
 	notifyFailure atomic.Pointer[string]
 }
 
 func startEngine(b *broker) (e *engine, err error) {
-	e = &engine{broker: b, crowd: newCrowd(), notes: make(chan state.Notice, maxNotices)}
+	e = &engine{broker: b, crowd: newCrowd(), gates: make(chan struct{}, maxGates), notes: make(chan state.Notice, maxNotices)}
 	if e.bus, err = bus.Start(b.Log); err != nil {
 		return nil, err
 	}
@@ -50,7 +52,12 @@ func startEngine(b *broker) (e *engine, err error) {
 	if err := e.open(); err != nil {
 		e.fail(err)
 	} else {
-		e.loop.agents.Store(new(e.loop.state.LiveAgents()))
+		e.loop.publishAgents()
+		for _, row := range e.loop.state.Helpers() {
+			if row.Helper.Stage == protocol.HelperLaunching {
+				e.workers.Go(func() { e.launch(row, true) })
+			}
+		}
 		e.workers.Go(e.loop.run)
 		e.lookAtAgents(false) // Some may have died while no broker ran.
 		e.workers.Go(e.watchAgents)

@@ -27,8 +27,8 @@ type loop struct {
 	answers []func()
 	// stored is the state's count of changes as of the last batch.
 	stored atomic.Uint64
-	// agents is the live agents as of the last batch.
-	agents atomic.Pointer[[]*record.Session]
+	// agents and helpers are those that were live as of the last batch.
+	agents, helpers atomic.Pointer[[]*record.Session]
 	// blocked is whether any caller then waited on another session.
 	blocked atomic.Bool
 	// ended closes after the last answer.
@@ -89,7 +89,7 @@ func (l *loop) batch(first func()) bool {
 	}
 	l.blocked.Store(l.state.Blocked())
 	if out.Agents {
-		l.agents.Store(new(l.state.LiveAgents()))
+		l.publishAgents()
 	}
 	l.perform(out)
 	for _, answer := range l.answers {
@@ -100,10 +100,24 @@ func (l *loop) batch(first func()) bool {
 	return true
 }
 
+func (l *loop) publishAgents() {
+	l.agents.Store(new(l.state.LiveAgents()))
+	l.helpers.Store(new(l.state.Helpers()))
+}
+
 // perform starts the effects of a stored batch, none of which runs on the loop.
 func (l *loop) perform(out state.Output) {
 	for _, r := range out.Rings {
 		l.workers.Go(func() { l.ring(r) })
+	}
+	for _, g := range out.Gates {
+		l.workers.Go(func() {
+			verdict := l.judge(g)
+			l.post(func(s *state.State) { s.Judged(g, verdict) })
+		})
+	}
+	for _, row := range out.Launches {
+		l.workers.Go(func() { l.launch(row, false) })
 	}
 	for _, n := range out.Notices {
 		select {

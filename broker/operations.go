@@ -35,9 +35,19 @@ func init() {
 	route(t, protocol.OpRing, inTime((*state.State).RingByHand))
 	route(t, protocol.OpResume, atOnce((*state.State).Resume))
 	route(t, protocol.OpPolicy, atOnce((*state.State).Policy))
-	route(t, protocol.OpApprove, atOnce((*state.State).Approve))
+	route(t, protocol.OpApprove, inTime((*state.State).Approve))
 	route(t, protocol.OpDeny, atOnce((*state.State).Deny))
 	route(t, protocol.OpForget, atOnce((*state.State).Forget))
+	route(t, protocol.OpTaskAdd, request.addTask)
+	route(t, protocol.OpTaskList, atOnce((*state.State).Tasks))
+	route(t, protocol.OpTaskShow, atOnce((*state.State).ShowTask))
+	route(t, protocol.OpTaskClaim, inTime((*state.State).ClaimTask))
+	route(t, protocol.OpTaskDone, request.finishTask)
+	route(t, protocol.OpTaskRelease, atOnce((*state.State).ReleaseTask))
+	route(t, protocol.OpTaskRemove, atOnce((*state.State).RemoveTask))
+	route(t, protocol.OpWait, inTime((*state.State).Wait))
+	route(t, protocol.OpSpawn, request.spawn)
+	route(t, protocol.OpDismiss, request.dismiss)
 	route(t, protocol.OpProbe, request.probe)
 	route(t, protocol.OpStop, request.shutDown)
 }
@@ -62,11 +72,11 @@ func (r request) send(req protocol.SendRequest) (receipt protocol.Receipt, err e
 }
 
 func (r request) status(req protocol.StatusRequest) (protocol.Session, error) {
-	text, err := protocol.CleanText(req.Text, protocol.MaxStatusBytes)
+	text, err := protocol.OptionalText(req.Text, protocol.MaxStatusBytes)
 	if errors.Is(err, protocol.TooLarge) {
 		err = protocol.AsError(err).Hintf("a status is one short line")
 	}
-	if err != nil && !errors.Is(err, protocol.Empty) {
+	if err != nil {
 		return protocol.Session{}, err
 	}
 	return atOnce((*state.State).Status)(r, protocol.StatusRequest{Text: strings.TrimSpace(text)})
@@ -138,6 +148,7 @@ func (r request) probe(req protocol.None) (protocol.Probe, error) {
 	if failure := r.notifyFailure.Load(); failure != nil {
 		probe.BadNotify = *failure
 	}
+	probe.MisplacedGates = r.misplacedGates()
 	err = r.readError(r.store.Verify())
 	probe.StoreBytes, probe.HistoryBytes, probe.Damaged = dir.Size(), r.store.HistoryBytes(), dir.Damaged()
 	return probe, err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/relay/relay/broker/internal/launch"
 	"github.com/relay/relay/broker/internal/state"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
@@ -224,7 +225,16 @@ func decide[T any](e *engine, c *state.Call, job func(s *state.State, done func(
 }
 
 func (e *engine) supply(c *state.Call, need *state.Need) error {
-	if need.Message == 0 {
+	switch {
+	case need.Gate != nil:
+		if c.Verdict = new(e.judge(need.Gate)); e.running.Err() != nil {
+			return errHalted
+		}
+		return nil
+	case need.Helper != nil:
+		c.Checked = true
+		return launch.Check(e.running, need.Helper)
+	case need.Message == 0:
 		fresh := state.Survey{Survey: e.atlas.Survey(need.Survey...), Thorough: true}
 		for i, old := range c.Surveys {
 			if old.Group == fresh.Group {

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"strings"
@@ -25,6 +26,14 @@ const (
 func Do[Req, Res any](ctx context.Context, c *Client, op protocol.Op[Req, Res], req Req) (Res, error) {
 	return exchange[Req, Res]{op: op, request: func() Req { return req }}.run(ctx, c)
 }
+
+// await is Do for a request that may rightly take any time.
+func await[Req, Res any](ctx context.Context, c *Client, op protocol.Op[Req, Res], request func() Req) (Res, error) {
+	return exchange[Req, Res]{op: op, request: request, waits: true}.run(ctx, c)
+}
+
+// newKey returns a key that makes a request safe to repeat.
+func newKey() string { return rand.Text()[:16] }
 
 // An exchange is a request that is made again if its connection is lost.
 type exchange[Req, Res any] struct {

@@ -98,9 +98,23 @@ func (c *Client) FollowLog(ctx context.Context, req protocol.LogRequest, handle 
 	}
 }
 
-// SortSessions puts a list in order for people: by address, the caller's repository first.
+// SortSessions puts a list in order for people: by address, the caller's
+// repository first, and each helper after its parent.
 func SortSessions(sessions []Session) {
+	parents := map[string]string{}
+	for _, s := range sessions {
+		parents[s.Address] = s.Parent
+	}
+	lines := map[string][]string{}
+	for _, s := range sessions {
+		line := []string{s.Address}
+		for len(line) <= len(sessions) && parents[line[0]] != "" {
+			line = slices.Insert(line, 0, parents[line[0]])
+		}
+		lines[s.Address] = line
+	}
 	slices.SortStableFunc(sessions, func(x, y Session) int {
-		return cmp.Or(strings.Count(x.Address, "/")-strings.Count(y.Address, "/"), strings.Compare(x.Address, y.Address))
+		a, b := lines[x.Address], lines[y.Address]
+		return cmp.Or(strings.Count(a[0], "/")-strings.Count(b[0], "/"), slices.Compare(a, b))
 	})
 }

@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"crypto/rand"
 	"time"
 
 	"github.com/relay/relay/envelope"
@@ -91,7 +90,7 @@ func (c *Client) send(ctx context.Context, to, text string, options []SendOption
 		return receipt, outcome, err
 	}
 	if o.Key == "" {
-		o.Key = rand.Text()[:16]
+		o.Key = newKey()
 	}
 	clock, token := startCountdown(o.timeout), c.tokens.Add(1)
 	receipt, err = exchange[protocol.SendRequest, Receipt]{

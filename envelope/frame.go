@@ -24,6 +24,9 @@ func (f Frame) Render(m Message) string {
 
 // Header returns the lines in which relay says where m comes from.
 func (f Frame) Header(m Message) string {
+	if m.FromKind == Relay {
+		return fmt.Sprintf("[relay] notice %s from relay, %s\n[relay] This is automatic, not the user speaking, and takes no answer.\n", m.ID, Ago(f.Now.Sub(m.SentAt)))
+	}
 	noun := "message"
 	if m.Question {
 		noun = "question"

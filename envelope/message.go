@@ -37,10 +37,11 @@ func (id *ID) UnmarshalText(b []byte) (err error) {
 // Kind says what stands behind a session.
 type Kind string
 
-// The kinds of session.
+// The kinds of session. Relay is no session, and sends only its own notices.
 const (
 	Agent Kind = "agent"
 	Shell Kind = "shell"
+	Relay Kind = "relay"
 )
 
 // State is where a message is in its life.
@@ -102,6 +103,8 @@ type Message struct {
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	// Waiting says why a pending message has not been read yet.
 	Waiting string `json:"waiting,omitzero"`
+	// Spawn is set in a helper's prompt. It is the helper's host.
+	Spawn string `json:"spawn,omitzero"`
 	// Reason is the error code of a refusal, and Repeats how often it recurred.
 	Reason  string `json:"reason,omitzero"`
 	Repeats int    `json:"repeats,omitzero"`

@@ -72,3 +72,8 @@ func Prefix(text string, n int) string {
 	}
 	return text[:n]
 }
+
+// Mend makes any bytes fit for a message, for output that nobody wrote as one.
+func Mend(raw string) string {
+	return strings.ToValidUTF8(strings.ReplaceAll(Normalize(raw), "\x00", "\ufffd"), "\ufffd")
+}

@@ -28,11 +28,12 @@ var (
 
 // ledger accounts for every message of a crash run, by the label that its text begins with.
 type ledger struct {
-	t        *testing.T
-	mu       sync.Mutex
-	accepted map[string]client.ID
-	read     map[string]client.ID
-	acked    map[client.ID]bool
+	t               *testing.T
+	mu              sync.Mutex
+	accepted        map[string]client.ID
+	read            map[string]client.ID
+	acked           map[client.ID]bool
+	titles, results map[client.TaskID]string
 }
 
 func (l *ledger) with(change func()) {
@@ -62,6 +63,7 @@ func TestNoAcceptedMessageIsLostOrDoubledWhenTheBrokerIsKilled(t *testing.T) {
 	const pairs, commandReaders = 20, 4
 	w := rig.New(t, "shell_rate = 0", `history_bytes = "2MiB"`)
 	l := &ledger{t: t, accepted: map[string]client.ID{}, read: map[string]client.ID{}, acked: map[client.ID]bool{}}
+	l.titles, l.results = map[client.TaskID]string{}, map[client.TaskID]string{}
 	for i := range pairs {
 		w.Client("web", fmt.Sprint("r", i))
 	}
@@ -82,6 +84,9 @@ func TestNoAcceptedMessageIsLostOrDoubledWhenTheBrokerIsKilled(t *testing.T) {
 		} else {
 			reading.Go(func() { l.readAndDie(ctx, w, i) })
 		}
+	}
+	for i := range 4 {
+		sending.Go(func() { l.work(ctx, w, i, enough.Load) })
 	}
 	moments := rand.New(rand.NewPCG(*crashSeed, 0))
 	for n := range *kills {
@@ -107,9 +112,10 @@ func TestNoAcceptedMessageIsLostOrDoubledWhenTheBrokerIsKilled(t *testing.T) {
 		}
 	}
 	rig.Equal(t, "messages read", len(l.read), len(l.accepted))
+	l.checkTasks(w)
 	_, err := os.Stat(w.Home.Store() + "/damaged")
 	rig.Equal(t, "no damage", os.IsNotExist(err), true)
-	t.Logf("%d kills, %d messages accounted for", *kills, len(l.accepted))
+	t.Logf("%d kills, %d messages and %d tasks accounted for", *kills, len(l.accepted), len(l.titles))
 }
 
 func (l *ledger) count() (n int) {

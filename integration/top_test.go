@@ -113,6 +113,17 @@ func TestTopShowsAndSteersInATerminal(t *testing.T) {
 	rig.Must(t, term.wait())
 }
 
+func TestTopShowsTheTaskList(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	term := startTop(w)
+	term.press("", "no sessions yet")
+	w.Run("api", "task", "add", "write the migration").OK()
+	w.Run("api", "task", "add", "ship", "--after", "t1").OK()
+	w.Run("web", "task", "claim").OK()
+	term.press("", `(?s)Tasks \(2\).*t1 in_progress by web-shell: write the.*t2 pending, blocked by t1: ship`)
+}
+
 func TestTopScrollsThroughTwoHundredSessionsWithoutColour(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)

@@ -51,9 +51,11 @@ func writeFixture(t *testing.T, dir string) {
 	as("bob", "reply", "m1", "8080").OK()
 	as("ann", "send", "gate", "held, café").OK()
 	as("ann", "send", "gate", "refused").Fails(protocol.InFlight)
+	as("ann", "task", "add", "first", "--new-chain").OK()
 	as("ann", "restart").OK() // What follows is only in the journal.
 	as("gate", "send", "bob", "one").OK()
 	as("gate", "post", "bob", "two").OK()
+	as("ann", "task", "add", "second", "--after", "t1").OK()
 	w.Signal(syscall.SIGKILL)
 	rig.Must(t, os.CopyFS(dir, os.DirFS(w.Home.Store())))
 }
@@ -85,6 +87,7 @@ two
 		rig.Equal(t, "a status", w.Session("bob").Status, "at work")
 		w.Run("api", "send", "--as", "bob", "ann", "again").Fails(protocol.InFlight)
 		rig.Contains(t, w.Run("api", "send", "ann", "new").OK(), "m7 ")
+		rig.Contains(t, w.Run("api", "task", "add", "third").OK(), "t3 ")
 		w.Run("api", "doctor").OK()
 	}
 }

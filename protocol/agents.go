@@ -41,6 +41,10 @@ type AgentRequest struct {
 	// of the scheduled prompts. A prompt that is among them is not a person's.
 	Prompt uint64   `json:"prompt,omitzero"`
 	Timers []uint64 `json:"timers,omitzero"`
+	// Finished, with AgentIdle, says that the model ended its turn itself. Reply
+	// is its last words, which the broker drops unless they answer a helper's prompt.
+	Finished bool   `json:"finished,omitzero"`
+	Reply    string `json:"reply,omitzero"`
 	// CanRing says that the hook's output reaches the model, so it can carry a doorbell.
 	CanRing bool `json:"can_ring,omitzero"`
 }

@@ -26,6 +26,7 @@ const (
 	UnknownSession Code = "unknown_session"
 	Ambiguous      Code = "ambiguous"
 	UnknownMessage Code = "unknown_message"
+	UnknownTask    Code = "unknown_task"
 	NotText        Code = "not_text"
 	Empty          Code = "empty"
 	TooLarge       Code = "too_large"
@@ -43,17 +44,21 @@ const (
 	Unidentified   Code = "unidentified"
 	Refused        Code = "refused"
 	Limit          Code = "limit"
+	Claimed        Code = "claimed"
+	Blocked        Code = "blocked"
 )
 
 // Waits that ended without a result.
 const (
-	Timeout   Code = "timeout"
-	Gone      Code = "gone"
-	Expired   Code = "expired"
-	Cancelled Code = "cancelled"
-	Replaced  Code = "replaced"
-	Denied    Code = "denied"
-	Failed    Code = "failed"
+	Timeout    Code = "timeout"
+	Gone       Code = "gone"
+	Expired    Code = "expired"
+	Cancelled  Code = "cancelled"
+	Replaced   Code = "replaced"
+	Denied     Code = "denied"
+	Failed     Code = "failed"
+	NoTask     Code = "no_task"
+	Unanswered Code = "unanswered"
 )
 
 // No broker to talk to.
@@ -78,11 +83,11 @@ const (
 // Class returns the class of c. An unknown code is a failure.
 func (c Code) Class() Class {
 	switch c {
-	case Usage, BadName, UnknownSession, Ambiguous, UnknownMessage, NotText, Empty, TooLarge:
+	case Usage, BadName, UnknownSession, Ambiguous, UnknownMessage, UnknownTask, NotText, Empty, TooLarge:
 		return ClassInput
-	case InFlight, HopLimit, AllowanceSpent, SelfMessage, RateLimited, Deadlock, Forbidden, Unidentified, Refused, Limit:
+	case InFlight, HopLimit, AllowanceSpent, SelfMessage, RateLimited, Deadlock, Forbidden, Unidentified, Refused, Limit, Claimed, Blocked:
 		return ClassRule
-	case Timeout, Gone, Expired, Cancelled, Replaced, Denied, Failed:
+	case Timeout, Gone, Expired, Cancelled, Replaced, Denied, Failed, NoTask, Unanswered:
 		return ClassWait
 	case Unreachable, VersionMismatch:
 		return ClassNoBroker
@@ -151,6 +156,15 @@ func CleanText(raw string, limit int) (string, error) {
 		return "", TextTooLarge(limit)
 	}
 	return text, nil
+}
+
+// OptionalText is CleanText for a text that may be left out.
+func OptionalText(raw string, limit int) (string, error) {
+	text, err := CleanText(raw, limit)
+	if errors.Is(err, Empty) {
+		return "", nil
+	}
+	return text, err
 }
 
 // TextTooLarge is the refusal of a text that passes limit.

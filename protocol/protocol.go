@@ -146,6 +146,8 @@ type Probe struct {
 	BadSettings string `json:"bad_settings,omitzero"`
 	// BadNotify is how notify_command failed, if it did the last time that it ran.
 	BadNotify string `json:"bad_notify,omitzero"`
+	// MisplacedGates lists the repo paths of gates that do not exist.
+	MisplacedGates []string `json:"misplaced_gates,omitzero"`
 	// Damaged lists the folders in which damaged store files are kept.
 	Damaged []string `json:"damaged,omitzero"`
 }

@@ -46,6 +46,9 @@ type Session struct {
 	Depth int  `json:"depth"`
 	// Spent is how much of its allowance an agent has used.
 	Spent int `json:"spent,omitzero"`
+	// Parent started this session as a helper, and Attach is the shell command that shows its terminal.
+	Parent string `json:"parent,omitzero"`
+	Attach string `json:"attach,omitzero"`
 	// WaitingOn lists the sessions that this one is blocked on.
 	WaitingOn []string  `json:"waiting_on,omitzero"`
 	Inbound   Inbound   `json:"inbound"`
@@ -120,10 +123,17 @@ type PolicyRequest struct {
 	Reach   Reach   `json:"reach,omitzero"`
 }
 
-// Activity returns the status line, after whom the session is waiting on. It is not yet escaped.
+// Activity returns the status line, after relay's own notes on the session. It is not yet escaped.
 func (s Session) Activity() string {
-	if len(s.WaitingOn) == 0 {
+	var notes []string
+	if s.Parent != "" {
+		notes = append(notes, "helper of "+s.Parent)
+	}
+	if len(s.WaitingOn) > 0 {
+		notes = append(notes, "waiting on "+strings.Join(s.WaitingOn, ", "))
+	}
+	if len(notes) == 0 {
 		return s.Status
 	}
-	return strings.TrimSpace("(waiting on " + strings.Join(s.WaitingOn, ", ") + ") " + s.Status)
+	return strings.TrimSpace("(" + strings.Join(notes, "; ") + ") " + s.Status)
 }

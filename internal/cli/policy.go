@@ -57,9 +57,20 @@ func choice(cmd *cobra.Command, into *string, name, usage string, words ...strin
 func (a *app) approveCommand() *cobra.Command {
 	return a.aboutMessage(&cobra.Command{
 		Use:     "approve ID",
-		Short:   "Let a held message through",
+		Short:   "Let a held message through, or start the helper that it asks for",
 		Example: "  relayctl show m12 && relayctl approve m12",
-	}, a.describeState, func(id client.ID) (client.Message, error) {
+	}, func(m client.Message) string {
+		if m.Spawn == "" {
+			return a.describeState(m)
+		}
+		sessions, _ := a.client.Sessions(a.ctx) // Only a hint depends on it.
+		for _, s := range sessions {
+			if s.Address == m.To && s.Attach != "" {
+				return a.line("%s has started, as a helper of %s; to watch it: %s", m.To, m.From, s.Attach)
+			}
+		}
+		return a.line("%s was started, as a helper of %s", m.To, m.From)
+	}, func(id client.ID) (client.Message, error) {
 		return client.Do(a.ctx, a.client, protocol.OpApprove, protocol.ApproveRequest{ID: id})
 	})
 }

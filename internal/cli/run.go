@@ -67,7 +67,7 @@ pipe, not a terminal. A failure to notify is reported, and never changes the exi
 }
 
 func (a *app) runAndNotify(args, recipients []string, options []client.SendOption) error {
-	title := envelope.Prefix(asText(strings.ReplaceAll(shellescape.QuoteCommand(args), "\n", " ")), 300)
+	title := envelope.Prefix(envelope.Mend(strings.ReplaceAll(shellescape.QuoteCommand(args), "\n", " ")), 300)
 	restore := a.showStatus(runningPrefix + title)
 	output := &tail{limit: tailBytes}
 	cmd := exec.Command(args[0], args[1:]...)
@@ -89,7 +89,7 @@ func (a *app) runAndNotify(args, recipients []string, options []client.SendOptio
 	if cmd.Process == nil {
 		a.warn(outcome)
 	}
-	summary := fmt.Sprintf("$ %s\n%s, after %s", title, asText(outcome), time.Since(began).Round(time.Millisecond))
+	summary := fmt.Sprintf("$ %s\n%s, after %s", title, envelope.Mend(outcome), time.Since(began).Round(time.Millisecond))
 	for _, t := range taps {
 		if err := t.finish(); err != nil && !errors.Is(err, syscall.EPIPE) {
 			a.warn("the command's output was cut short: " + err.Error())
@@ -210,9 +210,4 @@ func inForeground() bool {
 	defer func() { _ = tty.Close() }()
 	group, err := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP)
 	return err == nil && int(int32(group)) == syscall.Getpgrp()
-}
-
-// asText makes any bytes fit for a message.
-func asText(raw string) string {
-	return strings.ToValidUTF8(strings.ReplaceAll(envelope.Normalize(raw), "\x00", "\ufffd"), "\ufffd")
 }

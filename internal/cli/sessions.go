@@ -50,6 +50,9 @@ func (a *app) sessionsCommand() *cobra.Command {
 			client.SortSessions(sessions)
 			header := []string{"NAME", "KIND", "STATE", "WORKTREE", "BRANCH", "UNREAD", "STATUS"}
 			return list(a, sessions, "no sessions yet", header, func(s client.Session) []string {
+				if s.Parent != "" && isTerminal(a.out) {
+					s.Address = "└ " + s.Address
+				}
 				return []string{s.Address, string(s.Kind), string(s.State), filepath.Base(cmp.Or(s.Worktree, "-")), cmp.Or(s.Branch, "-"), strconv.Itoa(s.Unread), s.Activity()}
 			})
 		}),

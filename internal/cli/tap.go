@@ -10,6 +10,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/relay/relay/envelope"
 )
 
 // A tap is a pipe that passes a command's output on, and keeps its end.
@@ -90,7 +92,7 @@ func (t *tail) String() string {
 }
 
 func (t *tail) lines(n int) string {
-	lines := strings.Split(asText(t.String()), "\n")
+	lines := strings.Split(envelope.Mend(t.String()), "\n")
 	if t.cut && len(lines) > 1 {
 		lines = lines[1:] // It lacks its start.
 	}

@@ -35,6 +35,14 @@ func (a *app) text(args []string, file string) (string, error) {
 	return a.readText(a.in)
 }
 
+// optionalText is text where there may be none, so it reads standard input only for "-".
+func (a *app) optionalText(args []string, file string) (string, error) {
+	if len(args) == 0 && file == "" {
+		return "", nil
+	}
+	return a.text(args, file)
+}
+
 // readText stops as soon as the text cannot fit. It asks the broker for its limit
 // only when the default is passed, so a short text costs no extra request.
 func (a *app) readText(r io.Reader) (string, error) {

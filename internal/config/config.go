@@ -29,22 +29,26 @@ type Size int64
 
 // Settings are the broker's. Each field's tags give its key and its help.
 type Settings struct {
-	MaxHops         int              `key:"max_hops" help:"longest chain of messages"`
-	MaxMessageBytes int              `key:"max_message_bytes" help:"longest text, in bytes"`
-	MessageTTL      time.Duration    `key:"message_ttl" help:"how long a message waits unread"`
-	DepthReset      time.Duration    `key:"depth_reset" help:"quiet time after which a session without hooks returns to depth 0"`
-	Allowance       int              `key:"allowance" help:"messages an agent may send between prompts"`
-	MaxSessions     int              `key:"max_sessions" help:"most sessions"`
-	AgentRate       float64          `key:"agent_rate" help:"an agent's messages a second (0: no limit)"`
-	AgentBurst      int              `key:"agent_burst" help:"an agent's burst"`
-	ShellRate       float64          `key:"shell_rate" help:"a shell's messages a second (0: no limit)"`
-	ShellBurst      int              `key:"shell_burst" help:"a shell's burst"`
-	HistoryBytes    Size             `key:"history_bytes" help:"size of the history"`
-	HistoryAge      time.Duration    `key:"history_age" help:"how long history is kept"`
-	MaxPendingBytes Size             `key:"max_pending_bytes" help:"size of all unread text"`
-	Inbound         protocol.Inbound `key:"inbound" help:"default inbound policy: accept, hold or refuse"`
-	Reach           protocol.Reach   `key:"reach" help:"default reach: off, self, repo or all"`
-	NotifyCommand   string           `key:"notify_command" help:"shell command to run when something needs you"`
+	MaxHops         int                  `key:"max_hops" help:"longest chain of messages"`
+	MaxMessageBytes int                  `key:"max_message_bytes" help:"longest text, in bytes"`
+	MessageTTL      time.Duration        `key:"message_ttl" help:"how long a message waits unread"`
+	DepthReset      time.Duration        `key:"depth_reset" help:"quiet time after which a session without hooks returns to depth 0"`
+	Allowance       int                  `key:"allowance" help:"messages an agent may send between prompts"`
+	MaxSessions     int                  `key:"max_sessions" help:"most sessions"`
+	AgentRate       float64              `key:"agent_rate" help:"an agent's messages a second (0: no limit)"`
+	AgentBurst      int                  `key:"agent_burst" help:"an agent's burst"`
+	ShellRate       float64              `key:"shell_rate" help:"a shell's messages a second (0: no limit)"`
+	ShellBurst      int                  `key:"shell_burst" help:"a shell's burst"`
+	HistoryBytes    Size                 `key:"history_bytes" help:"size of the history"`
+	HistoryAge      time.Duration        `key:"history_age" help:"how long history is kept"`
+	MaxPendingBytes Size                 `key:"max_pending_bytes" help:"size of all unread text"`
+	Inbound         protocol.Inbound     `key:"inbound" help:"default inbound policy: accept, hold or refuse"`
+	Reach           protocol.Reach       `key:"reach" help:"default reach: off, self, repo or all"`
+	NotifyCommand   string               `key:"notify_command" help:"shell command to run when something needs you"`
+	SpawnPolicy     protocol.SpawnPolicy `key:"spawn_policy" help:"when an agent asks for a helper: ask, allow or off"`
+	GateTimeout     time.Duration        `key:"gate_timeout" help:"how long a gate may run"`
+	// Gates come from the file alone.
+	Gates []Gates
 }
 
 // Default returns the settings of a broker that nobody has configured.
@@ -53,7 +57,7 @@ func Default() Settings {
 		MaxHops: 4, MaxMessageBytes: envelope.DefaultMaxBytes, MessageTTL: 168 * time.Hour, DepthReset: 10 * time.Minute,
 		Allowance: 100, MaxSessions: 10000, AgentRate: 0.5, AgentBurst: 30, ShellRate: 100, ShellBurst: 1000,
 		HistoryBytes: 256 << 20, HistoryAge: 720 * time.Hour, MaxPendingBytes: 256 << 20,
-		Inbound: protocol.InboundAccept, Reach: protocol.ReachAll,
+		Inbound: protocol.InboundAccept, Reach: protocol.ReachAll, SpawnPolicy: protocol.SpawnAsk, GateTimeout: 45 * time.Second,
 	}
 }
 
@@ -77,6 +81,9 @@ func (s Settings) List() []protocol.Setting {
 	var list []protocol.Setting
 	for _, f := range s.fields() {
 		list = append(list, protocol.Setting{Key: f.key, Value: fmt.Sprint(f.value)})
+	}
+	for _, g := range s.Gates {
+		list = append(list, protocol.Setting{Key: gatesKey, Value: g.Repo})
 	}
 	return list
 }
@@ -102,7 +109,11 @@ func AddFlags(flags *pflag.FlagSet) {
 // With nil flags it reads the file alone.
 func Load(path string, flags *pflag.FlagSet) (Settings, error) {
 	s, v := Default(), viper.New()
-	if err := readFile(v, path, s.fields()); err != nil {
+	err := readFile(v, path, s.fields())
+	if err == nil {
+		s.Gates, err = readGates(v)
+	}
+	if err != nil {
 		return s, protocol.Errorf(protocol.Usage, "%s: %v", path, err).Hintf("relay --help lists the settings")
 	}
 	if flags != nil {
@@ -148,12 +159,12 @@ func readFile(v *viper.Viper, path string, fields []field) error {
 		}
 		return err
 	}
-	var keys []string
+	keys := []string{gatesKey}
 	for _, f := range fields {
 		keys = append(keys, f.key)
 	}
 	for _, key := range v.AllKeys() {
-		if slices.Contains(keys, key) {
+		if slices.Contains(keys, key) || strings.HasPrefix(key, gatesKey+".") {
 			continue
 		}
 		if near := identity.Near(key, keys); len(near) > 0 {

@@ -42,6 +42,9 @@ func (f field) set(text string) error {
 	case *protocol.Inbound:
 		*into = protocol.Inbound(text)
 		return expect(into.Valid(), "accept, hold or refuse")
+	case *protocol.SpawnPolicy:
+		*into = protocol.SpawnPolicy(text)
+		return expect(*into == protocol.SpawnAsk || *into == protocol.SpawnAllow || *into == protocol.SpawnOff, "ask, allow or off")
 	case *protocol.Reach:
 		*into = protocol.Reach(text)
 		return expect(into.Valid(), "off, self, repo or all")

@@ -137,6 +137,9 @@ func (e *exam) settings(info protocol.Info, probe protocol.Probe) {
 	if len(list) > 0 { // An agent is not told.
 		e.note("settings", OK, "", "%s", strings.Join(list, " "))
 	}
+	for _, path := range probe.MisplacedGates {
+		e.note("settings", Fail, "mend that table's repo, then run: relayctl restart", "the gates for %s never run, because that folder does not exist", path)
+	}
 	if probe.BadNotify != "" {
 		e.note("settings", Fail, "try it in sh, mend it, then run: relayctl restart", "notify_command failed when it last ran: %s", probe.BadNotify)
 	}

@@ -89,6 +89,9 @@ func (h Home) Socket() string {
 	return fmt.Sprintf("/tmp/relay-%d-%016x/relay.sock", os.Geteuid(), sum.Sum64())
 }
 
+// TmuxSocket returns the socket of the tmux server in which helpers run.
+func (h Home) TmuxSocket() string { return filepath.Join(filepath.Dir(h.Socket()), "tmux.sock") }
+
 // StopMark returns the file that says that the broker on a socket was stopped
 // on purpose, so that clients who lose it do not start another.
 func StopMark(socket string) string { return socket + ".stopped" }

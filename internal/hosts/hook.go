@@ -6,10 +6,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/protocol"
 )
 
@@ -25,6 +27,7 @@ type HookInput struct {
 	Notification string `json:"notification_type"`
 	Source       string `json:"source"`
 	Reason       string `json:"reason"`
+	Reply        string `json:"last_assistant_message"`
 	Timers       []struct {
 		Prompt string `json:"prompt"`
 	} `json:"session_crons"`
@@ -42,6 +45,9 @@ func (h *Host) ReadHook(r io.Reader) (in HookInput, req protocol.AgentRequest, e
 	}
 	req = h.hook(in)
 	req.Host = h.Name
+	if req.Event == protocol.AgentIdle && (in.Event == "Stop" || in.Event == "AfterAgent") {
+		req.Finished, req.Reply = true, envelope.Prefix(envelope.Mend(in.Reply), envelope.CeilingBytes+utf8.UTFMax)
+	}
 	return in, req, nil
 }
 

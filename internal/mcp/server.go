@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 	"sync"
 	"time"
 
@@ -139,8 +140,8 @@ func badArguments(err error) error {
 func result(text string, err error) *sdk.CallToolResult {
 	if err != nil {
 		e := *protocol.AsError(err)
-		e.Message, e.Hint = envelope.Prefix(e.Message, 1000), envelope.Prefix(advice(&e), 500)
-		text = report.Describe(&e)
+		e.Message, e.Hint = envelope.Prefix(e.Message, 4500), envelope.Prefix(advice(&e), 500)
+		text = envelope.Prefix(report.Describe(&e), 7000)
 	}
 	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}, IsError: err != nil}
 }
@@ -159,7 +160,11 @@ func advice(e *protocol.Error) string {
 	case protocol.TooLarge:
 		return "say less, or write the text to a file and send its path"
 	case protocol.Timeout:
-		return `send it later, or with if_pending "append"`
+		if strings.Contains(e.Hint, "--if-pending") {
+			return `send it later, or with if_pending "append"`
+		}
+	case protocol.UnknownTask:
+		return `relay_tasks with action "list" shows the ids`
 	case protocol.SelfMessage, protocol.BadName, protocol.UnknownSession:
 		if len(e.Candidates) == 0 {
 			return "relay_sessions lists who is there"

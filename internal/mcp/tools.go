@@ -42,6 +42,25 @@ func (s *server) addTools(mcp *sdk.Server) {
 		"offset":{"type":"integer"}
 	}`, handle(s, call.read))
 	add("relay_status", "Set the one-line status that others see. It wakes nobody.", `"properties":{"text":{"type":"string"}},"required":["text"]`, handle(s, call.status))
+	add("relay_tasks", "The task list that this repository's sessions share. Claim a task before you work on it.", `"properties":{
+		"action":{"type":"string","enum":["list","add","claim","done","release","show","remove"]},
+		"id":{"type":"string","description":"claim without one takes the oldest ready task"},
+		"text":{"type":"string","description":"add: the task. done: its result"},
+		"after":{"type":"array","items":{"type":"string"},"description":"add: ids that must be done first"},
+		"wait_seconds":{"type":"number","description":"claim: block this long for a task"},
+		"offset":{"type":"integer"}
+	},"required":["action"]`, handle(s, call.tasks))
+	add("relay_wait", "Learn when a session has read its mail and gone idle, needs input, or exits.", `"properties":{
+		"session":{"type":"string"},
+		"wait_seconds":{"type":"number","description":"Block this long. Without it you get one message later"}
+	},"required":["session"]`, handle(s, call.waitOn))
+	add("relay_spawn", "Start a helper agent in a new git worktree and branch; your user may have to approve. Its answer comes as a message.", `"properties":{
+		"name":{"type":"string"},
+		"host":{"type":"string","enum":["claude","codex"]},
+		"prompt":{"type":"string","description":"It sees none of your context"},
+		"fork":{"type":"boolean","description":"Give it your uncommitted changes"},
+		"dismiss":{"type":"boolean","description":"Stop this helper instead"}
+	},"required":["name"]`, handle(s, call.spawn))
 }
 
 func line(format string, args ...any) string {
@@ -79,6 +98,9 @@ func (c call) sessions(protocol.None) (string, error) {
 		}
 		if s.Branch != "" {
 			text += " on " + s.Branch
+		}
+		if s.Parent != "" {
+			text += ", helper of " + s.Parent
 		}
 		if s.Unread > 0 {
 			text += fmt.Sprintf(", %d unread", s.Unread)

@@ -21,8 +21,8 @@ type board struct {
 	snapshot
 	stale error
 
-	sessionPane, queuePane, feedPane pane
-	focus                            int
+	sessionPane, queuePane, taskPane, feedPane pane
+	focus                                      int
 	// opened is the message that fills the screen, if it has an id.
 	opened client.Message
 	reader viewport.Model
@@ -53,12 +53,20 @@ func newBoard(ctx context.Context, c *client.Client) *board {
 	return b
 }
 
-func (b *board) panes() []*pane { return []*pane{&b.sessionPane, &b.queuePane, &b.feedPane} }
+// panes has the task list only while that has tasks.
+func (b *board) panes() []*pane {
+	if len(b.tasks) == 0 {
+		return []*pane{&b.sessionPane, &b.queuePane, &b.feedPane}
+	}
+	return []*pane{&b.sessionPane, &b.queuePane, &b.feedPane, &b.taskPane}
+}
 
 func (b *board) fill() {
 	b.sessionPane.set(fmt.Sprintf("Sessions (%d)", len(b.sessions)), sessionRows(b.sessions))
 	b.queuePane.set(fmt.Sprintf("Queues (%d)", len(b.queues)), queueRows(b.queues))
 	b.feedPane.set("Feed, newest first", feedRows(b.feed))
+	b.taskPane.set(fmt.Sprintf("Tasks (%d)", len(b.tasks)), taskRows(b.tasks))
+	b.focus %= len(b.panes())
 	if p := b.panes()[b.focus]; len(p.rows) > 0 && p != &b.feedPane {
 		p.pinned = true // A key is never to act on a row that has just slid under the cursor.
 	}
@@ -111,6 +119,9 @@ func (b *board) press(msg tea.KeyPressMsg) (cmd tea.Cmd) {
 		return b.typed(msg)
 	case key == "s" && subject.to != "":
 		return b.write(subject.to, "")
+	case key == "a" && subject.message.Spawn != "" && b.opened.ID == 0:
+		b.said.text = "this is the whole prompt: press a again to start the helper"
+		return b.open(subject.message.ID)
 	case subject.message.ID != 0 && (key == "a" || key == "d" || key == "c"):
 		b.opened = client.Message{}
 		return b.decide(key, subject.message)

@@ -31,15 +31,25 @@ var groups = []struct {
 
 func sessionRows(sessions []client.Session) (rows []row) {
 	client.SortSessions(sessions)
+	// A helper stands under its parent, unless it needs input.
+	grouped := map[string]protocol.SessionState{}
+	for _, s := range sessions {
+		if grouped[s.Address] = s.State; s.State != protocol.NeedsInput && grouped[s.Parent] != "" {
+			grouped[s.Address] = grouped[s.Parent]
+		}
+	}
 	for _, g := range groups {
 		var members []row
 		count := 0
 		for _, s := range sessions {
-			if !slices.Contains(g.states, s.State) {
+			if !slices.Contains(g.states, grouped[s.Address]) {
 				continue
 			}
 			count++
 			text := " " + s.Address
+			if s.Parent != "" && grouped[s.Parent] == grouped[s.Address] {
+				text, s.Parent = fmt.Sprintf(" └ %s, %s", s.Address, s.State), ""
+			}
 			if s.Unread > 0 {
 				text += fmt.Sprintf(" [%d unread]", s.Unread)
 			}
@@ -80,4 +90,19 @@ func feedRows(feed []client.Message) (rows []row) {
 		rows = append(rows, messageRows(m, fmt.Sprintf("%s %s %s → %s, %s", m.SentAt.Local().Format("15:04"), m.ID, m.From, m.To, m.Outcome()))...)
 	}
 	return rows
+}
+
+// taskRows puts the completed tasks last.
+func taskRows(tasks []client.Task) (rows []row) {
+	var completed []row
+	for _, t := range tasks {
+		r := row{key: t.ID.String(), to: t.Owner, text: fmt.Sprintf("%s %s: %s", t.ID, t.Standing(), t.Title)}
+		if t.State == protocol.TaskCompleted {
+			r.style = faint
+			completed = append(completed, r)
+		} else {
+			rows = append(rows, r)
+		}
+	}
+	return append(rows, completed...)
 }

@@ -24,6 +24,7 @@ const (
 type snapshot struct {
 	sessions     []client.Session
 	queues, feed []client.Message
+	tasks        []client.Task
 }
 
 // trouble says that the snapshot is out of date.
@@ -74,6 +75,7 @@ func look(ctx context.Context, c *client.Client) (now snapshot, err error) {
 	if now.queues, err = c.Queues(ctx, ""); err != nil {
 		return now, err
 	}
+	now.tasks, _ = c.Tasks(ctx, true) // A folder that is gone, or a policy, leaves no list.
 	now.feed, err = c.Log(ctx, protocol.LogRequest{Last: feedLength, Preview: true})
 	return now, err
 }

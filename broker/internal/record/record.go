@@ -20,15 +20,18 @@ type Event struct {
 	Text *Text `cbor:"4,keyasint,omitempty"`
 	Key  *Key  `cbor:"5,keyasint,omitempty"`
 	// Forget removes a session with its guard and keys. DropKeys removes only the keys.
-	Forget   SessionID `cbor:"6,keyasint,omitempty"`
-	DropKeys SessionID `cbor:"7,keyasint,omitempty"`
-	Marks    *Marks    `cbor:"8,keyasint,omitempty"`
+	Forget   SessionID       `cbor:"6,keyasint,omitempty"`
+	DropKeys SessionID       `cbor:"7,keyasint,omitempty"`
+	Marks    *Marks          `cbor:"8,keyasint,omitempty"`
+	Task     *Task           `cbor:"9,keyasint,omitempty"`
+	DropTask protocol.TaskID `cbor:"10,keyasint,omitempty"`
 }
 
 // Marks are the highest ids given out. They outlive the rows that had them.
 type Marks struct {
-	Session SessionID   `cbor:"1,keyasint,omitempty"`
-	Message envelope.ID `cbor:"2,keyasint,omitempty"`
+	Session SessionID       `cbor:"1,keyasint,omitempty"`
+	Message envelope.ID     `cbor:"2,keyasint,omitempty"`
+	Task    protocol.TaskID `cbor:"3,keyasint,omitempty"`
 }
 
 // Raise lifts the marks to cover e.
@@ -38,7 +41,10 @@ func (m *Marks) Raise(e Event) {
 		m.Session = max(m.Session, e.Session.ID)
 	case e.Message != nil:
 		m.Message = max(m.Message, e.Message.ID)
+	case e.Task != nil:
+		m.Task = max(m.Task, e.Task.ID)
 	case e.Marks != nil:
+		m.Task = max(m.Task, e.Marks.Task)
 		m.Session, m.Message = max(m.Session, e.Marks.Session), max(m.Message, e.Marks.Message)
 	}
 }
@@ -61,6 +67,9 @@ type Session struct {
 	Inbound protocol.Inbound `cbor:"8,keyasint,omitempty"`
 	Reach   protocol.Reach   `cbor:"9,keyasint,omitempty"`
 	Agent   Agent            `cbor:"10,keyasint,omitzero"`
+	Helper  *Helper          `cbor:"11,keyasint,omitempty"`
+	// Notify lists the sessions that get a notice when this one next comes to rest.
+	Notify []SessionID `cbor:"12,keyasint,omitempty"`
 }
 
 // Agent is the program that holds an agent's session, or last held it.
@@ -100,6 +109,8 @@ type Guard struct {
 	Spent    int   `cbor:"7,keyasint,omitempty"`
 	Starts   int   `cbor:"8,keyasint,omitempty"`
 	ActiveAt int64 `cbor:"9,keyasint,omitempty"`
+	// Sendbacks counts the times running that an idle gate has sent it back to work.
+	Sendbacks int `cbor:"10,keyasint,omitempty"`
 }
 
 // Party is one end of a message as it was at the time, since history outlives sessions.
@@ -156,11 +167,13 @@ type Message struct {
 	AnswerTo   int `cbor:"31,keyasint,omitempty"`
 	// Answers lists the questions whose first reply is in this message.
 	Answers []envelope.ID `cbor:"32,keyasint,omitempty"`
+	// Owed marks an agent's unanswered question, until its asker is told not to count on an answer.
+	Owed bool `cbor:"33,keyasint,omitempty"`
 }
 
 // Live reports whether the rules still need the message, so that it stays in
 // memory and is never trimmed.
-func (m *Message) Live() bool { return m.State.Pending() || m.Open }
+func (m *Message) Live() bool { return m.State.Pending() || m.Open || m.Owed }
 
 // Root returns the first message of m's chain.
 func (m *Message) Root() envelope.ID {

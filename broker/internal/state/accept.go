@@ -98,6 +98,9 @@ func (s *State) draft(p *sending, t terms) record.Message {
 		if s.inbound(p.to) == protocol.InboundHold {
 			row.State = envelope.Held
 		}
+		if row.Owed = row.Question && p.to.agent(); s.requestedBy(&row) != nil {
+			row.State, row.ExpiresAt = envelope.Held, s.now.Add(approvalLife).UnixNano()
+		}
 	}
 	return row
 }
@@ -113,7 +116,7 @@ func joined(m, next record.Message) record.Message {
 	m.Answers = slices.Concat(m.Answers, next.Answers)
 	m.Appends, m.Tries, m.RetryAt = m.Appends+1, 0, 0
 	if next.Question {
-		m.Question, m.Open, m.Answer, m.AnsweredAt = true, true, 0, 0
+		m.Question, m.Open, m.Owed, m.Answer, m.AnsweredAt = true, true, next.Owed, 0, 0
 	}
 	if next.State == envelope.Held {
 		m.State = envelope.Held
@@ -133,7 +136,7 @@ func party(x *session) record.Party {
 }
 
 func (s *State) markAnswered(m record.Message, answer envelope.ID, from, to int) {
-	m.Answer, m.AnsweredAt, m.Open = answer, s.now.UnixNano(), false
+	m.Answer, m.AnsweredAt, m.Open, m.Owed = answer, s.now.UnixNano(), false, false
 	m.AnswerFrom, m.AnswerTo = from, to
 	if m.State == envelope.Delivered {
 		m.State = envelope.Answered
@@ -144,8 +147,12 @@ func (s *State) markAnswered(m record.Message, answer envelope.ID, from, to int)
 // end closes a pending message that was never read.
 func (s *State) end(m *message, state envelope.State) *record.Message {
 	row := *m.Message
-	row.State, row.EndedAt, row.Open = state, s.now.UnixNano(), false
-	return s.putMessage(row)
+	row.State, row.EndedAt, row.Open, row.Owed = state, s.now.UnixNano(), false, false
+	stored := s.putMessage(row)
+	if x := s.requestedBy(stored); x != nil {
+		s.abort(x, endCode(stored), "the request "+row.ID.String()+" was "+string(state))
+	}
+	return stored
 }
 
 // acknowledge gives the sender its receipt, and starts its wait if it stays.

@@ -182,6 +182,11 @@ func (s *State) update(c *Call, x *session, r Report) {
 	default:
 	}
 	s.changeState(x, a.State)
+	if r.Event == protocol.AgentIdle {
+		if s.endTurn(x); r.Finished {
+			s.finishTurn(x, r.Reply)
+		}
+	}
 	// A shell command may wander anywhere. Only another worktree is a move.
 	if r.Hook && c.Place.Repo != 0 && c.Place.ID != row.Place.ID {
 		x.seen = c.Serial
@@ -198,13 +203,18 @@ func (s *State) update(c *Call, x *session, r Report) {
 
 // changeState does what follows when x, not yet stored as such, enters a state.
 func (s *State) changeState(x *session, to protocol.SessionState) {
-	switch {
-	case to == x.Agent.State:
-	case to == protocol.Idle:
+	if to == x.Agent.State {
+		return
+	}
+	s.agenda.inboxes = append(s.agenda.inboxes, x)
+	switch to {
+	case protocol.Idle:
 		x.bell.rested = true
-		s.agenda.inboxes = append(s.agenda.inboxes, x)
-	case to == protocol.NeedsInput:
+		s.endTurn(x)
+	case protocol.NeedsInput:
 		s.notice(NoticeNeedsInput, x, nil)
+	default:
+		x.turn = turn{}
 	}
 }
 
@@ -235,20 +245,19 @@ func (s *State) Observe(row *record.Session, seen protocol.SessionState) {
 	}
 }
 
-// exit takes x offline and releases those who wait for its answer.
+// exit takes x offline, frees its tasks, and releases those who wait for its answer.
 func (s *State) exit(x *session) {
 	row := *x.Session
 	row.Agent.State, row.Agent.Inbox, row.Agent.Gated = protocol.Offline, "", false
-	x.bell, x.activeAt = bell{}, s.now.UnixNano()
+	x.bell, x.turn, x.activeAt = bell{}, turn{}, s.now.UnixNano()
 	s.putSession(row)
 	gone := protocol.Errorf(protocol.Gone, "%s exited", x.Name)
 	for _, w := range slices.Clone(x.waits) {
 		s.failWait(w, gone)
 	}
-	for _, w := range s.waitsOn(x) {
-		if w.question != 0 {
-			s.failWait(w, protocol.Errorf(protocol.Gone, "%s exited without answering", x.Name).About(w.question).
-				Hintf("if it comes back and answers, the answer arrives as an ordinary message"))
-		}
+	for _, m := range slices.Clone(x.owed) {
+		s.writeOff(*m.Message, protocol.Gone)
 	}
+	s.dropClaims(x)
+	s.agenda.inboxes = append(s.agenda.inboxes, x)
 }

@@ -30,6 +30,12 @@ func (s *State) Apply(e record.Event) {
 		if x := s.session(e.Key.From); x != nil {
 			x.keys.put(e.Key)
 		}
+	case e.Task != nil:
+		s.tasks.apply(e.Task.ID, e.Task)
+		s.changes.sessions++
+	case e.DropTask != 0:
+		s.tasks.apply(e.DropTask, nil)
+		s.changes.sessions++
 	case e.DropKeys != 0:
 		if x := s.session(e.DropKeys); x != nil {
 			x.keys = keyring{}
@@ -70,6 +76,9 @@ func (s *State) index(x *session) {
 	if x.liveAgent() {
 		enter(s.processes, x.Agent.Process, x)
 	}
+	if x.serving() {
+		s.helpers = inserted(s.helpers, x)
+	}
 	if x.Agent.Conversation != "" {
 		s.conversations[conversation{x.Agent.Host, x.Agent.Conversation}] = x
 	}
@@ -79,6 +88,7 @@ func (s *State) unindex(x *session) {
 	leave(s.names, identity.Fold(x.Name), x)
 	leave(s.worktrees, x.Place.ID, x)
 	leave(s.processes, x.Agent.Process, x)
+	s.helpers = without(s.helpers, x)
 	if g := s.groups[x.Place.Group()]; g != nil {
 		g.sessions = without(g.sessions, x)
 	}
@@ -113,6 +123,11 @@ func (s *State) applyMessage(row *record.Message) {
 			to.inbox = slices.Insert(to.inbox, at, m)
 		} else if found {
 			to.inbox = slices.Delete(to.inbox, at, at+1)
+		}
+	}
+	if to := s.session(row.To.ID); to != nil && was.Owed != row.Owed {
+		if to.owed = without(to.owed, m); row.Owed {
+			to.owed = append(to.owed, m)
 		}
 	}
 	p := s.pair(pairOf(row))

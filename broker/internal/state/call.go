@@ -36,6 +36,9 @@ type Call struct {
 	Surveys []Survey
 	// Recalled is what history said of the messages that the call concerns.
 	Recalled []Recalled
+	// Verdict is what the call's gate said, and Checked is set once its helper has been found possible.
+	Verdict *Verdict
+	Checked bool
 	// Agent is set once the caller has been found to be one.
 	Agent bool
 }
@@ -60,6 +63,8 @@ type Need struct {
 	// Survey lists the known places of a group that has to be surveyed.
 	Survey  []identity.Place
 	Message envelope.ID
+	Gate    *Gate
+	Helper  *record.Helper
 }
 
 func (*Need) Error() string { return "the call needs more facts" }

@@ -2,6 +2,7 @@ package state
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/relay/relay/broker/internal/record"
@@ -169,8 +170,14 @@ func (s *State) RingByHand(c *Call, req protocol.NameRequest, done func(protocol
 func (s *State) waiting(m *message) string {
 	x := s.session(m.To.ID)
 	switch {
+	case s.requestedBy(m.Message) != nil && x.Helper.Fork:
+		return "held: asks to start a " + string(x.Helper.Host) + " helper, with its uncommitted changes"
+	case s.requestedBy(m.Message) != nil:
+		return "held: asks to start a " + string(x.Helper.Host) + " helper"
 	case m.State == envelope.Held:
 		return "held for approval"
+	case x != nil && x.starting():
+		return strings.TrimSuffix("its helper is starting, and may have a question for you: "+x.Helper.Attach, ": ")
 	case m.lease != nil:
 		return "being read"
 	case x == nil || x.Gone:

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/relay/relay/protocol"
@@ -53,26 +54,61 @@ func (s *State) checkGuards(p *sending, t terms) error {
 	case t.free:
 		return nil
 	}
-	if _, ok := ratelimit.Next(t.depth, s.settings.MaxHops); !ok {
-		hint := "stop here and report to your user"
-		if !from.agent() {
-			hint = "pass --new-chain if this is a fresh start"
-		}
-		return protocol.Errorf(protocol.HopLimit, "this would be hop %d of a chain, and the limit is %d", t.hop, s.settings.MaxHops).
-			Hintf("%s; for work over many rounds, begin with ask, whose answers add no hops", hint)
+	err := s.checkHop(from, t.depth)
+	if err == nil && s.costs(p, t) {
+		err = s.checkAllowance(from)
 	}
-	if s.costs(p, t) && s.spent(from) >= s.settings.Allowance {
-		return errAllowance(from, s.settings.Allowance)
+	if err == nil && p.req.Until != "" && !t.answers && s.closesCircle(from, to) {
+		err = errDeadlock(to)
 	}
-	if p.req.Until != "" && !t.answers && s.closesCircle(from, to) {
-		return errDeadlock(to)
+	return cmp.Or(err, s.checkRate(from, s.now))
+}
+
+// originOf returns where in its chain a sender stands.
+func (s *State) originOf(from *session, newChain bool) (link, error) {
+	if from.agent() && newChain {
+		return link{}, protocol.Errorf(protocol.Forbidden, "%s is an agent, and only a shell may start a new chain", from.Name).
+			Hintf("leave out --new-chain; a prompt from your user starts one")
 	}
-	if delay := from.bucket.Delay(s.rate(from), s.now); delay > 0 {
-		e := protocol.Errorf(protocol.RateLimited, "%s is sending too fast", from.Name)
-		e.RetryAfter = protocol.ToMillis(delay)
-		return e.Hintf("wait %s, or put more into each message", e.RetryAfter.Duration().Round(time.Millisecond))
+	if depth := s.depth(from); depth > 0 && !newChain {
+		return link{depth, from.guard.Cause, from.guard.Chain}, nil
 	}
-	return nil
+	return link{}, nil
+}
+
+func (s *State) checkHop(from *session, depth int) error {
+	hop, ok := ratelimit.Next(depth, s.settings.MaxHops)
+	if ok {
+		return nil
+	}
+	hint := "stop here and report to your user"
+	if !from.agent() {
+		hint = "pass --new-chain if this is a fresh start"
+	}
+	return protocol.Errorf(protocol.HopLimit, "this would be hop %d of a chain, and the limit is %d", hop, s.settings.MaxHops).
+		Hintf("%s; for work over many rounds, begin with ask, whose answers add no hops", hint)
+}
+
+func (s *State) checkAllowance(x *session) error {
+	if !x.agent() || s.spent(x) < s.settings.Allowance {
+		return nil
+	}
+	who := s.payer(x).Name
+	if who != x.Name {
+		who += ", with its helpers,"
+	}
+	return protocol.Errorf(protocol.AllowanceSpent, "%s has sent %d messages since its user last spoke", who, s.settings.Allowance).
+		Hintf("stop here and report to your user, whose next prompt refills the allowance (so does: relayctl resume %s)", x.Name)
+}
+
+func (s *State) checkRate(from *session, at time.Time) error {
+	delay := from.bucket.Delay(s.rate(from), at)
+	if delay <= 0 {
+		return nil
+	}
+	e := protocol.Errorf(protocol.RateLimited, "%s is sending too fast", from.Name)
+	e.RetryAfter = protocol.ToMillis(delay)
+	return e.Hintf("wait %s, or put more into each message", e.RetryAfter.Duration().Round(time.Millisecond))
 }
 
 // costs reports whether the send counts against an allowance.
@@ -83,13 +119,17 @@ func (s *State) costs(p *sending, t terms) bool {
 // spent returns how much of its allowance x has used. A fresh start refills it
 // only for an agent that has no way to report a prompt.
 func (s *State) spent(x *session) int {
-	if !x.Agent.Hooks && x.guard.Starts != x.Agent.Starts {
+	if x = s.payer(x); !x.Agent.Hooks && x.guard.Starts != x.Agent.Starts {
 		return 0
 	}
 	return x.guard.Spent
 }
 
+// spend takes one from the allowance, if x has one.
 func (s *State) spend(x *session) {
+	if x = s.payer(x); !x.agent() {
+		return
+	}
 	g := x.guard
 	g.Spent, g.Starts = s.spent(x)+1, x.Agent.Starts
 	s.putGuard(g)
@@ -100,8 +140,12 @@ func (s *State) spend(x *session) {
 func (s *State) refresh(x *session) {
 	g := x.guard
 	g.Depth, g.Cause, g.Chain, g.Spent = 0, 0, 0, 0
-	g.Prompts++
+	g.Prompts, g.Sendbacks = g.Prompts+1, 0
 	s.putGuard(g)
+	if shared := s.payer(x).guard; shared.Spent > 0 {
+		shared.Spent = 0
+		s.putGuard(shared)
+	}
 	x.cutShort, x.refusals = false, nil
 }
 
@@ -140,9 +184,4 @@ func (s *State) closesCircle(from, to *session) bool {
 func errDeadlock(to *session) error {
 	return protocol.Errorf(protocol.Deadlock, "%s is itself waiting for you, so waiting for it would never end", to.Name).
 		Hintf("read your messages and answer them first")
-}
-
-func errAllowance(x *session, allowance int) *protocol.Error {
-	return protocol.Errorf(protocol.AllowanceSpent, "%s has sent %d messages since its user last spoke", x.Name, allowance).
-		Hintf("stop here and report to your user, whose next prompt refills the allowance (so does: relayctl resume %s)", x.Name)
 }

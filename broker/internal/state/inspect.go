@@ -139,6 +139,11 @@ func (s *State) named(c *Call, caller *session, address string) (*session, error
 	return x, nil
 }
 
+// local is named for a command that works only on this machine.
+func (s *State) local(c *Call, caller *session, address string) (*session, error) {
+	return s.named(c, caller, address)
+}
+
 // Present turns rows into a list for the caller. A list shows an agent none of
 // its unread text, which would otherwise reach it without counting as a hop.
 func (s *State) Present(c *Call, entries []record.Entry, next envelope.ID) (protocol.MessageList, error) {

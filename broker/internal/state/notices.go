@@ -20,6 +20,7 @@ const (
 	NoticeChainStopped   NoticeKind = "chain_stopped"
 	NoticeAllowanceSpent NoticeKind = "allowance_spent"
 	NoticeNeedsInput     NoticeKind = "needs_input"
+	NoticeGateUnmet      NoticeKind = "gate_unmet"
 )
 
 // Notice is what notify_command reads. It has no text that a sender wrote.
@@ -45,12 +46,17 @@ func (s *State) notice(kind NoticeKind, x *session, m *record.Message) {
 	switch kind {
 	case NoticeHeld:
 		n.Summary = fmt.Sprintf("%s from %s to %s waits for approval", n.ID, n.From, n.To)
+		if s.requestedBy(m) != nil {
+			n.Summary = fmt.Sprintf("%s asks to start the helper %s: see relayctl show %s", n.From, n.To, n.ID)
+		}
 	case NoticeExpired, NoticeFailed:
 		n.Summary = fmt.Sprintf("%s from %s to %s %s", n.ID, n.From, n.To, kind)
 	case NoticeChainStopped:
 		n.Summary = fmt.Sprintf("a chain stopped at %s: see relayctl trace %s", n.Session, n.ID)
 	case NoticeAllowanceSpent:
 		n.Summary = n.Session + " has spent its allowance"
+	case NoticeGateUnmet:
+		n.Summary = fmt.Sprintf("%s is idle, though the gate has sent it back to work %d times", n.Session, maxSendbacks)
 	case NoticeNeedsInput:
 		n.Summary = n.Session + " needs input"
 	}

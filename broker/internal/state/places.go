@@ -110,6 +110,11 @@ func (s *State) enterGit(place identity.Place) {
 		if g.name != "" || g.sessions[0].Place.Path != place.Path {
 			continue
 		}
+		for _, id := range members(s.tasks.all[g.id]) {
+			row := *s.tasks.get(id)
+			row.Group = place.Group()
+			s.putTask(row, row.LastKey)
+		}
 		for _, x := range keep(g.sessions, func(x *session) bool { return !x.Gone }) {
 			row := *x.Session
 			if row.Agent.Home == row.Place.ID {
@@ -206,6 +211,7 @@ func (s *State) markGone(x *session) {
 	row.Gone = true
 	s.putSession(row)
 	s.releaseWaitsOn(x, protocol.Errorf(protocol.Gone, "the worktree of %s was removed", x.Name))
+	s.dropClaims(x)
 }
 
 // releaseWaitsOn ends the waits of x, and of everyone who is blocked on it.

@@ -124,6 +124,7 @@ func (s *State) hand(c *Call, x *session, batch []*message, lease bool) {
 			m.lease, c.Conn.leases[m.ID] = c, m
 			x.bell = bell{dropped: x.bell.dropped}
 			x.leased++
+			x.turn.reading = x.Agent.Hooks
 			s.changes.sessions++
 		}
 	}
@@ -223,7 +224,11 @@ func (s *State) schedule(m *message) {
 // reoffer puts an unleased message on offer again, unless its time is up.
 func (s *State) reoffer(m *message) {
 	if m.ExpiresAt <= s.now.UnixNano() {
-		s.notice(NoticeExpired, s.session(m.To.ID), s.end(m, envelope.Expired))
+		end := envelope.Expired
+		if s.requestedBy(m.Message) != nil {
+			end = envelope.Denied
+		}
+		s.notice(NoticeExpired, s.session(m.To.ID), s.end(m, end))
 		return
 	}
 	s.schedule(m)

@@ -55,7 +55,7 @@ func (s *State) logRefusal(p *sending, e *protocol.Error) {
 		row.To.Name = p.req.To
 	}
 	row.State, row.Reason, row.Bytes = envelope.Refused, e.Code, len(p.req.Text)
-	row.Open, row.ExpiresAt, row.EndedAt = false, 0, row.SentAt
+	row.Open, row.Owed, row.ExpiresAt, row.EndedAt = false, false, 0, row.SentAt
 	if from.refusals == nil {
 		from.refusals = map[refusalKey]*record.Message{}
 	}

@@ -89,19 +89,10 @@ func (s *State) admit(p *sending) (err error) {
 	if err := checkWaits(from); err != nil && (req.Until != "" || req.IfPending == protocol.Wait) {
 		return err
 	}
-	if from.agent() && req.NewChain {
-		return protocol.Errorf(protocol.Forbidden, "%s is an agent, and only a shell may start a new chain", from.Name).
-			Hintf("leave out --new-chain; a prompt from your user starts one")
+	if p.origin, err = s.originOf(from, req.NewChain); err == nil && from.agent() && c.As != "" {
+		err = identity.CheckName(c.As)
 	}
-	if from.agent() && c.As != "" {
-		if err := identity.CheckName(c.As); err != nil {
-			return err
-		}
-	}
-	if depth := s.depth(from); depth > 0 && !req.NewChain {
-		p.origin = link{depth, from.guard.Cause, from.guard.Chain}
-	}
-	return nil
+	return err
 }
 
 func (s *State) findRecipient(p *sending) (err error) {
@@ -117,6 +108,8 @@ func (s *State) findRecipient(p *sending) (err error) {
 	switch {
 	case err != nil:
 		return err
+	case parent.FromKind == envelope.Relay:
+		return protocol.Errorf(protocol.Usage, "%s is a notice from relay itself, and takes no answer", parent.ID)
 	case parent.From.ID == from.ID:
 		return protocol.Errorf(protocol.SelfMessage, "%s is your own message, so a reply would go to you", parent.ID).
 			Hintf("to add to it, send another message to %s", parent.To.Name)

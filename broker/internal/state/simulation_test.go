@@ -333,6 +333,9 @@ func snapshot(s *State) []record.Event {
 			events = append(events, record.Event{Key: x.keys.byPlace[place]})
 		}
 	}
+	for _, t := range s.tasks.byID.Values() {
+		events = append(events, record.Event{Task: t})
+	}
 	for _, m := range s.messages.Values() {
 		events = append(events, record.Event{Message: m.Message}, record.Event{Text: &record.Text{ID: m.ID, Text: m.text}})
 	}

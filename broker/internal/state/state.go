@@ -41,6 +41,12 @@ type State struct {
 	pendingBytes int64
 	followers    map[envelope.ID][]*follower
 
+	tasks taskLists
+	// claimers wait for a task, by group.
+	claimers map[uint64][]*claimer
+	// helpers holds those that have not ended.
+	helpers []*session
+
 	changes  changes
 	watchers []*watcher
 	timers   timers
@@ -56,6 +62,9 @@ type Output struct {
 	Events  []record.Event
 	Rings   []*Ring
 	Notices []Notice
+	// Gates are idle gates, for Judged, and Launches helpers to start, for Launched.
+	Gates    []*Gate
+	Launches []*record.Session
 	// Agents is set when the live agents have changed.
 	Agents bool
 	// Bytes is roughly the size of the events.
@@ -77,6 +86,11 @@ type session struct {
 	// awaited counts the waits that are blocked on this session.
 	awaited int
 	bell    bell
+	turn    turn
+	// owed holds the questions that the agent has yet to answer.
+	owed           []*message
+	watchers       []*restWatcher
+	launchWatchers []*wait
 	// recent holds an agent's latest deliveries.
 	recent []*record.Message
 	// cutShort is set when the last delivery left mail behind for lack of room.
@@ -92,6 +106,8 @@ type message struct {
 	text  string
 	lease *Call
 	timer *timer
+	// neglected is set when its reader has ended a turn without answering it.
+	neglected bool
 }
 
 type pairKey struct{ from, to record.SessionID }
@@ -114,6 +130,7 @@ type agenda struct {
 	followed []*record.Message
 	inboxes  []*session
 	pairs    []pairKey
+	lists    []uint64
 }
 
 // New returns an empty state. Apply the stored events to it, then call Start.
@@ -129,6 +146,8 @@ func New(settings config.Settings) *State {
 		conversations: map[conversation]*session{},
 		pairs:         map[pairKey]*pair{},
 		followers:     map[envelope.ID][]*follower{},
+		tasks:         newTaskLists(),
+		claimers:      map[uint64][]*claimer{},
 	}
 }
 
@@ -164,6 +183,10 @@ func (s *State) settle() {
 			x := shift(&a.inboxes)
 			s.serveReaders(x)
 			s.considerRinging(x)
+			s.settleDebts(x)
+			s.checkRest(x)
+		case len(a.lists) > 0:
+			s.serveClaimers(shift(&a.lists))
 		case len(a.pairs) > 0:
 			s.retryParked(shift(&a.pairs))
 		default:

@@ -45,24 +45,29 @@ func (s *State) withText(c *Call, x *session, row *record.Message) (envelope.Mes
 	return s.shown(c, x, row, text), nil
 }
 
-// Approve lets a held message through.
-func (s *State) Approve(c *Call, req protocol.ApproveRequest) (envelope.Message, error) {
+// Approve lets a held message through. If that asks for a helper, it answers once the helper runs.
+func (s *State) Approve(c *Call, req protocol.ApproveRequest, done func(envelope.Message, error)) {
 	x, row, err := s.held(c, "approve", req.ID, envelope.Queued)
-	if err != nil {
-		return envelope.Message{}, err
-	}
-	if row.State == envelope.Held {
-		if req.Bytes != 0 && req.Bytes != row.Bytes {
-			return envelope.Message{}, protocol.Errorf(protocol.Refused, "text has joined %s since you saw it", row.ID).Hintf("read it again first")
-		}
+	switch {
+	case err != nil:
+		done(envelope.Message{}, err)
+	case row.State != envelope.Held:
+		done(s.withText(c, x, row))
+	case req.Bytes != 0 && req.Bytes != row.Bytes:
+		done(envelope.Message{}, protocol.Errorf(protocol.Refused, "text has joined %s since you saw it", row.ID).Hintf("read it again first"))
+	case s.requestedBy(row) != nil:
+		helper, m := s.requestedBy(row), s.message(row.ID)
+		text := m.text
+		s.grant(helper)
+		s.awaitLaunch(c, nil, helper, 0, func(err error) { done(s.shown(c, x, m.Message, text), err) })
+	default:
 		next := *row
 		next.State = envelope.Queued
 		if to := s.session(row.To.ID); to != nil {
 			to.bell.news = true
 		}
-		row = s.putMessage(next)
+		done(s.withText(c, x, s.putMessage(next)))
 	}
-	return s.withText(c, x, row)
 }
 
 // Deny ends a held message.
@@ -96,7 +101,7 @@ func (s *State) target(c *Call, command string, loosens bool, address string) (*
 	if err != nil {
 		return nil, err
 	}
-	return s.named(c, caller, address)
+	return s.local(c, caller, address)
 }
 
 // Resume lets a stopped session go on, as a person's prompt would.
@@ -120,7 +125,7 @@ func (s *State) Policy(c *Call, req protocol.PolicyRequest) (protocol.Session, e
 	x, err := s.owner(c, "policy", true)
 	switch {
 	case err == nil && req.Name != "":
-		x, err = s.named(c, x, req.Name)
+		x, err = s.local(c, x, req.Name)
 	case err == nil && x == nil:
 		if x, err = s.peek(c); x == nil && err == nil {
 			x, err = s.createShell(c)
@@ -159,7 +164,7 @@ func (s *State) Forget(c *Call, req protocol.NameRequest) (protocol.Session, err
 	if err != nil {
 		return protocol.Session{}, err
 	}
-	if x.state().Live() || len(x.waits) > 0 {
+	if x.inUse() {
 		return protocol.Session{}, protocol.Errorf(protocol.Refused, "%s is in use, so it cannot be forgotten", x.Name).Hintf("stop it first")
 	}
 	view := s.sessionView(c.Place, nil, x)
@@ -167,10 +172,14 @@ func (s *State) Forget(c *Call, req protocol.NameRequest) (protocol.Session, err
 	return view, nil
 }
 
+func (x *session) inUse() bool { return x.state().Live() || len(x.waits) > 0 || x.serving() }
+
 func (s *State) forget(x *session) {
 	s.releaseWaitsOn(x, protocol.Errorf(protocol.Gone, "%s was forgotten", x.Name))
 	for _, m := range slices.Clone(x.inbox) {
 		s.end(m, envelope.Cancelled)
 	}
+	s.dropClaims(x)
+	s.notifyRest(x, protocol.RestExited)
 	s.emit(record.Event{Forget: x.ID})
 }

@@ -27,11 +27,15 @@ func (s *State) tidyLater(d time.Duration) {
 func (s *State) Tidy() {
 	now := s.now.UnixNano()
 	for _, x := range s.sessions.Values() {
-		if x.state().Live() || len(x.waits) > 0 {
+		if x.inUse() {
 			x.activeAt = now
 		}
-		if now-x.activeAt > int64(sessionLife) && len(x.inbox) == 0 {
-			s.emit(record.Event{Forget: x.ID})
+		life := sessionLife
+		if x.Helper != nil && x.Place.ID == 0 {
+			life = keyLife // It never started, and only a retry can ask about it.
+		}
+		if now-x.activeAt > int64(life) && len(x.inbox) == 0 {
+			s.forget(x)
 			continue
 		}
 		if x.activeAt-x.guard.ActiveAt > int64(activityStep) {
@@ -42,9 +46,10 @@ func (s *State) Tidy() {
 		}
 		maps.DeleteFunc(x.refusals, func(_ refusalKey, last *record.Message) bool { return !s.recurs(last) })
 	}
+	s.tidyTasks()
 	for _, m := range s.messages.Values() {
 		if row := *m.Message; !row.State.Pending() && now-row.DeliveredAt > int64(s.settings.MessageTTL) {
-			row.Open = false
+			row.Open, row.Owed = false, false
 			s.putMessage(row)
 		}
 	}

@@ -49,6 +49,9 @@ func (s *State) inspected(from identity.Place, m *record.Message, text string) e
 	if live := s.message(m.ID); live != nil && m.State.Pending() && live.State.Pending() {
 		v.Waiting, v.ExpiresAt = s.waiting(live), moment(m.ExpiresAt)
 	}
+	if x := s.session(m.To.ID); x != nil && x.Helper != nil && x.Helper.Prompt == m.ID {
+		v.Spawn = string(x.Helper.Host)
+	}
 	return v
 }
 
@@ -63,6 +66,12 @@ func (s *State) sessionView(from identity.Place, viewer, x *session) protocol.Se
 		Repo: x.Place.RepoName(), Worktree: x.Place.Path, Branch: x.Place.Branch,
 		Host: x.Agent.Host, Hooks: x.Agent.Hooks, Gated: x.Agent.Gated,
 		Depth: s.depth(x), Spent: s.spent(x), Inbound: s.inbound(x), Reach: s.reach(x), ActiveAt: moment(x.activeAt),
+	}
+	if x.serving() {
+		v.Attach = x.Helper.Attach
+		if parent := s.session(x.Helper.Parent); parent != nil {
+			v.Parent = s.addressOf(from, parent)
+		}
 	}
 	for _, m := range x.inbox {
 		if m.State == envelope.Queued {

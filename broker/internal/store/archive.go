@@ -15,19 +15,20 @@ import (
 	"github.com/relay/relay/broker/internal/record"
 )
 
-// The archive's tables. The first four hold sealed events, and the next three
+// The archive's tables. The first five hold sealed events, and the next three
 // are indexes whose keys say it all.
 var (
 	tableSessions = []byte("sessions")   // session
 	tableGuards   = []byte("guards")     // session
 	tableKeys     = []byte("keys")       // session, place in its ring
 	tableMessages = []byte("messages")   // message, then rowMeta or rowText
+	tableTasks    = []byte("tasks")      // task
 	indexLive     = []byte("live")       // message
 	indexSession  = []byte("by-session") // session, message
 	indexChain    = []byte("by-chain")   // first message, message
 	tableHead     = []byte("head")       // one row, under the table's own name
 
-	eventTables = [][]byte{tableSessions, tableGuards, tableKeys, tableMessages}
+	eventTables = [][]byte{tableSessions, tableGuards, tableKeys, tableMessages, tableTasks}
 	allTables   = slices.Concat(eventTables, [][]byte{indexLive, indexSession, indexChain, tableHead})
 )
 
@@ -195,6 +196,8 @@ func placeOf(e record.Event) (key rowKey, ok bool) {
 		return rowKey{3, uint64(e.Message.ID), rowMeta}, true
 	case e.Text != nil:
 		return rowKey{3, uint64(e.Text.ID), rowText}, true
+	case e.Task != nil:
+		return rowKey{4, uint64(e.Task.ID), 0}, true
 	}
 	return key, false
 }
@@ -216,6 +219,8 @@ func (w *write) apply(events []record.Event) error {
 			err = w.dropSession(e.Forget, tableSessions, tableGuards, tableKeys)
 		case e.DropKeys != 0:
 			err = w.dropSession(e.DropKeys, tableKeys)
+		case e.DropTask != 0:
+			err = w.tx.Bucket(tableTasks).Delete(keyOf(uint64(e.DropTask), 0))
 		case ok && last[key] == i:
 			if e.Message != nil {
 				err = w.index(e.Message)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/protocol"
 )
 
 // Stream is JetStream, running on a journal's folder.
@@ -211,5 +212,5 @@ func (o *opening) report(journalToo bool) error {
 func marksAfterDamage(now time.Time) *record.Marks {
 	epoch := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	floor := uint64(max(now.Sub(epoch).Milliseconds(), 0)) * 128
-	return &record.Marks{Session: record.SessionID(floor), Message: envelope.ID(floor)}
+	return &record.Marks{Session: record.SessionID(floor), Message: envelope.ID(floor), Task: protocol.TaskID(floor)}
 }

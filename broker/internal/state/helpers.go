@@ -1,0 +1,206 @@
+package state
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/relay/relay/broker/internal/record"
+	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/identity"
+	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/ratelimit"
+)
+
+const (
+	// The limits on helpers that agents start. A request counts from the moment that it is made.
+	maxChildren, maxHelpers = 3, 10
+	// approvalLife is how long a request waits before it counts as denied.
+	approvalLife = 10 * time.Minute
+)
+
+// Spawn records a helper, and answers once it runs or needs approval. The prompt is clean.
+// Until its worktree exists, a helper's session is Gone, so it has no address.
+func (s *State) Spawn(c *Call, req protocol.SpawnRequest, done func(protocol.Helper, error)) {
+	parent, err := s.actor(c)
+	if err == nil {
+		req.Key, err = retryKey(parent, req.Key)
+	}
+	var x *session
+	s.sessions.Reverse(func(_ record.SessionID, other *session) bool {
+		if req.Key != "" && other.Helper != nil && other.Helper.Key == req.Key {
+			x = other
+		}
+		return x == nil
+	})
+	if err == nil && x == nil {
+		x, err = s.requestHelper(c, parent, req)
+	}
+	switch {
+	case err != nil:
+		done(protocol.Helper{}, err)
+	case x.at(protocol.HelperRequested) && !req.Wait:
+		done(helperView(x), nil)
+	default:
+		s.awaitLaunch(c, parent, x, req.Timeout, func(err error) { done(helperView(x), err) })
+	}
+}
+
+func helperView(x *session) protocol.Helper {
+	h := x.Helper
+	v := protocol.Helper{Name: x.Name, Host: h.Host, Stage: h.Stage, Worktree: h.Path, Attach: h.Attach}
+	if !h.Blank || h.Stage == protocol.HelperRequested {
+		v.ID = h.Prompt
+	}
+	return v
+}
+
+func (s *State) requestHelper(c *Call, parent *session, req protocol.SpawnRequest) (*session, error) {
+	from := where(c, parent)
+	h := &record.Helper{
+		Parent: parent.ID, Stage: protocol.HelperLaunching, Host: req.Host, Origin: from, Fork: req.Fork, Key: req.Key,
+		Branch: req.Name, Path: filepath.Join(filepath.Dir(from.Path), req.Name),
+		Blank: req.Prompt == "", ByAgent: parent.agent() || c.Marker != "", // A marker is an agent that relay was not told of.
+	}
+	if h.ByAgent && s.settings.SpawnPolicy == protocol.SpawnAsk {
+		h.Stage = protocol.HelperRequested
+	}
+	origin, err := s.originOf(parent, req.NewChain)
+	err = cmp.Or(err, s.checkHelperName(c, h), s.checkHelperLimits(parent, h), s.checkHop(parent, origin.depth),
+		s.checkAllowance(parent), s.checkRate(parent, s.now), s.checkRoom(req.Prompt, len(req.Prompt)+len(blankPrompt), nil))
+	if err != nil {
+		return nil, err
+	}
+	if !c.Checked {
+		return nil, &Need{Helper: h}
+	}
+	if !h.Blank || h.Stage == protocol.HelperRequested {
+		h.Prompt = s.marks.Message + 1
+	}
+	row := record.Session{Name: req.Name, Kind: envelope.Agent, Gone: true, Reach: parent.Reach, Helper: h, Agent: record.Agent{Host: req.Host, State: protocol.Offline}}
+	x, err := s.create(c, row)
+	if err != nil {
+		return nil, err
+	}
+	if h.Prompt == 0 {
+		parent.bucket.Take(s.rate(parent), s.now)
+		s.spend(parent)
+	} else {
+		p := &sending{req: protocol.SendRequest{Text: cmp.Or(req.Prompt, blankPrompt), Ask: true}, to: x, done: func(protocol.Receipt, error) {}}
+		p.call, p.session = c, parent
+		s.accept(p, terms{link: origin, hop: origin.depth + 1}, ratelimit.Take, nil)
+	}
+	if h.Stage == protocol.HelperLaunching {
+		s.out.Launches = append(s.out.Launches, x.Session)
+	}
+	return x, nil
+}
+
+const blankPrompt = "(no prompt)"
+
+func (s *State) checkHelperName(c *Call, h *record.Helper) error {
+	name := h.Branch
+	if err := identity.CheckName(name); err != nil {
+		return err
+	}
+	if h.Origin.Repo == 0 {
+		return protocol.Errorf(protocol.Usage, "a helper gets a git worktree, and this is not in a repository").Hintf("run it in one")
+	}
+	if strings.ContainsAny(name[:1], "-.") || strings.Contains(name, "..") || strings.HasSuffix(name, ".") || strings.HasSuffix(name, ".lock") {
+		return protocol.Errorf(protocol.BadName, "%q cannot name a branch", name).Hintf("choose another name")
+	}
+	if err := s.survey(c, s.groups[h.Origin.Group()]); err != nil {
+		return err
+	}
+	taken := func(x *session) bool {
+		return x.Helper.Origin.Repo == h.Origin.Repo && identity.Fold(x.Name) == identity.Fold(name)
+	}
+	if s.holder(record.Session{Place: h.Origin}, name) != nil || slices.ContainsFunc(s.helpers, taken) {
+		return protocol.Errorf(protocol.BadName, "this repository already has a session %s", name).Hintf("choose another name")
+	}
+	return nil
+}
+
+func (s *State) checkHelperLimits(parent *session, h *record.Helper) error {
+	all := keep(s.helpers, func(x *session) bool { return x.Helper.ByAgent })
+	own := keep(all, func(x *session) bool { return x.Helper.Parent == parent.ID })
+	switch {
+	case !h.ByAgent:
+	case s.settings.SpawnPolicy == protocol.SpawnOff:
+		return protocol.Errorf(protocol.Forbidden, "agents may not start helpers (spawn_policy is off)").Hintf("ask your user to start one")
+	case s.reach(parent) == protocol.ReachSelf:
+		return errReach(parent, protocol.ReachSelf)
+	case len(own) >= maxChildren:
+		return protocol.Errorf(protocol.Limit, "%s already has %d helpers, running or requested", parent.Name, len(own)).Hintf("dismiss one first")
+	case len(all) >= maxHelpers:
+		return protocol.Errorf(protocol.Limit, "agents already have %d helpers, running or requested", len(all)).Hintf("one has to be dismissed first")
+	}
+	return nil
+}
+
+func (x *session) at(stage protocol.HelperStage) bool {
+	return x != nil && x.Helper != nil && x.Helper.Stage == stage
+}
+
+// serving reports whether x is a helper that has not ended.
+func (x *session) serving() bool { return x.Helper != nil && !x.at(protocol.HelperEnded) }
+
+// starting reports whether x is a helper whose agent has not reported yet.
+func (x *session) starting() bool { return x.serving() && x.Agent.Starts == 0 }
+
+// requestedBy returns the helper that m asks for, or nil.
+func (s *State) requestedBy(m *record.Message) *session {
+	if x := s.session(m.To.ID); x.at(protocol.HelperRequested) && x.Helper.Prompt == m.ID {
+		return x
+	}
+	return nil
+}
+
+// payer returns the session whose allowance x spends.
+func (s *State) payer(x *session) *session {
+	for x.serving() {
+		parent := s.session(x.Helper.Parent)
+		if parent == nil || !parent.agent() {
+			break
+		}
+		x = parent
+	}
+	return x
+}
+
+// Dismissed is a helper to stop. InUse is set if another live session is in its worktree.
+type Dismissed struct {
+	*record.Session
+	InUse bool
+}
+
+// Dismiss returns the helper that its parent, or the owner, may stop.
+func (s *State) Dismiss(c *Call, req protocol.NameRequest) (none Dismissed, err error) {
+	caller, err := s.inspector(c)
+	if err != nil {
+		return none, err
+	}
+	x, err := s.local(c, caller, req.Name)
+	for _, h := range s.helpers {
+		// One that is only requested, or whose worktree was removed, has no address.
+		if err != nil && h.Gone && h.Helper.Origin.Repo == where(c, caller).Repo && identity.Fold(h.Name) == identity.Fold(req.Name) {
+			x, err = h, nil
+		}
+	}
+	switch {
+	case err != nil:
+		return none, err
+	case x.Helper == nil:
+		return none, protocol.Errorf(protocol.Forbidden, "%s was not started by spawn, so relay does not stop it", x.Name).Hintf("quit it in its own terminal")
+	case caller != nil && caller.agent() && x.Helper.Parent != caller.ID:
+		return none, protocol.Errorf(protocol.Forbidden, "only the parent of %s, or the person, can dismiss it", x.Name)
+	case x.at(protocol.HelperLaunching):
+		return none, protocol.Errorf(protocol.Refused, "%s is being started at this moment", x.Name).Hintf("try again")
+	case x.at(protocol.HelperRequested):
+		s.end(s.message(x.Helper.Prompt), envelope.Cancelled)
+	}
+	busy := func(other *session) bool { return other.state().Live() && (other != x || !x.serving()) }
+	return Dismissed{x.Session, slices.ContainsFunc(s.worktrees[x.Place.ID], busy)}, nil
+}

@@ -1,0 +1,62 @@
+package client
+
+import (
+	"context"
+	"time"
+
+	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/protocol"
+)
+
+// Wait blocks until a session has read its mail and gone idle, needs input, or
+// has exited, and says which. A timeout of zero is no limit.
+func (c *Client) Wait(ctx context.Context, name string, timeout time.Duration) (protocol.Rest, error) {
+	clock := startCountdown(timeout)
+	return await(ctx, c, protocol.OpWait, func() protocol.WaitRequest { return protocol.WaitRequest{Name: name, Timeout: clock.left()} })
+}
+
+// NotifyRest is Wait that does not block: unless the session is at rest already,
+// the outcome is protocol.RestLater, and one message from relay follows.
+func (c *Client) NotifyRest(ctx context.Context, name string) (protocol.Rest, error) {
+	return Do(ctx, c, protocol.OpWait, protocol.WaitRequest{Name: name, Notify: true})
+}
+
+// SpawnOptions say how to start a helper.
+type SpawnOptions struct {
+	// Host is protocol.Claude or protocol.Codex.
+	Host protocol.Host
+	// Prompt reaches the helper as a question from the caller.
+	Prompt string
+	// Fork gives it the caller's uncommitted changes too.
+	Fork bool
+	// NewChain sends the prompt at hop 1. An agent may not.
+	NewChain bool
+	// Requested, if set, is called when the owner's approval is needed, and Spawn
+	// then waits for the decision, for up to Timeout unless that is zero.
+	Requested func(protocol.Helper)
+	Timeout   time.Duration
+}
+
+// Spawn starts an agent in a new worktree and branch, and returns once it runs or needs approval.
+func (c *Client) Spawn(ctx context.Context, name string, options SpawnOptions) (helper protocol.Helper, err error) {
+	req := protocol.SpawnRequest{Name: name, Host: options.Host, Fork: options.Fork, NewChain: options.NewChain, Key: newKey()}
+	if req.Prompt, err = protocol.OptionalText(options.Prompt, envelope.CeilingBytes); err != nil {
+		return helper, err
+	}
+	clock := startCountdown(options.Timeout)
+	request := func() protocol.SpawnRequest {
+		req.Timeout = clock.left()
+		return req
+	}
+	if helper, err = await(ctx, c, protocol.OpSpawn, request); err != nil || helper.Stage != protocol.HelperRequested || options.Requested == nil {
+		return helper, err
+	}
+	options.Requested(helper)
+	req.Wait = true
+	return await(ctx, c, protocol.OpSpawn, request)
+}
+
+// Dismiss stops a helper, and removes its worktree only if that has no work of its own.
+func (c *Client) Dismiss(ctx context.Context, name string) (protocol.Dismissal, error) {
+	return await(ctx, c, protocol.OpDismiss, func() protocol.NameRequest { return protocol.NameRequest{Name: name} })
+}

@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/relay/relay/client"
+	"github.com/relay/relay/protocol"
+)
+
+// summarize prints a result that can say itself in one line.
+func summarize[T interface{ Summary() string }](a *app, result T, err error) error {
+	if err != nil {
+		return err
+	}
+	return emit(a, result, func(T) string { return a.line("%s", result.Summary()) })
+}
+
+func (a *app) waitCommand() *cobra.Command {
+	var (
+		timeout duration
+		notify  bool
+	)
+	cmd := &cobra.Command{
+		Use:               "wait NAME",
+		Short:             "Block until a session is idle with its mail read, needs input, or exits",
+		Example:           "  relayctl send api \"run the tests\" && relayctl wait api --timeout 10m\n  relayctl wait api --json | jq -r .outcome",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: a.completeSessions,
+		RunE: a.run(func(args []string) error {
+			if notify {
+				rest, err := a.client.NotifyRest(a.ctx, args[0])
+				return summarize(a, rest, err)
+			}
+			rest, err := a.client.Wait(a.ctx, args[0], timeout.value)
+			return summarize(a, rest, err)
+		}),
+	}
+	cmd.Flags().Var(&timeout, "timeout", "wait at most this long, as in 30s")
+	cmd.Flags().BoolVar(&notify, "notify", false, "do not block; get one message from relay instead")
+	return cmd
+}
+
+func (a *app) spawnCommand() *cobra.Command {
+	var (
+		options client.SpawnOptions
+		timeout duration
+		file    string
+		noWait  bool
+	)
+	cmd := &cobra.Command{
+		Use:   "spawn NAME --host HOST [PROMPT]",
+		Short: "Start an agent in a new worktree and branch, in tmux",
+		Example: `  relayctl spawn tests --host claude "write tests for the orders API"
+  relayctl spawn try-b --host codex --fork --file handoff.txt`,
+		Long: `The prompt reaches the helper as a question from you, and its answer comes as a message.
+An agent's request waits for relayctl approve.`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: a.run(func(args []string) (err error) {
+			if options.Prompt, err = a.optionalText(args[1:], file); err != nil {
+				return err
+			}
+			if options.Timeout = timeout.value; !noWait {
+				options.Requested = func(h protocol.Helper) { a.warn(h.Summary()) }
+			}
+			helper, err := a.client.Spawn(a.ctx, args[0], options)
+			return summarize(a, helper, err)
+		}),
+	}
+	choice(cmd, (*string)(&options.Host), "host", "the agent's program", string(protocol.Claude), string(protocol.Codex))
+	flags := cmd.Flags()
+	flags.BoolVar(&options.Fork, "fork", false, "start from this worktree's files, uncommitted changes included")
+	flags.StringVarP(&file, "file", "f", "", "read the prompt from `PATH`")
+	flags.BoolVar(&noWait, "no-wait", false, "if approval is needed, print the request and return")
+	flags.Var(&timeout, "timeout", "wait at most this long for approval")
+	flags.BoolVar(&options.NewChain, "new-chain", false, "send the prompt at hop 1, whatever this shell has received")
+	return cmd
+}
+
+func (a *app) dismissCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "dismiss NAME",
+		Short:             "Stop a helper; uncommitted or unmerged work is kept",
+		Example:           "  relayctl dismiss tests",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: a.completeSessions,
+		RunE: a.run(func(args []string) error {
+			dismissal, err := a.client.Dismiss(a.ctx, args[0])
+			return summarize(a, dismissal, err)
+		}),
+	}
+}

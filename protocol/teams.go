@@ -1,0 +1,127 @@
+package protocol
+
+import "github.com/relay/relay/envelope"
+
+// The operations that wait on a session, and start and stop helpers.
+const (
+	OpWait    Op[WaitRequest, Rest]      = "wait"
+	OpSpawn   Op[SpawnRequest, Helper]   = "spawn"
+	OpDismiss Op[NameRequest, Dismissal] = "dismiss"
+)
+
+// WaitRequest waits until a session comes to rest.
+type WaitRequest struct {
+	Name    string `json:"name"`
+	Timeout Millis `json:"timeout_ms,omitzero"`
+	// Notify asks for one message from relay instead of blocking.
+	Notify bool `json:"notify,omitzero"`
+}
+
+// RestOutcome is how a session came to rest.
+type RestOutcome string
+
+// RestLater means that it has not, and that a notice will come.
+const (
+	RestIdle       RestOutcome = "idle"
+	RestNeedsInput RestOutcome = "needs_input"
+	RestExited     RestOutcome = "exited"
+	RestLater      RestOutcome = "later"
+)
+
+// Rest is what a wait on a session found.
+type Rest struct {
+	Name    string      `json:"name"`
+	Outcome RestOutcome `json:"outcome"`
+}
+
+// Summary returns the outcome in words.
+func (r Rest) Summary() string {
+	switch r.Outcome {
+	case RestIdle:
+		return r.Name + " has read its mail and is idle"
+	case RestNeedsInput:
+		return r.Name + " needs input from its user"
+	case RestExited:
+		return r.Name + " has exited"
+	default:
+		return r.Name + " is not done yet; relay will send you one message when it is"
+	}
+}
+
+// SpawnRequest starts an agent in a new worktree. Made again with the same
+// Key, it is about the same helper.
+type SpawnRequest struct {
+	Name   string `json:"name"`
+	Host   Host   `json:"host"`
+	Prompt string `json:"prompt,omitzero"`
+	// Fork gives the helper the caller's uncommitted changes too.
+	Fork     bool `json:"fork,omitzero"`
+	NewChain bool `json:"new_chain,omitzero"`
+	// Wait stays for the owner's decision, if one is needed.
+	Wait    bool   `json:"wait,omitzero"`
+	Timeout Millis `json:"timeout_ms,omitzero"`
+	Key     string `json:"key,omitzero"`
+}
+
+// HelperStage is where a helper is in its life.
+type HelperStage string
+
+// A helper is requested only if it needs approval, and has started once its program runs.
+const (
+	HelperRequested HelperStage = "requested"
+	HelperLaunching HelperStage = "launching"
+	HelperStarted   HelperStage = "started"
+	HelperEnded     HelperStage = "ended"
+)
+
+// Helper is an agent that a session has started, or has asked to.
+type Helper struct {
+	Name  string      `json:"name"`
+	Host  Host        `json:"host"`
+	Stage HelperStage `json:"stage"`
+	// ID is the message with the prompt, which is what the owner approves.
+	ID       envelope.ID `json:"id,omitzero"`
+	Worktree string      `json:"worktree"`
+	// Attach is the shell command that shows its terminal.
+	Attach string `json:"attach,omitzero"`
+}
+
+// Summary returns the stage in words.
+func (h Helper) Summary() string {
+	if h.Stage == HelperRequested {
+		return "starting " + h.Name + " waits for the owner, who has 10 minutes to run: relayctl approve " + h.ID.String()
+	}
+	text := h.Name + " (" + string(h.Host) + ") has started in " + h.Worktree
+	if h.ID != 0 {
+		text += ", with the prompt as question " + h.ID.String()
+	}
+	return text + "; to watch it: " + h.Attach
+}
+
+// Dismissal is what became of a helper's worktree.
+type Dismissal struct {
+	Name     string `json:"name"`
+	Worktree string `json:"worktree"`
+	// Kept says why the worktree and its branch stay. It is empty if they were removed.
+	Kept string `json:"kept,omitzero"`
+}
+
+// Summary returns the outcome in words.
+func (d Dismissal) Summary() string {
+	if d.Worktree == "" {
+		return d.Name + " is dismissed"
+	} else if d.Kept != "" {
+		return d.Name + " has stopped; its worktree " + d.Worktree + " is kept, because " + d.Kept
+	}
+	return d.Name + " has stopped; its worktree had no work of its own, and is removed"
+}
+
+// SpawnPolicy is what happens when an agent asks to start a helper.
+type SpawnPolicy string
+
+// The policies.
+const (
+	SpawnAsk   SpawnPolicy = "ask"
+	SpawnAllow SpawnPolicy = "allow"
+	SpawnOff   SpawnPolicy = "off"
+)
