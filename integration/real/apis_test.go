@@ -123,12 +123,14 @@ func writeOpenAI(w io.Writer, r request, id string, s step) {
 	switch {
 	case s.tool == "":
 		item = fmt.Sprintf(`"type":"message","role":"assistant","content":[{"type":"output_text","text":%s}]`, encode(s.say))
+	case s.tool == scriptTool:
+		item = fmt.Sprintf(`"type":"custom_tool_call","call_id":%q,"name":"exec","input":%s`, id, s.args)
 	case r.scripted:
-		script := fmt.Sprintf("for (const c of (await tools.mcp__relay__%s(%s)).content) text(c.text)", s.tool, s.args)
+		source := fmt.Sprintf("for (const c of (await tools.mcp__relay__%s(%s)).content) text(c.text)", s.tool, s.args)
 		if s.tool == shellTool {
-			script = fmt.Sprintf("text((await tools.exec_command({cmd: %s})).output)", s.args)
+			source = fmt.Sprintf("text((await tools.exec_command({cmd: %s})).output)", s.args)
 		}
-		item = fmt.Sprintf(`"type":"custom_tool_call","call_id":%q,"name":"exec","input":%s`, id, encode(script))
+		item = fmt.Sprintf(`"type":"custom_tool_call","call_id":%q,"name":"exec","input":%s`, id, encode(source))
 	case s.tool == shellTool:
 		item = fmt.Sprintf(`"type":"function_call","call_id":%q,"name":"exec_command","arguments":%s`, id, encode(`{"cmd":`+string(s.args)+`}`))
 	default:

@@ -5,6 +5,7 @@ package real
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/relay/relay/integration/rig"
 	"github.com/relay/relay/protocol"
@@ -85,5 +86,21 @@ func TestCodexWithoutItsDaemonReadsOnItsNextTurn(t *testing.T) {
 		rig.Equal(t, "the outlook", receipt.Outlook, protocol.OutlookNextTurn)
 		web.prompt("anything new?")
 		s.delivered("web", "the tests failed", fromScript)
+	})
+}
+
+func TestACallThatOutlivesItsTurnLeavesCodexIdle(t *testing.T) {
+	isolate(t, func(s *stage) {
+		s.codexSettings(catalogModel)
+		s.install()
+		s.model.on("web", "listen a while", script(`// @exec: {"yield_time_ms": 100}
+			await tools.mcp__relay__relay_read({wait_seconds: 5})`))
+		web := s.open(protocol.Codex, "web")
+		ends := time.Now().Add(5 * time.Second)
+		web.prompt("listen a while")
+		s.result("web", "Script running")
+		s.untilState("web", protocol.Idle)
+		s.until("the call's hook has run", func() bool { return s.Session("web").ActiveAt.After(ends) })
+		rig.Equal(t, "its state", s.Session("web").State, protocol.Idle)
 	})
 }

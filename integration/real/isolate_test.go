@@ -58,6 +58,9 @@ func planJail(programs string) ([]string, error) {
 	if programs == "" {
 		return nil, errors.New("RELAY_TEST_AGENTS is not set; .ci/agents installs the programs and sets it")
 	}
+	if filepath.Base(filepath.Join(programs, "..")) != "node_modules" {
+		return nil, errors.New("RELAY_TEST_AGENTS does not name a node_modules/.bin")
+	}
 	var missing error
 	find := func(program string) string {
 		path, err := exec.LookPath(program)
@@ -71,6 +74,7 @@ func planJail(programs string) ([]string, error) {
 		find(filepath.Join(programs, host))
 	}
 	find("/usr/bin/tmux")
+	node := find("node")
 	self, err := os.Executable()
 	line := []string{
 		find("bwrap"), "--unshare-user", "--unshare-net", "--unshare-pid", "--unshare-ipc", "--unshare-uts",
@@ -78,7 +82,8 @@ func planJail(programs string) ([]string, error) {
 		"--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", innerWorld, "--chdir", "/tmp",
 		"--ro-bind", self, innerTest,
 		"--ro-bind", filepath.Join(programs, ".."), innerModules,
-		"--ro-bind", filepath.Join(find("node"), "..", ".."), innerNode,
+		"--ro-bind", node, innerNode + "/bin/node",
+		"--ro-bind-try", filepath.Join(node, "..", "..", "lib"), innerNode + "/lib",
 	}
 	if err = errors.Join(err, missing); err != nil {
 		return nil, err

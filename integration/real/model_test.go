@@ -74,7 +74,10 @@ func call(tool, members string) step {
 // shell is a step that runs a command with the host's own tool.
 func shell(command string) step { return step{tool: shellTool, args: encode(command)} }
 
-const shellTool = "shell"
+// script is a step that runs JavaScript, which only a model from Codex's catalog can.
+func script(source string) step { return step{tool: scriptTool, args: encode(source)} }
+
+const shellTool, scriptTool = "shell", "script"
 
 func say(text string) step { return step{say: text} }
 

@@ -170,8 +170,13 @@ func (s *State) update(c *Call, x *session, r Report) {
 		a.Hooks, a.Conversation = true, cmp.Or(c.Conversation, a.Conversation)
 	}
 	switch r.Event {
-	case protocol.AgentPrompt, protocol.AgentBusy:
+	case protocol.AgentPrompt:
 		a.State = protocol.Busy
+	case protocol.AgentBusy:
+		// A call in Codex can outlive its turn, and no Stop follows its hook.
+		if !r.Hook || r.Host != protocol.Codex || a.State != protocol.Idle {
+			a.State = protocol.Busy
+		}
 	case protocol.AgentNeedsInput:
 		a.State = protocol.NeedsInput
 	case protocol.AgentIdle:
