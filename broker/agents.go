@@ -30,13 +30,14 @@ func (r request) agent(req protocol.AgentRequest) (result protocol.AgentResult, 
 	if err != nil {
 		return result, err
 	}
-	if !slices.Contains(agentEvents, req.Event) || len(req.Timers) > maxTimers || len(req.Inbox) > 4096 || len(r.conn.Ancestry) == 0 {
+	if !slices.Contains(agentEvents, req.Event) || len(req.Timers) > maxTimers || len(req.Inbox) > 4096 || len(r.conn.Ancestry) == 0 && r.box == nil {
 		return result, protocol.Errorf(protocol.Usage, "the agent's report is not valid").Hintf("see docs/protocol.md")
 	}
 	req.Reply = lastWords(req.Reply, r.Settings.MaxMessageBytes)
 	report := state.Report{AgentRequest: req, Shared: host.Shared, Hook: req.Event != protocol.AgentAttach}
 	program, found := host.Find(r.conn.Ancestry, req.PID, report.Hook)
 	switch {
+	case r.box != nil:
 	case found:
 		report.Process, report.Headless = program.Process, program.Headless
 	case report.Hook:
@@ -52,10 +53,18 @@ func (r request) agent(req protocol.AgentRequest) (result protocol.AgentResult, 
 		r.lookAtAgents(false) // A name is free as soon as its last holder has died.
 	}
 	reported, err := atOnce((*state.State).Agent)(r, report)
+	result.Boxed, result.NeedsRinger = r.box != nil, reported.NeedsRinger
 	if result.Session = reported.Session; reported.Ring != nil {
 		result.Doorbell = hosts.Doorbell(reported.Ring.Unread, reported.Ring.Serial)
 	}
 	return result, err
+}
+
+func (r request) bell(req protocol.BellRequest) (protocol.Bell, error) {
+	if _, err := hosts.Named(req.Host); err != nil {
+		return protocol.Bell{}, err
+	}
+	return inTime((*state.State).Bell)(r, req)
 }
 
 func targetOf(a record.Agent) hosts.Target {

@@ -75,7 +75,7 @@ func Run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	_ = os.Remove(home.StopMark(b.Socket))
-	if b.door, err = openDoor(b.Socket); err != nil {
+	if b.door, err = openDoor(b.Socket, 0o600); err != nil {
 		return err
 	}
 	defer b.door.close()

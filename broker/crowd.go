@@ -22,10 +22,11 @@ func newCrowd() *crowd {
 	return &crowd{most: max(16, int(min(files.Cur, maxConnections+reserved))-reserved), byPID: map[int]int{}}
 }
 
-func (c *crowd) enter(pid int) bool {
+// enter counts a connection, unless its process has most already, or half of all there may be.
+func (c *crowd) enter(pid, most int) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.total >= c.most || c.byPID[pid] >= c.most/2 {
+	if c.total >= c.most || c.byPID[pid] >= min(most, c.most/2) {
 		return false
 	}
 	c.total++

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"path/filepath"
 	"sync"
 	"syscall"
 	"time"
@@ -17,6 +18,7 @@ import (
 // between two of them waits at it.
 type door struct {
 	path     string
+	mode     fs.FileMode
 	arrivals chan *net.UnixConn
 	closed   chan struct{}
 
@@ -25,9 +27,13 @@ type door struct {
 	file     fs.FileInfo
 }
 
-func openDoor(path string) (*door, error) {
-	d := &door{path: path, arrivals: make(chan *net.UnixConn), closed: make(chan struct{})}
-	return d, d.listen()
+func openDoor(path string, mode fs.FileMode) (*door, error) {
+	d := &door{path: path, mode: mode, arrivals: make(chan *net.UnixConn), closed: make(chan struct{})}
+	err := d.listen()
+	if err != nil {
+		d.close()
+	}
+	return d, err
 }
 
 // answers reports whether a process may be listening on the socket.
@@ -70,8 +76,13 @@ func (d *door) listen() error {
 	}
 	d.listener = listener
 	go d.accept(listener)
-	d.file, err = os.Lstat(d.path)
-	return errors.Join(err, os.Chmod(d.path, 0o600))
+	// A box may put a link in its socket's place at any moment, which must lead nowhere outside the folder.
+	dir, err := os.OpenRoot(filepath.Dir(d.path))
+	if err != nil {
+		return err
+	}
+	d.file, err = dir.Lstat(filepath.Base(d.path))
+	return errors.Join(err, dir.Chmod(filepath.Base(d.path), d.mode), dir.Close())
 }
 
 func (d *door) accept(listener *net.UnixListener) {

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/relay/relay/broker/internal/bus"
+	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/broker/internal/state"
 	"github.com/relay/relay/broker/internal/store"
 	"github.com/relay/relay/protocol"
@@ -30,6 +31,12 @@ type engine struct {
 	halt    context.CancelFunc
 	workers sync.WaitGroup
 
+	// changing is held while a socket or the link changes. It guards boxes.
+	changing sync.Mutex
+	boxes    map[record.SessionID]*box
+	hasBoxes atomic.Bool
+	link     atomic.Pointer[link]
+
 	crowd   *crowd
 	crew    crew
 	calls   atomic.Uint64
@@ -42,7 +49,7 @@ type engine struct {
 }
 
 func startEngine(b *broker) (e *engine, err error) {
-	e = &engine{broker: b, crowd: newCrowd(), gates: make(chan struct{}, maxGates), notes: make(chan state.Notice, maxNotices)}
+	e = &engine{broker: b, crowd: newCrowd(), boxes: map[record.SessionID]*box{}, gates: make(chan struct{}, maxGates), notes: make(chan state.Notice, maxNotices)}
 	if e.bus, err = bus.Start(b.Log); err != nil {
 		return nil, err
 	}
@@ -62,6 +69,11 @@ func startEngine(b *broker) (e *engine, err error) {
 		e.lookAtAgents(false) // Some may have died while no broker ran.
 		e.workers.Go(e.watchAgents)
 		e.workers.Go(e.notify)
+		e.resumeLink()
+		for _, trouble := range e.openBoxes() {
+			e.Log.Warn().Msg(trouble)
+		}
+		e.workers.Go(e.keepBoxes)
 		caughtUp, ready := context.WithTimeout(e.running, catchUpWait)
 		e.workers.Go(func() { e.followCodex(ready) })
 		<-caughtUp.Done()
@@ -111,6 +123,12 @@ func (e *engine) admit(d *door) {
 func (e *engine) close() (err error) {
 	e.halt()
 	e.workers.Wait()
+	e.changing.Lock()
+	for id := range e.boxes {
+		e.dropBox(id)
+	}
+	e.stopLink(false)
+	e.changing.Unlock()
 	clean := e.failed.Err() == nil
 	if e.store != nil {
 		err = e.store.Close(clean)

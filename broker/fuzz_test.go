@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -18,7 +19,9 @@ import (
 
 // Any body, to any operation, gets an answer from the catalogue and leaves the broker whole.
 func FuzzRequest(f *testing.F) {
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(operations)), func(name string) bool { return name == string(protocol.OpStop) })
+	// These would act on whatever path or host the fuzzer makes up, or end the broker.
+	outward := []string{string(protocol.OpStop), string(protocol.OpSocket), string(protocol.OpLink), string(protocol.OpSpawn)}
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(operations)), func(name string) bool { return slices.Contains(outward, name) })
 	for i := range names {
 		for _, body := range []string{
 			`{"caller":{"as":"a"}}`, `{"caller":{"as":"b"},"call":1,"to":"a","text":"x","ask":true,"until":"answered","key":"k"}`,
@@ -37,8 +40,8 @@ func FuzzRequest(f *testing.F) {
 	}
 	f.Cleanup(func() { _ = e.close() })
 	f.Fuzz(func(t *testing.T, op uint8, body string) {
-		p, answered := &peer{engine: e}, make(chan []byte, 1)
-		e.crowd.enter(0)
+		p, answered := &peer{engine: e, open: new(atomic.Int32), most: 1}, make(chan []byte, 1)
+		e.crowd.enter(0, 1)
 		p.Request(protocol.Prefix+names[int(op)%len(names)], []byte(body), func(reply []byte) { answered <- reply })
 		defer p.Close()
 		defer time.AfterFunc(20*time.Millisecond, func() { e.loop.post(func(s *state.State) { s.Disconnect(&p.conn) }) }).Stop() // It ends a wait.

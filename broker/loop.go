@@ -27,6 +27,8 @@ type loop struct {
 	answers []func()
 	// stored is the state's count of changes as of the last batch.
 	stored atomic.Uint64
+	// version is the state's as of the last batch.
+	version atomic.Uint64
 	// agents and helpers are those that were live as of the last batch.
 	agents, helpers atomic.Pointer[[]*record.Session]
 	// blocked is whether any caller then waited on another session.
@@ -87,6 +89,7 @@ func (l *loop) batch(first func()) bool {
 		}
 		l.stored.Store(l.state.Changes())
 	}
+	l.version.Store(l.state.Version())
 	l.blocked.Store(l.state.Blocked())
 	if out.Agents {
 		l.publishAgents()
@@ -109,6 +112,9 @@ func (l *loop) publishAgents() {
 func (l *loop) perform(out state.Output) {
 	for _, r := range out.Rings {
 		l.workers.Go(func() { l.ring(r) })
+	}
+	if link := l.link.Load(); link != nil && len(out.Machines) > 0 {
+		link.wake(out.Machines)
 	}
 	for _, g := range out.Gates {
 		l.workers.Go(func() {

@@ -48,6 +48,10 @@ func init() {
 	route(t, protocol.OpWait, inTime((*state.State).Wait))
 	route(t, protocol.OpSpawn, request.spawn)
 	route(t, protocol.OpDismiss, request.dismiss)
+	route(t, protocol.OpSocket, request.socket)
+	route(t, protocol.OpBell, request.bell)
+	route(t, protocol.OpLink, request.setLink)
+	route(t, protocol.OpMachines, request.machines)
 	route(t, protocol.OpProbe, request.probe)
 	route(t, protocol.OpStop, request.shutDown)
 }
@@ -116,17 +120,20 @@ func (r request) queues(req protocol.QueuesRequest) (protocol.MessageList, error
 // owner refuses an agent. While the store is down nobody is known to be one,
 // and the marker in its environment has to do.
 func (r request) owner(command string) error {
-	if r.failed.Err() != nil && r.call.Marker == "" {
+	if r.failed.Err() != nil && r.call.Marker == "" && r.box == nil {
 		return nil
 	}
 	_, err := decide(r.engine, r.call, func(s *state.State, done func(protocol.None, error)) {
-		done(protocol.None{}, s.Owner(r.call, command))
+		done(protocol.None{}, s.Owner(r.call, command, false))
 	})
 	return err
 }
 
 func (r request) describe(protocol.None) (protocol.Info, error) {
 	info := r.info
+	if r.box != nil {
+		return protocol.Info{Version: info.Version, StartedAt: info.StartedAt, MaxMessageBytes: info.MaxMessageBytes, Boxed: true}, nil
+	}
 	if r.owner("info") == nil {
 		info.Settings = r.Settings.List()
 	}
@@ -135,8 +142,8 @@ func (r request) describe(protocol.None) (protocol.Info, error) {
 
 func (r request) probe(req protocol.None) (protocol.Probe, error) {
 	probe, err := atOnce((*state.State).Probe)(r, req)
-	if err != nil {
-		return probe, err
+	if err != nil || r.box != nil {
+		return protocol.Probe{}, err
 	}
 	dir := store.Dir(r.home.Store())
 	if err := dir.CheckRoom(); err != nil {
@@ -148,7 +155,10 @@ func (r request) probe(req protocol.None) (protocol.Probe, error) {
 	if failure := r.notifyFailure.Load(); failure != nil {
 		probe.BadNotify = *failure
 	}
-	probe.MisplacedGates = r.misplacedGates()
+	probe.MisplacedGates, probe.BadSockets = r.misplacedGates(), r.openBoxes()
+	if probe.Link, err = r.linkStatus(); err != nil {
+		return probe, err
+	}
 	err = r.readError(r.store.Verify())
 	probe.StoreBytes, probe.HistoryBytes, probe.Damaged = dir.Size(), r.store.HistoryBytes(), dir.Damaged()
 	return probe, err

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"errors"
+	"io"
 	"net"
 	"path/filepath"
 	"runtime/debug"
@@ -26,7 +27,11 @@ type peer struct {
 	conn state.Conn
 	// known is done once conn has its ancestry.
 	known sync.WaitGroup
-	open  atomic.Int32
+	// open counts the requests that are, of which there may be most. A box has one count for all its connections.
+	open   *atomic.Int32
+	most   int32
+	box    *box
+	unhook func() bool
 }
 
 // meet returns the peer of a new connection, or turns another user's away.
@@ -37,11 +42,11 @@ func (e *engine) meet(conn *net.UnixConn) *peer {
 		turnAway(conn, "Authorization Violation")
 		return nil
 	}
-	if !e.crowd.enter(who.PID) {
+	if !e.crowd.enter(who.PID, maxConnections) {
 		turnAway(conn, "Maximum Connections Exceeded")
 		return nil
 	}
-	p := &peer{engine: e, pid: who.PID}
+	p := &peer{engine: e, pid: who.PID, open: new(atomic.Int32), most: state.MaxWaits}
 	// The ancestors are read while the client is still shaking hands.
 	p.known.Add(1)
 	e.crew.run(func() {
@@ -51,16 +56,19 @@ func (e *engine) meet(conn *net.UnixConn) *peer {
 	return p
 }
 
-// turnAway gives a reason in NATS's words, and stays until the client has spoken, so that it hears it.
+// turnAway gives a reason in NATS's words, and stays until the client has heard it and hung up.
 func turnAway(conn net.Conn, reason string) {
 	_ = conn.SetDeadline(time.Now().Add(50 * time.Millisecond))
 	_, _ = conn.Write([]byte("INFO {}\r\n-ERR '" + reason + "'\r\n"))
-	_, _ = conn.Read(make([]byte, 4096))
+	_, _ = io.CopyN(io.Discard, conn, 4096)
 	_ = conn.Close()
 }
 
 // Close implements bus.Handler.
 func (p *peer) Close() {
+	if p.box != nil {
+		p.unhook()
+	}
 	p.crowd.leave(p.pid)
 	p.loop.post(func(s *state.State) { s.Disconnect(&p.conn) })
 }
@@ -69,14 +77,17 @@ func (p *peer) Close() {
 func (p *peer) Request(subject string, body []byte, answer func([]byte)) {
 	op, current := strings.CutPrefix(subject, protocol.Prefix)
 	handle := operations[op]
+	if p.box != nil {
+		p.box.budget.ReserveN(time.Now(), boxCost)
+	}
 	switch {
 	case !current && strings.HasPrefix(subject, "relay.v"):
 		answer(refusal(protocol.Errorf(protocol.VersionMismatch, "this broker (relay %s) speaks %s* only", p.info.Version, protocol.Prefix).
 			Hintf("run: relayctl restart")))
 	case handle == nil:
 		answer(refusal(unrecognized("there is no operation %q", op)))
-	case p.open.Load() >= state.MaxWaits && op != string(protocol.OpAbandon):
-		answer(refusal(protocol.Errorf(protocol.Limit, "this connection already has %d requests open", state.MaxWaits).Hintf("wait for some to end")))
+	case p.open.Load() >= p.most && op != string(protocol.OpAbandon):
+		answer(refusal(protocol.Errorf(protocol.Limit, "this caller already has %d requests open", p.most).Hintf("wait for some to end")))
 	default:
 		p.open.Add(1)
 		p.crew.run(func() {
@@ -169,6 +180,9 @@ func decode[T any](body []byte) (req protocol.Request[T], err error) {
 // begin finds out where the caller stands.
 func (p *peer) begin(caller protocol.Caller, token uint64) (request, error) {
 	const longest = 4096
+	if p.box != nil {
+		caller = protocol.Caller{As: caller.As} // Its paths and ids are its own, and mean nothing here.
+	}
 	if caller.Dir != "" && !filepath.IsAbs(caller.Dir) || len(caller.Dir)+len(caller.Conversation)+len(caller.Marker) > longest {
 		return request{}, protocol.Errorf(protocol.Usage, "the caller's dir must be an absolute path, and its fields have at most %d bytes", longest)
 	}
@@ -234,6 +248,9 @@ func (e *engine) supply(c *state.Call, need *state.Need) error {
 	case need.Helper != nil:
 		c.Checked = true
 		return launch.Check(e.running, need.Helper)
+	case need.Machine != "":
+		c.Checked = true
+		return e.checkMachine(need.Machine)
 	case need.Message == 0:
 		fresh := state.Survey{Survey: e.atlas.Survey(need.Survey...), Thorough: true}
 		for i, old := range c.Surveys {

@@ -124,7 +124,7 @@ func (c *Client) SetStatus(ctx context.Context, text string) (Session, error) {
 	return Do(ctx, c, protocol.OpStatus, protocol.StatusRequest{Text: text})
 }
 
-// Sessions lists the sessions that the caller may see.
+// Sessions lists the sessions that the caller may see, those of linked machines last.
 func (c *Client) Sessions(ctx context.Context) ([]Session, error) {
 	return c.sessions(ctx, protocol.SessionsRequest{})
 }
@@ -137,8 +137,24 @@ func (c *Client) Peers(ctx context.Context) ([]Session, error) {
 func (c *Client) sessions(ctx context.Context, req protocol.SessionsRequest) (all []Session, err error) {
 	for {
 		page, err := Do(ctx, c, protocol.OpSessions, req)
-		if all, req.After = append(all, page.Sessions...), page.Next; err != nil || page.Next == 0 {
-			return all, err
+		if all, req.After = append(all, page.Sessions...), page.Next; err == nil && page.Next != 0 {
+			continue
+		}
+		if page.Linked {
+			err = c.eachMachine(ctx, func(m protocol.Machine) { all = append(all, m.Sessions...) })
+		}
+		return all, err
+	}
+}
+
+func (c *Client) eachMachine(ctx context.Context, visit func(protocol.Machine)) error {
+	for req := (protocol.MachinesRequest{}); ; {
+		page, err := Do(ctx, c, protocol.OpMachines, req)
+		for _, m := range page.Machines {
+			visit(m)
+		}
+		if req.After = page.Next; err != nil || page.Next == "" {
+			return err
 		}
 	}
 }

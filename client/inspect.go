@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"slices"
 	"strings"
@@ -16,13 +17,30 @@ func (c *Client) Show(ctx context.Context, id ID) (Message, error) {
 }
 
 // Queues lists the pending messages for an address, or with "" for everyone.
-// Each has only the start of its text.
+// Each has only the start of its text, and those of linked machines have none.
 func (c *Client) Queues(ctx context.Context, name string) (all []Message, err error) {
 	for req := (protocol.QueuesRequest{Name: name}); ; {
 		page, err := Do(ctx, c, protocol.OpQueues, req)
-		if all, req.After = append(all, page.Messages...), page.Next; err != nil || page.Next == 0 {
+		if all, req.After = append(all, page.Messages...), page.Next; err == nil && page.Next != 0 {
+			continue
+		}
+		// This broker knows a far address only once it has been used.
+		_, machine := protocol.SplitAddress(name)
+		unknown := machine != "" && errors.Is(err, protocol.UnknownSession)
+		if !page.Linked && !unknown {
 			return all, err
 		}
+		failed := c.eachMachine(ctx, func(m protocol.Machine) {
+			for _, q := range m.Queues {
+				if name == "" || strings.EqualFold(q.To, name) {
+					all = append(all, q)
+				}
+			}
+			if slices.ContainsFunc(m.Sessions, func(s Session) bool { return strings.EqualFold(s.Address, name) }) {
+				err = nil
+			}
+		})
+		return all, cmp.Or(failed, err)
 	}
 }
 
@@ -115,6 +133,6 @@ func SortSessions(sessions []Session) {
 	}
 	slices.SortStableFunc(sessions, func(x, y Session) int {
 		a, b := lines[x.Address], lines[y.Address]
-		return cmp.Or(strings.Count(a[0], "/")-strings.Count(b[0], "/"), slices.Compare(a, b))
+		return cmp.Or(strings.Compare(x.Machine, y.Machine), strings.Count(a[0], "/")-strings.Count(b[0], "/"), slices.Compare(a, b))
 	})
 }

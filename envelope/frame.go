@@ -142,3 +142,14 @@ func (m Message) Headline() string {
 	}
 	return fmt.Sprintf("%s %s → %s, hop %d%s, %s", m.ID, from, m.To, m.Hop, about, m.Outcome())
 }
+
+// Label returns the id, with its machine if it is another's.
+func (m Message) Label() string { return strings.TrimSuffix(m.ID.String()+"@"+m.Machine, "@") }
+
+// Why returns why the message waits, marked if that is old news.
+func (m Message) Why() string {
+	if m.Stale {
+		return m.Waiting + " (stale)"
+	}
+	return m.Waiting
+}

@@ -105,6 +105,10 @@ type Message struct {
 	Waiting string `json:"waiting,omitzero"`
 	// Spawn is set in a helper's prompt. It is the helper's host.
 	Spawn string `json:"spawn,omitzero"`
+	// Machine is set in another machine's queues, where ID is that machine's and there is no text.
+	// Stale says that it has not been heard from lately.
+	Machine string `json:"machine,omitzero"`
+	Stale   bool   `json:"stale,omitzero"`
 	// Reason is the error code of a refusal, and Repeats how often it recurred.
 	Reason  string `json:"reason,omitzero"`
 	Repeats int    `json:"repeats,omitzero"`

@@ -3,6 +3,7 @@ package integration
 
 import (
 	"errors"
+	"flag"
 	"os"
 	"os/exec"
 	"slices"
@@ -17,7 +18,10 @@ import (
 	"github.com/relay/relay/protocol"
 )
 
-func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "6") // The longest tests mostly wait.
+	os.Exit(rig.Main(m))
+}
 
 // TestTranscripts runs testdata/script. Each starts in the worktree api, and has
 // two more commands:

@@ -52,6 +52,8 @@ func writeFixture(t *testing.T, dir string) {
 	as("ann", "send", "gate", "held, café").OK()
 	as("ann", "send", "gate", "refused").Fails(protocol.InFlight)
 	as("ann", "task", "add", "first", "--new-chain").OK()
+	as("ann", "socket", "box", "--path", "/tmp/relay-fixture/box/relay.sock").OK()
+	as("ann", "socket", "box", "--remove").OK()
 	as("ann", "restart").OK() // What follows is only in the journal.
 	as("gate", "send", "bob", "one").OK()
 	as("gate", "post", "bob", "two").OK()
@@ -84,6 +86,7 @@ m5 gate → bob, hop 1, queued: one
 two
 `)
 		rig.Contains(t, w.Run("api", "policy").OK(), "gate\thold\trepo\t1")
+		w.Run("api", "recv", "--as", "box").Fails(protocol.Forbidden)
 		rig.Equal(t, "a status", w.Session("bob").Status, "at work")
 		w.Run("api", "send", "--as", "bob", "ann", "again").Fails(protocol.InFlight)
 		rig.Contains(t, w.Run("api", "send", "ann", "new").OK(), "m7 ")

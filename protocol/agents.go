@@ -53,6 +53,9 @@ type AgentRequest struct {
 type AgentResult struct {
 	Session  Session `json:"session"`
 	Doorbell string  `json:"doorbell,omitzero"`
+	// Boxed is set for a caller in a box, and NeedsRinger while that has no ringer.
+	Boxed       bool `json:"boxed,omitzero"`
+	NeedsRinger bool `json:"needs_ringer,omitzero"`
 }
 
 // RingResult is what came of ringing by hand.

@@ -63,6 +63,7 @@ const (
 	OutlookGated    Outlook = "gated"
 	OutlookNextTurn Outlook = "next_turn"
 	OutlookNobody   Outlook = "nobody_there"
+	OutlookFar      Outlook = "far"
 	OutlookHeld     Outlook = "held"
 )
 
@@ -203,6 +204,8 @@ type TraceRequest struct {
 type MessageList struct {
 	Messages []envelope.Message `json:"messages"`
 	Next     envelope.ID        `json:"next,omitzero"`
+	// Linked says that OpMachines has more queues.
+	Linked bool `json:"linked,omitzero"`
 }
 
 // WatchRequest waits until anything differs from the Change with this Version.

@@ -49,6 +49,11 @@ type Session struct {
 	// Parent started this session as a helper, and Attach is the shell command that shows its terminal.
 	Parent string `json:"parent,omitzero"`
 	Attach string `json:"attach,omitzero"`
+	// Socket is the session's own, for a box. Only the owner is told.
+	Socket string `json:"socket,omitzero"`
+	// Machine is set for a session on another one, and Stale if that has not been heard from since ActiveAt.
+	Machine string `json:"machine,omitzero"`
+	Stale   bool   `json:"stale,omitzero"`
 	// WaitingOn lists the sessions that this one is blocked on.
 	WaitingOn []string  `json:"waiting_on,omitzero"`
 	Inbound   Inbound   `json:"inbound"`
@@ -68,6 +73,8 @@ type SessionsRequest struct {
 type SessionList struct {
 	Sessions []Session `json:"sessions"`
 	Next     uint64    `json:"next,omitzero"`
+	// Linked says that OpMachines has more.
+	Linked bool `json:"linked,omitzero"`
 }
 
 // StatusRequest sets the caller's status line. Empty text clears it.
@@ -126,6 +133,9 @@ type PolicyRequest struct {
 // Activity returns the status line, after relay's own notes on the session. It is not yet escaped.
 func (s Session) Activity() string {
 	var notes []string
+	if s.Stale {
+		notes = append(notes, "stale, as of "+envelope.Ago(time.Since(s.ActiveAt)))
+	}
 	if s.Parent != "" {
 		notes = append(notes, "helper of "+s.Parent)
 	}

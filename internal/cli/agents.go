@@ -58,6 +58,9 @@ func (a *app) hook(ctx context.Context, host *hosts.Host) error {
 		return err
 	}
 	result, err := client.Do(ctx, c.Conversation(in.Session), protocol.OpAgent, req)
+	if err == nil && (result.NeedsRinger || result.Boxed && req.Event == protocol.AgentStart) {
+		_ = host.StartRinger(c.Socket(), req, in.Session) // Without one, hooks carry the doorbell.
+	}
 	if err != nil || result.Doorbell == "" {
 		return err
 	}

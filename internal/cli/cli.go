@@ -79,6 +79,7 @@ var commands = []command{
 	{"Agents", "uninstall", (*app).uninstallCommand},
 	{"Agents", "ring", (*app).ringCommand},
 	{"Agents", "hook", (*app).hookCommand},
+	{"Agents", "ringer", (*app).ringerCommand},
 	{"Inspect", "top", (*app).topCommand},
 	{"Inspect", "queues", (*app).queuesCommand},
 	{"Inspect", "show", (*app).showCommand},
@@ -92,6 +93,8 @@ var commands = []command{
 	{"Steer", "forget", (*app).forgetCommand},
 	{"Steer", "stop", (*app).stopCommand},
 	{"Steer", "restart", (*app).restartCommand},
+	{"Containers and machines", "socket", (*app).socketCommand},
+	{"Containers and machines", "link", (*app).linkCommand},
 }
 
 // root returns the tree of commands. If only names one, the others are not built, which saves time.

@@ -33,7 +33,9 @@ func (a *app) completePending(_ *cobra.Command, args []string, _ string) ([]stri
 	a.completing(len(args) == 0, func(ctx context.Context, c *client.Client) {
 		messages, _ := c.Queues(ctx, "")
 		for _, m := range messages {
-			choices = append(choices, fmt.Sprintf("%s\t%s to %s, %s", m.ID, m.From, m.To, m.State))
+			if m.Machine == "" {
+				choices = append(choices, fmt.Sprintf("%s\t%s to %s, %s", m.ID, m.From, m.To, m.State))
+			}
 		}
 	})
 	return choices, cobra.ShellCompDirectiveNoFileComp

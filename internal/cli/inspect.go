@@ -28,7 +28,7 @@ func (a *app) queuesCommand() *cobra.Command {
 			slices.SortStableFunc(messages, func(x, y client.Message) int { return strings.Compare(x.To, y.To) })
 			header := []string{"ID", "FROM", "TO", "STATE", "HOP", "AGE", "WAITING", "TEXT"}
 			return list(a, messages, "no unread messages", header, func(m client.Message) []string {
-				return []string{m.ID.String(), m.From, m.To, string(m.State), strconv.Itoa(m.Hop), envelope.Age(time.Since(m.SentAt)), m.Waiting, m.Preview()}
+				return []string{m.Label(), m.From, m.To, string(m.State), strconv.Itoa(m.Hop), envelope.Age(time.Since(m.SentAt)), m.Why(), m.Preview()}
 			})
 		}),
 		ValidArgsFunction: a.completeSessions,

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -30,6 +31,7 @@ a flag and no NAME, it sets the policy of this shell's own session.`,
 				if err != nil {
 					return err
 				}
+				sessions = slices.DeleteFunc(sessions, func(s client.Session) bool { return s.Machine != "" })
 				return list(a, sessions, "no sessions yet", []string{"NAME", "INBOUND", "REACH", "HELD"}, func(s client.Session) []string {
 					return []string{s.Address, string(s.Inbound), string(s.Reach), strconv.Itoa(s.Held)}
 				})

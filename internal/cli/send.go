@@ -261,5 +261,5 @@ func (a *app) aboutMessage(cmd *cobra.Command, describe func(client.Message) str
 }
 
 func (a *app) describeState(m client.Message) string {
-	return a.line("%s from %s to %s is %s", m.ID, m.From, m.To, m.State)
+	return a.line("%s from %s to %s is %s", m.ID, m.From, m.To, m.Outcome())
 }

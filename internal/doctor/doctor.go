@@ -59,16 +59,45 @@ func Examine(ctx context.Context, c *client.Client) []Finding {
 	var sessions []client.Session
 	if info, err := c.Info(ctx); err != nil {
 		e.failed("broker", err)
+	} else if info.Boxed {
+		e.box(info)
 	} else {
 		e.note("broker", OK, "", "pid %d, on %s", info.PID, info.Socket)
 		probe := e.store()
 		e.permissions(info)
 		e.versions(info)
 		e.settings(info, probe)
+		e.beyond(probe)
 		sessions, _ = c.Sessions(ctx) // The probe has met whatever would fail here.
 	}
 	e.agents(sessions)
 	return e.findings
+}
+
+// box is all that can be checked from inside one.
+func (e *exam) box(info protocol.Info) {
+	s, err := e.client.Join(e.ctx)
+	if err == nil {
+		_, err = client.Do(e.ctx, e.client, protocol.OpProbe, protocol.None{})
+	}
+	if err != nil {
+		e.failed("round trip", err)
+		return
+	}
+	e.note("broker", OK, "", "relay %s, outside this box, which is the agent %s", info.Version, s.Name)
+	e.note("round trip", OK, "", "a record was written and synced")
+}
+
+// beyond checks the boxes' sockets and the link.
+func (e *exam) beyond(probe protocol.Probe) {
+	for _, trouble := range probe.BadSockets {
+		e.note("sockets", Fail, "mend its folder, or run relayctl socket again with --path or --remove", "%s", trouble)
+	}
+	if link := probe.Link; link.Trouble != "" {
+		e.note("link", Fail, "check the hub, or run relayctl link again; local messages are not affected, and the others wait", "%s", link.Summary())
+	} else if link.Machine != "" {
+		e.note("link", OK, "", "%s", link.Summary())
+	}
 }
 
 func mebibytes(n int64) string { return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20)) }

@@ -72,6 +72,9 @@ func (h Home) CrashLog() string { return h.join("crash.log") }
 // CodexHome returns the file that names Codex's folder, once relay is installed there.
 func (h Home) CodexHome() string { return h.join("codex-home") }
 
+// Link returns the file that says which hub the broker is linked to.
+func (h Home) Link() string { return h.join("link.json") }
+
 // Lock returns the file that the running broker holds.
 func (h Home) Lock() string { return h.join("relay.lock") }
 

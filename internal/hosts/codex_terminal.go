@@ -3,11 +3,11 @@ package hosts
 import (
 	"context"
 	"errors"
-	"io"
-	"net"
 	"net/netip"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // codexTerminal is a Codex that a person sits at. No field says whether a thread
@@ -35,25 +35,29 @@ func (f *codexFollower) terminalOf(ctx context.Context, thread string) (*codexTe
 	for _, s := range list.Servers {
 		port, bad := netip.ParseAddrPort(strings.TrimPrefix(s.Origin, "http://"))
 		if s.Name == server && bad == nil && port.Addr().IsLoopback() {
-			return f.terminalAt(ctx, port.String()), nil
+			return f.terminalAt(ctx, port), nil
 		}
 	}
 	return nil, err
 }
 
-func (f *codexFollower) terminalAt(ctx context.Context, address string) *codexTerminal {
+func (f *codexFollower) terminalAt(ctx context.Context, port netip.AddrPort) *codexTerminal {
+	address := port.String()
 	if known := f.terminals[address]; known != nil {
 		return known
 	}
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-	if err != nil {
+	if !taken(port) {
 		return &codexTerminal{ended: true}
 	}
 	terminal := &codexTerminal{}
 	f.terminals[address] = terminal
 	f.watchers.Go(func() {
-		if outlast(ctx, conn); ctx.Err() != nil {
-			return
+		for tick := time.Tick(250 * time.Millisecond); taken(port); {
+			select {
+			case <-ctx.Done():
+				return
+			case <-tick:
+			}
 		}
 		f.mu.Lock()
 		defer f.mu.Unlock()
@@ -67,20 +71,17 @@ func (f *codexFollower) terminalAt(ctx context.Context, address string) *codexTe
 	return terminal
 }
 
-// outlast returns once nothing listens at the other end of conn. It sends
-// nothing, and connects again when the server only drops an idle connection.
-func outlast(ctx context.Context, conn net.Conn) {
-	const pause = 50 * time.Millisecond
-	for address, err := conn.RemoteAddr().String(), error(nil); err == nil; {
-		held := conn
-		stop := context.AfterFunc(ctx, func() { _ = held.Close() })
-		_, _ = io.Copy(io.Discard, held)
-		stop()
-		_ = held.Close()
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
-		conn, err = new(net.Dialer).DialContext(ctx, "tcp", address)
+// taken reports whether a program listens on a port. It tries to bind it, and so neither connects nor listens.
+func taken(port netip.AddrPort) bool {
+	family, address := unix.AF_INET6, unix.Sockaddr(&unix.SockaddrInet6{Port: int(port.Port()), Addr: port.Addr().As16()})
+	if port.Addr().Is4() {
+		family, address = unix.AF_INET, &unix.SockaddrInet4{Port: int(port.Port()), Addr: port.Addr().As4()}
 	}
+	fd, err := unix.Socket(family, unix.SOCK_STREAM, 0)
+	if err != nil {
+		return true
+	}
+	defer func() { _ = unix.Close(fd) }()
+	_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1) // Its closed connections do not count.
+	return unix.Bind(fd, address) != nil
 }

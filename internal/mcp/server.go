@@ -26,6 +26,7 @@ type server struct {
 	host      *hosts.Host
 	client    *client.Client
 	transport *transport
+	keeping   sync.Once
 
 	mu sync.Mutex
 	// agents holds the conversations that have called. A host with only one has it under "".
@@ -39,6 +40,7 @@ type agent struct {
 
 	mu       sync.Mutex
 	attached bool
+	keeping  *sync.Once
 	// unfinished holds the long messages of which it has had some pages.
 	unfinished map[client.ID]*progress
 }
@@ -82,7 +84,7 @@ func (s *server) agent(conversation string) *agent {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.agents[conversation] == nil {
-		s.agents[conversation] = &agent{Client: s.client.Conversation(conversation), host: s.host, unfinished: map[client.ID]*progress{}}
+		s.agents[conversation] = &agent{Client: s.client.Conversation(conversation), host: s.host, keeping: &s.keeping, unfinished: map[client.ID]*progress{}}
 	}
 	return s.agents[conversation]
 }
@@ -94,8 +96,13 @@ func (a *agent) attach(ctx context.Context, again bool) error {
 	if a.attached && !again {
 		return nil
 	}
-	_, err := client.Do(ctx, a.Client, protocol.OpAgent, protocol.AgentRequest{Host: a.host.Name, Event: protocol.AgentAttach, PID: hosts.ClaudePID()})
-	a.attached = err == nil
+	result, err := client.Do(ctx, a.Client, protocol.OpAgent, protocol.AgentRequest{Host: a.host.Name, Event: protocol.AgentAttach, PID: hosts.ClaudePID()})
+	if a.attached = err == nil; result.Boxed {
+		// The broker cannot see into a box, and takes this open request for a sign of life.
+		a.keeping.Do(func() {
+			go func() { _, _ = a.AwaitBell(context.Background(), protocol.BellRequest{Host: a.host.Name}) }()
+		})
+	}
 	return err
 }
 

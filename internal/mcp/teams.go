@@ -29,8 +29,8 @@ func (c call) tasks(args tasksArgs) (text string, err error) {
 			return "", err
 		}
 	}
-	// A gate may take longer than the host waits. The change is then withdrawn.
-	ctx, cancel := context.WithTimeout(c.ctx, c.host.MaxWait)
+	// A gate may take longer than any host waits. The change is then withdrawn.
+	ctx, cancel := context.WithTimeout(c.ctx, max(c.host.MaxWait, 55*time.Second))
 	defer cancel()
 	var t client.Task
 	switch args.Action {

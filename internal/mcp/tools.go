@@ -82,7 +82,7 @@ func (c call) bounded(lines []string) string {
 func (c call) sessions(protocol.None) (string, error) {
 	sessions, err := c.Sessions(c.ctx)
 	rank := func(s client.Session) (n int) {
-		for _, far := range []bool{!s.Self, !s.State.Live(), strings.Contains(s.Address, "/")} {
+		for _, far := range []bool{!s.Self, !s.State.Live(), s.Machine != "", strings.Contains(s.Address, "/")} {
 			if n *= 2; far {
 				n++
 			}
@@ -98,6 +98,9 @@ func (c call) sessions(protocol.None) (string, error) {
 		}
 		if s.Branch != "" {
 			text += " on " + s.Branch
+		}
+		if s.Stale {
+			text += ", stale: its machine may be off"
 		}
 		if s.Parent != "" {
 			text += ", helper of " + s.Parent

@@ -181,7 +181,7 @@ func (b *board) decide(key string, m client.Message) tea.Cmd {
 		default:
 			m, err = b.client.Cancel(b.ctx, m.ID)
 		}
-		return outcome{text: fmt.Sprintf("%s is %s", m.ID, m.State), err: err}
+		return outcome{text: fmt.Sprintf("%s is %s", m.ID, m.Outcome()), err: err}
 	}
 }
 

@@ -34,7 +34,9 @@ func sessionRows(sessions []client.Session) (rows []row) {
 	// A helper stands under its parent, unless it needs input.
 	grouped := map[string]protocol.SessionState{}
 	for _, s := range sessions {
-		if grouped[s.Address] = s.State; s.State != protocol.NeedsInput && grouped[s.Parent] != "" {
+		if grouped[s.Address] = s.State; s.Stale {
+			grouped[s.Address] = protocol.Offline
+		} else if s.State != protocol.NeedsInput && grouped[s.Parent] != "" {
 			grouped[s.Address] = grouped[s.Parent]
 		}
 	}
@@ -66,8 +68,10 @@ func sessionRows(sessions []client.Session) (rows []row) {
 }
 
 func messageRows(m client.Message, first string) []row {
-	r := row{key: m.ID.String(), text: first, to: m.To, message: m}
+	r := row{key: m.Label(), text: first, to: m.To, message: m}
 	switch {
+	case m.Machine != "":
+		return []row{{key: r.key, text: first, to: m.To}} // Its id and its text are that machine's.
 	case m.State == envelope.Held:
 		r.style = urgent
 	case !m.State.Pending() && !m.State.Read():
@@ -79,7 +83,7 @@ func messageRows(m client.Message, first string) []row {
 func queueRows(queues []client.Message) (rows []row) {
 	slices.SortStableFunc(queues, func(a, b client.Message) int { return strings.Compare(a.To, b.To) })
 	for _, m := range queues {
-		rows = append(rows, messageRows(m, fmt.Sprintf("%s %s → %s, %s: %s", m.ID, m.From, m.To, envelope.Age(time.Since(m.SentAt)), m.Waiting))...)
+		rows = append(rows, messageRows(m, fmt.Sprintf("%s %s → %s, %s: %s", m.Label(), m.From, m.To, envelope.Age(time.Since(m.SentAt)), m.Why()))...)
 	}
 	return rows
 }

@@ -25,6 +25,9 @@ type Event struct {
 	Marks    *Marks          `cbor:"8,keyasint,omitempty"`
 	Task     *Task           `cbor:"9,keyasint,omitempty"`
 	DropTask protocol.TaskID `cbor:"10,keyasint,omitempty"`
+	// An Item that is Empty drops the one with its serial.
+	Item    *Item    `cbor:"11,keyasint,omitempty"`
+	Machine *Machine `cbor:"12,keyasint,omitempty"`
 }
 
 // Marks are the highest ids given out. They outlive the rows that had them.
@@ -32,6 +35,7 @@ type Marks struct {
 	Session SessionID       `cbor:"1,keyasint,omitempty"`
 	Message envelope.ID     `cbor:"2,keyasint,omitempty"`
 	Task    protocol.TaskID `cbor:"3,keyasint,omitempty"`
+	Serial  uint64          `cbor:"4,keyasint,omitempty"`
 }
 
 // Raise lifts the marks to cover e.
@@ -43,8 +47,10 @@ func (m *Marks) Raise(e Event) {
 		m.Message = max(m.Message, e.Message.ID)
 	case e.Task != nil:
 		m.Task = max(m.Task, e.Task.ID)
+	case e.Item != nil:
+		m.Serial = max(m.Serial, e.Item.Serial)
 	case e.Marks != nil:
-		m.Task = max(m.Task, e.Marks.Task)
+		m.Task, m.Serial = max(m.Task, e.Marks.Task), max(m.Serial, e.Marks.Serial)
 		m.Session, m.Message = max(m.Session, e.Marks.Session), max(m.Message, e.Marks.Message)
 	}
 }
@@ -70,6 +76,11 @@ type Session struct {
 	Helper  *Helper          `cbor:"11,keyasint,omitempty"`
 	// Notify lists the sessions that get a notice when this one next comes to rest.
 	Notify []SessionID `cbor:"12,keyasint,omitempty"`
+	// Boxed sessions are for whatever connects to Socket, which is empty once it is revoked.
+	Boxed  bool   `cbor:"13,keyasint,omitempty"`
+	Socket string `cbor:"14,keyasint,omitempty"`
+	// Machine is set in a session that stands for an address on another one.
+	Machine string `cbor:"15,keyasint,omitempty"`
 }
 
 // Agent is the program that holds an agent's session, or last held it.
@@ -169,6 +180,13 @@ type Message struct {
 	Answers []envelope.ID `cbor:"32,keyasint,omitempty"`
 	// Owed marks an agent's unanswered question, until its asker is told not to count on an answer.
 	Owed bool `cbor:"33,keyasint,omitempty"`
+
+	// Origins are the messages on another machine whose text this one has.
+	Origins []Origin `cbor:"34,keyasint,omitempty"`
+	// A message for another machine may be held there, asked to be withdrawn, or given up as a question.
+	FarHeld    bool `cbor:"35,keyasint,omitempty"`
+	Cancelling bool `cbor:"36,keyasint,omitempty"`
+	Lapsed     bool `cbor:"37,keyasint,omitempty"`
 }
 
 // Live reports whether the rules still need the message, so that it stays in

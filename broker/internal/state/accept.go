@@ -48,10 +48,13 @@ func (s *State) accept(p *sending, t terms, action ratelimit.Action, pending *me
 		s.markAnswered(*t.first, row.ID, len(text)-len(p.req.Text), len(text))
 	}
 	if !t.free {
-		p.session.bucket.Take(s.rate(p.session), s.now)
+		p.session.bucket.Take(s.rate(p.session), p.at(s.now))
 	}
 	if s.costs(p, t) {
 		s.spend(p.session)
+	}
+	if p.to.far() {
+		s.forward(p, t, stored, key)
 	}
 	key.Message = row.ID
 	s.rememberKey(p, key)
@@ -87,6 +90,9 @@ func (s *State) draft(p *sending, t terms) record.Message {
 	if from.agent() && p.call.As != "" && identity.Fold(p.call.As) != identity.Fold(from.Name) {
 		row.Via = p.call.As
 	}
+	if p.far != nil {
+		row.FromFolder, row.Via, row.Origins = p.far.Folder, p.far.Via, []record.Origin{p.far.Origin}
+	}
 	if t.answers {
 		row.Answers = []envelope.ID{p.req.ReplyTo}
 	}
@@ -98,7 +104,7 @@ func (s *State) draft(p *sending, t terms) record.Message {
 		if s.inbound(p.to) == protocol.InboundHold {
 			row.State = envelope.Held
 		}
-		if row.Owed = row.Question && p.to.agent(); s.requestedBy(&row) != nil {
+		if row.Owed = row.Question && p.to.agent() && !p.to.far(); s.requestedBy(&row) != nil {
 			row.State, row.ExpiresAt = envelope.Held, s.now.Add(approvalLife).UnixNano()
 		}
 	}
@@ -113,7 +119,8 @@ func joined(m, next record.Message) record.Message {
 	m.Hop, m.Weight = max(m.Hop, next.Hop), max(m.Weight, next.Weight)
 	m.ExpiresAt = max(m.ExpiresAt, next.ExpiresAt)
 	m.ReplyTo = cmp.Or(m.ReplyTo, next.ReplyTo)
-	m.Answers = slices.Concat(m.Answers, next.Answers)
+	m.Answers, m.Origins = slices.Concat(m.Answers, next.Answers), mergeOrigins(m.Origins, next.Origins)
+	m.Cancelling, m.Lapsed = false, false
 	m.Appends, m.Tries, m.RetryAt = m.Appends+1, 0, 0
 	if next.Question {
 		m.Question, m.Open, m.Owed, m.Answer, m.AnsweredAt = true, true, next.Owed, 0, 0
@@ -159,7 +166,9 @@ func (s *State) end(m *message, state envelope.State) *record.Message {
 func (s *State) acknowledge(p *sending, m *record.Message, key record.Key) {
 	r := protocol.Receipt{Message: s.view(where(p.call, p.session), m, ""), Appended: key.Appended, Replaces: key.Replaces}
 	if to := s.session(m.To.ID); to != nil {
-		r.ToState = to.state()
+		if !to.far() {
+			r.ToState = to.state()
+		}
 		r.Outlook, r.Note = s.outlook(to, m)
 	}
 	if p.req.Until != "" {
@@ -175,6 +184,8 @@ func (s *State) outlook(x *session, m *record.Message) (protocol.Outlook, string
 		return protocol.OutlookHeld, "held until the owner approves it"
 	case !m.State.Pending():
 		return protocol.OutlookReading, "already " + string(m.State)
+	case x.far():
+		return protocol.OutlookFar, "it goes to " + x.Machine + " through the hub, and stays queued until it is read there"
 	case len(x.readers) > 0 || s.askerWaits(m.ReplyTo) || x.state() == protocol.Listening:
 		return protocol.OutlookReading, "a reader is waiting"
 	case !x.state().Live():
@@ -182,7 +193,7 @@ func (s *State) outlook(x *session, m *record.Message) (protocol.Outlook, string
 	case x.Agent.Inbox == "":
 		return protocol.OutlookNextTurn, "it cannot be woken, and will see the message on its next turn"
 	case x.Agent.Gated:
-		return protocol.OutlookGated, "it runs with prompts off, so its host holds the doorbell until its user sets crossSessionInbound to accept"
+		return protocol.OutlookGated, "its host holds the doorbell until its user sets crossSessionInbound to accept"
 	}
 	return protocol.OutlookWaking, "it is being woken"
 }

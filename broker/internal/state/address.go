@@ -31,6 +31,9 @@ func (s *State) resolve(c *Call, caller *session, address string) (*session, err
 			Hintf("relayctl sessions lists who is there")
 	}
 	from := where(c, caller)
+	if name, machine := protocol.SplitAddress(address); machine != "" && machine == s.machine {
+		address = name
+	}
 	if err := s.survey(c, s.groups[from.Group()]); err != nil {
 		return nil, err
 	}
@@ -81,6 +84,11 @@ func (s *State) search(from identity.Place, address string) (f search) {
 	if x := s.numbered(address); x != nil {
 		return search{found: []*session{x}}
 	}
+	if strings.Contains(address, "@") {
+		if x := s.proxyNamed(from, address); x != nil {
+			return search{found: []*session{x}}
+		}
+	}
 	if s.searchScope(&f, from.Repo, s.groups[from.Group()], address); f.over() {
 		return f
 	}
@@ -97,7 +105,7 @@ func (s *State) search(from identity.Place, address string) (f search) {
 			f.groups = append(f.groups, g)
 			s.searchScope(&f, g.id, g, name)
 		default:
-			f.found = append(f.found, keep(g.sessions, func(x *session) bool { return !x.Gone && x.state().Live() })...)
+			f.found = append(f.found, keep(g.sessions, func(x *session) bool { return !x.Gone && !x.Boxed && x.state().Live() })...)
 		}
 	}
 	if !f.over() {
@@ -128,7 +136,7 @@ func (s *State) searchScope(f *search, repo uint64, g *group, name string) {
 			named = x
 		}
 	}
-	if named != nil && (!named.agent() || named.liveAgent()) {
+	if named != nil && (!named.agent() || named.liveAgent() || named.Boxed) {
 		f.found = append(f.found, named)
 		return
 	}
@@ -153,7 +161,8 @@ func (s *State) searchScope(f *search, repo uint64, g *group, name string) {
 
 // occupant returns who is meant by a worktree. Several means that it is unclear.
 func (s *State) occupant(p identity.Place, named *session) []*session {
-	all := keep(s.worktrees[p.ID], func(x *session) bool { return !x.Gone })
+	// A box is meant only by its name, wherever its socket was made.
+	all := keep(s.worktrees[p.ID], func(x *session) bool { return !x.Gone && !x.Boxed })
 	agents, shell := keep(all, (*session).liveAgent), s.defaultShell(p.ID)
 	if named == nil || named.Place.ID != p.ID {
 		named = nil
@@ -181,6 +190,9 @@ func (s *State) occupant(p identity.Place, named *session) []*session {
 
 // addressOf returns the shortest address that means x from a place.
 func (s *State) addressOf(from identity.Place, x *session) string {
+	if x.far() {
+		return strings.TrimPrefix(x.Name, from.RepoName()+"/")
+	}
 	means := func(address string) bool {
 		f := s.search(from, address)
 		return len(f.found) == 1 && f.found[0] == x

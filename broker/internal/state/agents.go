@@ -28,14 +28,22 @@ type Report struct {
 
 // Reported is an agent's session, and a ring for its hook to carry, if any.
 type Reported struct {
-	Session protocol.Session
-	Ring    *Ring
+	Session     protocol.Session
+	Ring        *Ring
+	NeedsRinger bool
 }
 
 // Agent registers an agent if need be, and applies what it reports.
 func (s *State) Agent(c *Call, r Report) (Reported, error) {
 	if err := s.TakeSurveys(c); err != nil {
 		return Reported{}, err
+	}
+	if c.Conn.Box != 0 {
+		x, err := s.boxReport(c, r)
+		if err != nil {
+			return Reported{}, err
+		}
+		return s.reported(x, r), nil
 	}
 	if r.Alone {
 		if x, _ := s.agentOf(c); x != nil {
@@ -70,12 +78,16 @@ func (s *State) Agent(c *Call, r Report) (Reported, error) {
 		}
 	}
 	s.update(c, x, r)
-	out := Reported{Session: s.sessionView(x.Place, x, x)}
+	return s.reported(x, r), nil
+}
+
+func (s *State) reported(x *session, r Report) Reported {
+	out := Reported{Session: s.sessionView(x.Place, x, x), NeedsRinger: x.Boxed && x.liveAgent() && x.box.ringer == nil}
 	if s.settle(); r.CanRing && s.owesHookRing(x) {
 		out.Ring = s.ring(x)
 		s.noteRing(out.Ring, "rung through a hook")
 	}
-	return out, nil
+	return out
 }
 
 func (s *State) hosted(p identity.Process, shared bool, conversation string) *session {
@@ -149,7 +161,7 @@ func (s *State) inheritance(c *Call, r Report, chosen string) *session {
 		candidates = keep(g.sessions, func(x *session) bool { return !x.Chosen && x.Agent.Home == c.Place.ID })
 	}
 	for _, x := range candidates {
-		if x.agent() && !x.liveAgent() && !x.Gone {
+		if x.agent() && !x.liveAgent() && !x.Gone && !x.Boxed {
 			return x
 		}
 	}
@@ -264,5 +276,6 @@ func (s *State) exit(x *session) {
 		s.writeOff(*m.Message, protocol.Gone)
 	}
 	s.dropClaims(x)
+	s.timers.stop(x.box.grace)
 	s.agenda.inboxes = append(s.agenda.inboxes, x)
 }

@@ -36,6 +36,10 @@ func (s *State) Apply(e record.Event) {
 	case e.DropTask != 0:
 		s.tasks.apply(e.DropTask, nil)
 		s.changes.sessions++
+	case e.Item != nil:
+		s.outbox.apply(e.Item)
+	case e.Machine != nil:
+		s.machines[e.Machine.Name] = e.Machine
 	case e.DropKeys != 0:
 		if x := s.session(e.DropKeys); x != nil {
 			x.keys = keyring{}
@@ -73,7 +77,10 @@ func (s *State) index(x *session) {
 		enter(s.worktrees, x.Place.ID, x)
 		s.groupOf(x.Place).enter(x)
 	}
-	if x.liveAgent() {
+	if x.far() {
+		enter(s.proxies, x.Machine, x)
+	}
+	if x.liveAgent() && !x.Boxed {
 		enter(s.processes, x.Agent.Process, x)
 	}
 	if x.serving() {
@@ -88,6 +95,7 @@ func (s *State) unindex(x *session) {
 	leave(s.names, identity.Fold(x.Name), x)
 	leave(s.worktrees, x.Place.ID, x)
 	leave(s.processes, x.Agent.Process, x)
+	leave(s.proxies, x.Machine, x)
 	s.helpers = without(s.helpers, x)
 	if g := s.groups[x.Place.Group()]; g != nil {
 		g.sessions = without(g.sessions, x)

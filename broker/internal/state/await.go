@@ -142,6 +142,8 @@ func (s *State) advance(f *follower, m *record.Message) (err error) {
 	var text string
 	shared := f.id != f.sent && f.to-f.from < m.Bytes
 	switch {
+	case m.State == envelope.Refused:
+		return farRefusal(m)
 	case !m.State.Pending() && !m.State.Read():
 		return protocol.Errorf(endCode(m), "%s ended unread", m.ID).About(m.ID)
 	case m.State == envelope.Held, f.id == f.sent && (f.until == protocol.UntilAnswered || !m.State.Read()):

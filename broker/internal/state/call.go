@@ -13,6 +13,8 @@ import (
 type Conn struct {
 	// Ancestry is the peer's process and then its ancestors.
 	Ancestry []identity.Process
+	// Box is set instead for a connection to a session's own socket.
+	Box record.SessionID
 
 	closed bool
 	leases map[envelope.ID]*message
@@ -36,7 +38,7 @@ type Call struct {
 	Surveys []Survey
 	// Recalled is what history said of the messages that the call concerns.
 	Recalled []Recalled
-	// Verdict is what the call's gate said, and Checked is set once its helper has been found possible.
+	// Verdict is what the call's gate said, and Checked is set once its helper or machine has been found possible.
 	Verdict *Verdict
 	Checked bool
 	// Agent is set once the caller has been found to be one.
@@ -65,6 +67,8 @@ type Need struct {
 	Message envelope.ID
 	Gate    *Gate
 	Helper  *record.Helper
+	// Machine has to be looked up at the hub.
+	Machine string
 }
 
 func (*Need) Error() string { return "the call needs more facts" }
@@ -147,6 +151,7 @@ func (s *State) Disconnect(conn *Conn) {
 	conn.closed = true
 	s.letGo(conn, func(*Call) bool { return true })
 	conn.follows = nil
+	s.leaveBox(conn)
 }
 
 // Abandon ends the wait and the leases of the calls that have c's token.

@@ -11,6 +11,9 @@ import (
 
 // agentOf returns the agent that the caller runs under, or nil for a shell.
 func (s *State) agentOf(c *Call) (*session, error) {
+	if c.Conn.Box != 0 {
+		return s.boxOf(c)
+	}
 	for _, p := range c.Conn.Ancestry {
 		hosted := s.processes[p]
 		if len(hosted) == 0 {
@@ -133,8 +136,8 @@ func (s *State) owner(c *Call, command string, loosens bool) (*session, error) {
 }
 
 // Owner refuses any caller but the owner.
-func (s *State) Owner(c *Call, command string) error {
-	_, err := s.owner(c, command, false)
+func (s *State) Owner(c *Call, command string, loosens bool) error {
+	_, err := s.owner(c, command, loosens)
 	return err
 }
 

@@ -81,7 +81,7 @@ func (s *State) considerRinging(x *session) {
 	case x.Agent.Inbox == "":
 		b.due = true
 	default:
-		s.out.Rings = append(s.out.Rings, s.ring(x))
+		s.dispatch(x, s.ring(x))
 	}
 }
 
@@ -160,7 +160,7 @@ func (s *State) RingByHand(c *Call, req protocol.NameRequest, done func(protocol
 		x.bell = bell{}
 		r := s.ring(x)
 		r.done = done
-		s.out.Rings = append(s.out.Rings, r)
+		s.dispatch(x, r)
 		return
 	}
 	done(result, err)
@@ -170,6 +170,8 @@ func (s *State) RingByHand(c *Call, req protocol.NameRequest, done func(protocol
 func (s *State) waiting(m *message) string {
 	x := s.session(m.To.ID)
 	switch {
+	case machineOf(m.To) != "":
+		return s.farWaiting(m.Message)
 	case s.requestedBy(m.Message) != nil && x.Helper.Fork:
 		return "held: asks to start a " + string(x.Helper.Host) + " helper, with its uncommitted changes"
 	case s.requestedBy(m.Message) != nil:

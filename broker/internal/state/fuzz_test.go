@@ -1,8 +1,11 @@
 package state
 
 import (
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/fxamacker/cbor/v2"
 
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/envelope"
@@ -10,6 +13,39 @@ import (
 	"github.com/relay/relay/internal/config"
 	"github.com/relay/relay/protocol"
 )
+
+// Whatever another machine sends, a reader gets only clean text within the limits, from that machine.
+func FuzzArrival(f *testing.F) {
+	for _, item := range []record.Item{
+		{Serial: 1, Mail: &record.Mail{From: "shop/api", FromKind: envelope.Agent, To: "a", Text: "hello", Hop: 1, ExpiresAt: 2e18}},
+		{Serial: 2, Status: &record.Status{Origin: record.Origin{ID: 1, SentAt: 1e18}, State: envelope.Refused, Reason: protocol.InFlight}},
+		{Serial: 3, Cancel: &record.Origin{ID: 1}},
+	} {
+		data, _ := cbor.Marshal([]record.Item{item})
+		f.Add(data)
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var items []*record.Item
+		if cbor.Unmarshal(data, &items) != nil {
+			return
+		}
+		s, now := New(config.Default()), time.Unix(1e9, 0)
+		s.Step(now, func() {
+			s.SetMachine("here")
+			c := &Call{Conn: &Conn{}, Caller: protocol.Caller{As: "a"}, Checked: true}
+			s.Send(c, protocol.SendRequest{To: "b@far", Text: "question", Ask: true}, func(protocol.Receipt, error) {})
+			_ = s.Receive(&Call{Conn: &Conn{}}, "far", items) // It may need history.
+			s.Recv(c, protocol.RecvRequest{}, func(d protocol.Delivery, _ error) {
+				for _, m := range d.Messages {
+					clean, err := envelope.Clean(m.Text)
+					if err != nil || strings.Contains(clean, "\r") || m.Hop < 1 || m.Hop > 4 || !strings.HasSuffix(m.From, "@far") || strings.Count(m.From, "@") != 1 {
+						t.Fatalf("the reader got %+v", m)
+					}
+				}
+			})
+		})
+	})
+}
 
 // Whatever folders, branches and names are called, the address that relay prints
 // for a session means that session, and no address reaches the sender or makes a mailbox.

@@ -36,6 +36,9 @@ func (s *State) gate(event config.GateEvent, x *session, place identity.Place) *
 	if !s.settings.Gated(event) {
 		return nil
 	}
+	if x.Boxed {
+		place.Path = "" // Its files may be the box's own work, which must not run outside it.
+	}
 	return &Gate{Event: event, Session: x.Name, Worktree: place.Path, Group: place.Group(), session: x}
 }
 

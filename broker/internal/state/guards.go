@@ -11,7 +11,7 @@ import (
 func (s *State) termsOf(p *sending) (terms, error) {
 	t, from := terms{link: p.origin}, p.session
 	if p.req.ReplyTo != 0 {
-		parent, err := s.visible(p.call, from, p.req.ReplyTo)
+		parent, err := s.visible(p.call, nil, p.req.ReplyTo) // Whose it is has been checked.
 		if err != nil {
 			return t, err
 		}
@@ -26,12 +26,19 @@ func (s *State) termsOf(p *sending) (terms, error) {
 			}
 		}
 	}
+	if p.far != nil {
+		t.depth = p.origin.depth
+	}
 	t.hop, _ = ratelimit.Next(t.depth, s.settings.MaxHops)
 	if t.free = t.answers && !p.req.Ask; t.free {
 		t.hop = min(t.hop, s.settings.MaxHops)
 	}
 	back := s.pairs[pairKey{p.to.ID, from.ID}]
-	t.weightless = t.free || !p.req.Ask && back != nil && back.open != nil
+	progress := back != nil && back.open != nil
+	if p.far != nil {
+		progress = p.far.Progress && s.askedOf(p.to, from.Machine)
+	}
+	t.weightless = t.free || !p.req.Ask && progress
 	return t, nil
 }
 
@@ -52,16 +59,16 @@ func (s *State) checkGuards(p *sending, t terms) error {
 	case s.inbound(to) == protocol.InboundRefuse || s.reach(to) == protocol.ReachOff:
 		return protocol.Errorf(protocol.Refused, "%s takes no messages", to.Name).Hintf("that is its policy, which only the owner can change")
 	case t.free:
-		return nil
+		return s.checkFar(p)
 	}
-	err := s.checkHop(from, t.depth)
+	err := cmp.Or(s.checkFar(p), s.checkHop(from, t.depth))
 	if err == nil && s.costs(p, t) {
 		err = s.checkAllowance(from)
 	}
 	if err == nil && p.req.Until != "" && !t.answers && s.closesCircle(from, to) {
 		err = errDeadlock(to)
 	}
-	return cmp.Or(err, s.checkRate(from, s.now))
+	return cmp.Or(err, s.checkRate(from, p.at(s.now)))
 }
 
 // originOf returns where in its chain a sender stands.
@@ -111,9 +118,9 @@ func (s *State) checkRate(from *session, at time.Time) error {
 	return e.Hintf("wait %s, or put more into each message", e.RetryAfter.Duration().Round(time.Millisecond))
 }
 
-// costs reports whether the send counts against an allowance.
+// costs reports whether the send counts against an allowance. A far sender's is on its own machine.
 func (s *State) costs(p *sending, t terms) bool {
-	return p.session.agent() && !t.free && (!p.req.Ask || p.to.agent())
+	return p.session.agent() && p.far == nil && !t.free && (!p.req.Ask || p.to.agent() || p.to.far())
 }
 
 // spent returns how much of its allowance x has used. A fresh start refills it

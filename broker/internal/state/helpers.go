@@ -68,7 +68,7 @@ func (s *State) requestHelper(c *Call, parent *session, req protocol.SpawnReques
 		h.Stage = protocol.HelperRequested
 	}
 	origin, err := s.originOf(parent, req.NewChain)
-	err = cmp.Or(err, s.checkHelperName(c, h), s.checkHelperLimits(parent, h), s.checkHop(parent, origin.depth),
+	err = cmp.Or(err, s.checkHelperLimits(parent, h), s.checkHelperName(c, h), s.checkHop(parent, origin.depth),
 		s.checkAllowance(parent), s.checkRate(parent, s.now), s.checkRoom(req.Prompt, len(req.Prompt)+len(blankPrompt), nil))
 	if err != nil {
 		return nil, err
@@ -128,6 +128,8 @@ func (s *State) checkHelperLimits(parent *session, h *record.Helper) error {
 	own := keep(all, func(x *session) bool { return x.Helper.Parent == parent.ID })
 	switch {
 	case !h.ByAgent:
+	case parent.Boxed:
+		return protocol.Errorf(protocol.Forbidden, "%s is in a box, and a helper would run outside it", parent.Name).Hintf("ask your user to start one")
 	case s.settings.SpawnPolicy == protocol.SpawnOff:
 		return protocol.Errorf(protocol.Forbidden, "agents may not start helpers (spawn_policy is off)").Hintf("ask your user to start one")
 	case s.reach(parent) == protocol.ReachSelf:

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"errors"
 	"strings"
 
 	"github.com/relay/relay/broker/internal/record"
@@ -44,9 +45,10 @@ func (s *State) Sessions(c *Call, req protocol.SessionsRequest) (list protocol.S
 		return list, err
 	}
 	from := where(c, viewer)
+	list.Linked = s.machine != "" && !req.Peers
 	s.sessions.Ascend(record.SessionID(req.After+1), func(id record.SessionID, x *session) bool {
 		peer := x != viewer && x.Place.Group() == from.Group() && x.state().Live()
-		if x.Gone || c.Agent && !s.reaches(viewer, x) || req.Peers && !peer {
+		if x.Gone || x.far() || c.Agent && !s.reaches(viewer, x) || req.Peers && !peer {
 			return true
 		}
 		if list.Sessions = append(list.Sessions, s.sessionView(from, viewer, x)); len(list.Sessions) == PageSize {
@@ -141,14 +143,18 @@ func (s *State) named(c *Call, caller *session, address string) (*session, error
 
 // local is named for a command that works only on this machine.
 func (s *State) local(c *Call, caller *session, address string) (*session, error) {
-	return s.named(c, caller, address)
+	x, err := s.named(c, caller, address)
+	if _, machine := protocol.SplitAddress(address); err == nil && x.far() || errors.Is(err, protocol.UnknownSession) && machine != "" && machine != s.machine {
+		return nil, protocol.Errorf(protocol.Usage, "%s is on another machine, and this works only for a session here", address)
+	}
+	return x, err
 }
 
 // Present turns rows into a list for the caller. A list shows an agent none of
 // its unread text, which would otherwise reach it without counting as a hop.
 func (s *State) Present(c *Call, entries []record.Entry, next envelope.ID) (protocol.MessageList, error) {
 	viewer, err := s.inspector(c)
-	list := protocol.MessageList{Next: next}
+	list := protocol.MessageList{Next: next, Linked: s.machine != ""}
 	if err != nil {
 		return list, err
 	}

@@ -20,6 +20,8 @@ type sending struct {
 	// The sender is wait.session.
 	to     *session
 	parked bool
+	// far is set if the send comes from another machine.
+	far *record.Mail
 
 	// origin is where in its chain the sender stood when the send arrived.
 	origin link
@@ -101,7 +103,7 @@ func (s *State) findRecipient(p *sending) (err error) {
 		if reach := s.reach(from); reach == protocol.ReachSelf {
 			return errReach(from, reach)
 		}
-		p.to, err = s.resolve(c, from, p.req.To)
+		p.to, err = s.recipient(c, from, p.req.To)
 		return err
 	}
 	parent, err := s.visible(c, from, p.req.ReplyTo)
@@ -164,7 +166,14 @@ func (s *State) attempt(p *sending) {
 		choice == protocol.Replace && len(pending.Answers) > 0: // Its asker has yet to see it.
 		choice = protocol.Append
 	}
-	switch action := p.slotState(pending).Decide(choice); action {
+	action := p.slotState(pending).Decide(choice)
+	if p.far != nil && action == ratelimit.Linger {
+		// The hub's queue cannot wait for a reader, so more text goes past the part that is being read.
+		if action = ratelimit.Refuse; choice == protocol.Append || choice == protocol.Replace {
+			action = ratelimit.Take
+		}
+	}
+	switch action {
 	case ratelimit.Refuse:
 		s.refuse(p, errInFlight(p, pending))
 	case ratelimit.Linger:
@@ -179,6 +188,14 @@ func (s *State) attempt(p *sending) {
 	default:
 		s.accept(p, t, action, pending)
 	}
+}
+
+// at returns the moment at which the send counts against its sender's rate.
+func (p *sending) at(now time.Time) time.Time {
+	if p.far != nil {
+		return time.Unix(0, p.session.sentAt)
+	}
+	return now
 }
 
 func (p *sending) key() pairKey { return pairKey{p.session.ID, p.to.ID} }

@@ -47,6 +47,12 @@ type State struct {
 	// helpers holds those that have not ended.
 	helpers []*session
 
+	// machine is this one's name while it is linked. proxies and machines are by the others' names.
+	machine  string
+	proxies  map[string][]*session
+	machines map[string]*record.Machine
+	outbox   outbox
+
 	changes  changes
 	watchers []*watcher
 	timers   timers
@@ -65,6 +71,8 @@ type Output struct {
 	// Gates are idle gates, for Judged, and Launches helpers to start, for Launched.
 	Gates    []*Gate
 	Launches []*record.Session
+	// Machines are those for which there are new items.
+	Machines []string
 	// Agents is set when the live agents have changed.
 	Agents bool
 	// Bytes is roughly the size of the events.
@@ -91,6 +99,9 @@ type session struct {
 	owed           []*message
 	watchers       []*restWatcher
 	launchWatchers []*wait
+	box            box
+	// sentAt is when the latest mail of a proxy was sent, by its own machine's clock.
+	sentAt int64
 	// recent holds an agent's latest deliveries.
 	recent []*record.Message
 	// cutShort is set when the last delivery left mail behind for lack of room.
@@ -148,16 +159,20 @@ func New(settings config.Settings) *State {
 		followers:     map[envelope.ID][]*follower{},
 		tasks:         newTaskLists(),
 		claimers:      map[uint64][]*claimer{},
+		proxies:       map[string][]*session{},
+		machines:      map[string]*record.Machine{},
+		outbox:        outbox{items: map[string]*btree.Map[uint64, *record.Item]{}},
 	}
 }
 
 // Start takes up the work that no request brings. It runs within a Step.
 func (s *State) Start() {
 	s.changes.run = s.now.UnixNano()
-	s.bells = uint64(s.now.Unix()) % 1_000_000
+	s.bells = uint64(s.now.UnixMilli()) % 1_000_000_000
 	s.tidyLater(0)
 	for _, x := range s.sessions.Values() {
 		x.bell.news = true
+		s.doubtBox(x)
 		s.agenda.inboxes = append(s.agenda.inboxes, x)
 	}
 }
@@ -209,8 +224,13 @@ func (s *State) emit(e record.Event) {
 	const rowBytes = 128
 	s.out.Events = append(s.out.Events, e)
 	s.out.Bytes += rowBytes
-	if e.Text != nil {
+	switch {
+	case e.Text != nil:
 		s.out.Bytes += len(e.Text.Text)
+	case e.Task != nil:
+		s.out.Bytes += len(e.Task.Title) + len(e.Task.Result)
+	case e.Item != nil:
+		s.out.Bytes += int(weigh(e.Item))
 	}
 	s.Apply(e)
 }
@@ -229,12 +249,16 @@ func (s *State) putGuard(row record.Guard) {
 // putMessage stores row, and puts on the agenda whoever may be waiting for it.
 func (s *State) putMessage(row record.Message) *record.Message {
 	was := s.message(row.ID)
+	// That it has arrived is no news to its sender, and neither is its answer, which travels as mail.
+	news := was == nil && row.State == envelope.Held || was != nil && was.State.Pending() && was.State != row.State
 	s.changes.note(change{&row, was != nil && was.Appends < row.Appends})
 	s.emit(record.Event{Message: &row})
 	if len(s.followers[row.ID]) > 0 {
 		s.agenda.followed = append(s.agenda.followed, &row)
 	}
-	s.stir(&row)
+	if s.stir(&row); news {
+		s.report(&row)
+	}
 	return &row
 }
 
@@ -270,6 +294,8 @@ func (x *session) liveAgent() bool { return x.agent() && x.Agent.State != protoc
 
 func (x *session) state() protocol.SessionState {
 	switch {
+	case x.Boxed && x.Agent.State == protocol.Offline && len(x.readers) > 0:
+		return protocol.Idle // A script in a box, which has no hooks.
 	case x.agent():
 		return x.Agent.State
 	case len(x.readers) > 0 || x.leased > 0: // A steady reader holds a lease between two waits.

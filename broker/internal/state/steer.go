@@ -23,6 +23,11 @@ func (s *State) Cancel(c *Call, req protocol.IDRequest) (envelope.Message, error
 	case !row.State.Pending():
 		err = protocol.Errorf(protocol.Refused, "%s is already %s, so it cannot be withdrawn", row.ID, row.State).About(row.ID).
 			Hintf("send a correction instead")
+	case machineOf(row.To) != "" && s.machine != "":
+		row = s.askToCancel(s.message(row.ID))
+	case machineOf(row.To) != "":
+		s.askToCancel(s.message(row.ID)) // In case it is linked again.
+		row = s.end(s.message(row.ID), envelope.Cancelled)
 	case s.message(row.ID).lease != nil:
 		err = protocol.Errorf(protocol.InFlight, "%s is being read at this moment, so it cannot be withdrawn", row.ID).About(row.ID).
 			Hintf("send a correction instead")
@@ -89,6 +94,9 @@ func (s *State) held(c *Call, command string, id envelope.ID, wanted envelope.St
 		return nil, nil, err
 	}
 	row, err := s.visible(c, x, id)
+	if err == nil && machineOf(row.To) != "" {
+		return nil, nil, protocol.Errorf(protocol.Usage, "%s is for another machine, and only the owner there can %s it", id, command)
+	}
 	if err == nil && row.State != envelope.Held && row.State != wanted {
 		err = protocol.Errorf(protocol.Usage, "%s is %s, not held", id, row.State).About(id).Hintf("relayctl queues shows what is held")
 	}
@@ -160,23 +168,31 @@ func setting[T ~string](old, wanted T) T {
 // Forget removes a session that nobody is behind. Its unread mail is cancelled,
 // and stays in history.
 func (s *State) Forget(c *Call, req protocol.NameRequest) (protocol.Session, error) {
-	x, err := s.target(c, "forget", false, req.Name)
+	x, err := s.owner(c, "forget", false)
+	if err == nil {
+		x, err = s.named(c, x, req.Name)
+	}
 	if err != nil {
 		return protocol.Session{}, err
 	}
 	if x.inUse() {
-		return protocol.Session{}, protocol.Errorf(protocol.Refused, "%s is in use, so it cannot be forgotten", x.Name).Hintf("stop it first")
+		return protocol.Session{}, protocol.Errorf(protocol.Refused, "%s is in use, so it cannot be forgotten", x.Name).Hintf("stop it first, or remove its socket")
 	}
 	view := s.sessionView(c.Place, nil, x)
 	s.forget(x)
 	return view, nil
 }
 
-func (x *session) inUse() bool { return x.state().Live() || len(x.waits) > 0 || x.serving() }
+func (x *session) inUse() bool {
+	return x.state().Live() || len(x.waits) > 0 || x.serving() || x.Socket != ""
+}
 
 func (s *State) forget(x *session) {
 	s.releaseWaitsOn(x, protocol.Errorf(protocol.Gone, "%s was forgotten", x.Name))
 	for _, m := range slices.Clone(x.inbox) {
+		if x.far() {
+			s.askToCancel(m)
+		}
 		s.end(m, envelope.Cancelled)
 	}
 	s.dropClaims(x)

@@ -82,6 +82,12 @@ func (s *State) writeOff(row record.Message, code protocol.Code) {
 	if asker == nil {
 		return
 	}
+	if asker.far() {
+		for _, o := range row.Origins {
+			s.postStatus(asker.Machine, o, "", code)
+		}
+		return
+	}
 	name := s.nameOf(asker.Place, row.To)
 	e := protocol.Errorf(code, "%s read %s and went idle without answering", name, row.ID)
 	if code == protocol.Gone {

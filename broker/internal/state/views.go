@@ -37,6 +37,12 @@ func (s *State) view(from identity.Place, m *record.Message, text string) envelo
 		Answers: m.Answers, Cause: m.Cause, Answer: m.Answer, Reason: string(m.Reason), Repeats: m.Repeats, Tries: m.Tries,
 		DeliveredAt: moment(m.DeliveredAt), AnsweredAt: moment(m.AnsweredAt), EndedAt: moment(m.EndedAt),
 	}
+	if len(m.Origins) > 0 {
+		v.SentAt = moment(max(1, min(m.SentAt, m.Origins[0].SentAt)))
+	}
+	if m.FarHeld && m.State.Pending() {
+		v.State = envelope.Held
+	}
 	for _, r := range m.Rings {
 		v.Rings = append(v.Rings, envelope.Ring{At: moment(r.At), Outcome: r.Outcome})
 	}
@@ -66,6 +72,9 @@ func (s *State) sessionView(from identity.Place, viewer, x *session) protocol.Se
 		Repo: x.Place.RepoName(), Worktree: x.Place.Path, Branch: x.Place.Branch,
 		Host: x.Agent.Host, Hooks: x.Agent.Hooks, Gated: x.Agent.Gated,
 		Depth: s.depth(x), Spent: s.spent(x), Inbound: s.inbound(x), Reach: s.reach(x), ActiveAt: moment(x.activeAt),
+	}
+	if viewer == nil || !viewer.agent() {
+		v.Socket = x.Socket
 	}
 	if x.serving() {
 		v.Attach = x.Helper.Attach

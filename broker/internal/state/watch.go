@@ -2,6 +2,7 @@ package state
 
 import (
 	"slices"
+	"time"
 
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/envelope"
@@ -59,8 +60,14 @@ func (c *changes) version() protocol.Version {
 	return protocol.Version{Run: c.run, Sessions: c.sessions, Messages: c.messages}
 }
 
+// Version returns a number that rises with every change.
+func (s *State) Version() uint64 { return s.changes.sessions + s.changes.messages }
+
 // Changes returns the number of message rows written in this run.
 func (s *State) Changes() uint64 { return s.changes.messages }
+
+// farLook is how long a watcher goes without a reason to look at the other machines, which send no events.
+const farLook = 2 * time.Second
 
 type watcher struct {
 	wait
@@ -84,6 +91,9 @@ func (s *State) Watch(c *Call, req protocol.WatchRequest, done func(protocol.Cha
 	}
 	s.park(&w.wait)
 	s.watchers = append(s.watchers, w)
+	if s.machine != "" {
+		w.timer = s.after(farLook, func() { s.changes.sessions++ })
+	}
 }
 
 func (s *State) wakeWatchers() {

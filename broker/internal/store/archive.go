@@ -15,7 +15,7 @@ import (
 	"github.com/relay/relay/broker/internal/record"
 )
 
-// The archive's tables. The first five hold sealed events, and the next three
+// The archive's tables. The first seven hold sealed events, and the next three
 // are indexes whose keys say it all.
 var (
 	tableSessions = []byte("sessions")   // session
@@ -23,12 +23,14 @@ var (
 	tableKeys     = []byte("keys")       // session, place in its ring
 	tableMessages = []byte("messages")   // message, then rowMeta or rowText
 	tableTasks    = []byte("tasks")      // task
+	tableItems    = []byte("outbox")     // serial
+	tableMachines = []byte("machines")   // machine
 	indexLive     = []byte("live")       // message
 	indexSession  = []byte("by-session") // session, message
 	indexChain    = []byte("by-chain")   // first message, message
 	tableHead     = []byte("head")       // one row, under the table's own name
 
-	eventTables = [][]byte{tableSessions, tableGuards, tableKeys, tableMessages, tableTasks}
+	eventTables = [][]byte{tableSessions, tableGuards, tableKeys, tableMessages, tableTasks, tableItems, tableMachines}
 	allTables   = slices.Concat(eventTables, [][]byte{indexLive, indexSession, indexChain, tableHead})
 )
 
@@ -198,6 +200,10 @@ func placeOf(e record.Event) (key rowKey, ok bool) {
 		return rowKey{3, uint64(e.Text.ID), rowText}, true
 	case e.Task != nil:
 		return rowKey{4, uint64(e.Task.ID), 0}, true
+	case e.Item != nil:
+		return rowKey{5, e.Item.Serial, 0}, true
+	case e.Machine != nil:
+		return rowKey{6, e.Machine.ID, 0}, true
 	}
 	return key, false
 }
@@ -221,6 +227,8 @@ func (w *write) apply(events []record.Event) error {
 			err = w.dropSession(e.DropKeys, tableKeys)
 		case e.DropTask != 0:
 			err = w.tx.Bucket(tableTasks).Delete(keyOf(uint64(e.DropTask), 0))
+		case e.Item != nil && e.Item.Empty():
+			err = w.tx.Bucket(tableItems).Delete(keyOf(e.Item.Serial, 0))
 		case ok && last[key] == i:
 			if e.Message != nil {
 				err = w.index(e.Message)

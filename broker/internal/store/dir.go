@@ -56,11 +56,15 @@ func (d Dir) readFormat() (int, error) {
 }
 
 func (d Dir) writeFormat() error {
-	draft := d.format() + ".new"
-	if err := writeDurably(draft, fmt.Appendf(nil, "relay store format %d\n", Format)); err != nil {
+	return Replace(d.format(), fmt.Appendf(nil, "relay store format %d\n", Format))
+}
+
+// Replace puts a private file in place, whole and on disk, or leaves the old one.
+func Replace(path string, data []byte) error {
+	if err := writeDurably(path+".new", data); err != nil {
 		return err
 	}
-	return renameDurably(draft, d.format())
+	return renameDurably(path+".new", path)
 }
 
 // CheckRoom tries whether the store's folder takes a new file of some size.

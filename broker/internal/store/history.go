@@ -196,7 +196,7 @@ func (a *archive) load(visit func(record.Event)) error {
 	marks := a.head.Marks
 	visit(record.Event{Marks: &marks})
 	return a.scan(func(tx *bolt.Tx) error {
-		for _, table := range [][]byte{tableSessions, tableGuards, tableKeys, tableTasks} {
+		for _, table := range [][]byte{tableSessions, tableGuards, tableKeys, tableTasks, tableItems, tableMachines} {
 			if err := eachEvent(tx.Bucket(table), visit); err != nil {
 				return err
 			}

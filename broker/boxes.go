@@ -1,0 +1,184 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/relay/relay/broker/internal/record"
+	"github.com/relay/relay/broker/internal/state"
+	"github.com/relay/relay/protocol"
+)
+
+// A box's limits. It earns boxTokens a second, and can save as many. A read from
+// its socket, of up to 16 KiB, costs one, and a request or a connection boxCost.
+const (
+	boxConnections, boxRequests = 64, 256
+	boxTokens, boxCost          = 1000, 4
+)
+
+// A box is a socket on which every caller is one agent session.
+type box struct {
+	session record.SessionID
+	door    *door
+	// ctx ends when the socket is revoked.
+	ctx    context.Context
+	revoke context.CancelFunc
+	budget *rate.Limiter
+	open   atomic.Int32
+}
+
+// throttled is a box's connection. A box that is over its budget is read more slowly, so nothing is refused or lost.
+type throttled struct {
+	net.Conn
+	box *box
+}
+
+func (t throttled) Read(p []byte) (int, error) {
+	if err := t.box.budget.Wait(t.box.ctx); err != nil {
+		return 0, err
+	}
+	return t.Conn.Read(p)
+}
+
+// addBox serves a door that is open.
+func (e *engine) addBox(id record.SessionID, d *door) {
+	b := &box{session: id, door: d, budget: rate.NewLimiter(boxTokens, boxTokens)}
+	b.ctx, b.revoke = context.WithCancel(e.running)
+	e.dropBox(id)
+	e.boxes[id] = b
+	go func() {
+		for b.budget.WaitN(b.ctx, boxCost) == nil {
+			select {
+			case conn := <-d.arrivals:
+				e.meetBoxed(b, conn)
+			case <-b.ctx.Done():
+			}
+		}
+	}()
+}
+
+// meetBoxed asks nothing of the peer: its uid and pid may be another system's.
+func (e *engine) meetBoxed(b *box, conn net.Conn) {
+	key := -int(b.session)
+	if !e.crowd.enter(key, boxConnections) {
+		turnAway(conn, "Maximum Connections Exceeded")
+		return
+	}
+	p := &peer{engine: e, pid: key, box: b, conn: state.Conn{Box: b.session}, open: &b.open, most: boxRequests}
+	p.unhook = context.AfterFunc(b.ctx, func() {
+		if e.running.Err() == nil { // An engine that is closing sends its last answers first.
+			_ = conn.Close()
+		}
+	})
+	e.bus.Serve(throttled{conn, b}, p)
+}
+
+func (e *engine) dropBox(id record.SessionID) {
+	if b := e.boxes[id]; b != nil {
+		b.door.close()
+		b.revoke()
+		delete(e.boxes, id)
+	}
+}
+
+// openBoxes listens again on each socket that is missing: at the start, and after a cleaner has removed one.
+func (e *engine) openBoxes() (trouble []string) {
+	e.changing.Lock()
+	defer e.changing.Unlock()
+	rows, _ := query(e.loop, (*state.State).Boxes)
+	for _, row := range rows {
+		var err error
+		if b := e.boxes[row.ID]; b != nil && b.door.missing() {
+			err = b.door.listen()
+		} else if b == nil {
+			var d *door
+			if d, err = openDoor(row.Socket, 0o666); err == nil {
+				e.addBox(row.ID, d)
+			}
+		}
+		if err != nil {
+			trouble = append(trouble, "the socket of "+row.Name+": "+err.Error())
+		}
+	}
+	e.hasBoxes.Store(len(rows) > 0)
+	return trouble
+}
+
+func (e *engine) keepBoxes() {
+	for tick := time.Tick(2 * time.Second); ; {
+		select {
+		case <-e.running.Done():
+			return
+		case <-tick:
+			if e.hasBoxes.Load() {
+				e.openBoxes() // doctor tells of any that cannot be opened.
+			}
+		}
+	}
+}
+
+func (r request) socket(req protocol.SocketRequest) (none protocol.Session, err error) {
+	old, err := atOnce((*state.State).CheckBox)(r, req)
+	if err != nil {
+		return none, err
+	}
+	r.changing.Lock()
+	defer r.changing.Unlock()
+	var d *door
+	if req.Path = filepath.Clean(req.Path); !req.Remove && (old == nil || old.Socket != req.Path || r.boxes[old.ID] == nil) {
+		if d, err = r.openBoxDoor(req.Path); err != nil {
+			return none, err
+		}
+	}
+	row, err := atOnce((*state.State).SetBox)(r, req)
+	switch {
+	case err != nil && d != nil:
+		d.close()
+		fallthrough
+	case err != nil:
+		return none, err
+	case req.Remove:
+		r.dropBox(row.ID)
+	case d != nil:
+		r.addBox(row.ID, d)
+		r.hasBoxes.Store(true)
+	}
+	return atOnce((*state.State).View)(r, row.ID)
+}
+
+// openBoxDoor refuses a folder that, once mounted, would give the box more than its socket.
+func (e *engine) openBoxDoor(path string) (*door, error) {
+	dir := filepath.Dir(path)
+	if info, err := os.Stat(path); !filepath.IsAbs(path) || err == nil && info.IsDir() {
+		return nil, protocol.Errorf(protocol.Usage, "%s is not the absolute path of a socket", path).Hintf("give --path DIR/relay.sock")
+	}
+	err := os.MkdirAll(dir, 0o755)
+	real, missing := filepath.EvalSymlinks(dir)
+	if err = errors.Join(err, missing); err != nil {
+		return nil, protocol.Errorf(protocol.Usage, "%v", err)
+	}
+	held := []string{string(e.home), e.Socket}
+	for _, b := range e.boxes {
+		if other, err := filepath.EvalSymlinks(b.door.path); err == nil {
+			held = append(held, other)
+		}
+	}
+	for _, private := range held {
+		if strings.HasPrefix(private+"/", strings.TrimSuffix(real, "/")+"/") {
+			return nil, protocol.Errorf(protocol.Usage, "mounting %s would also give the box %s", dir, private).Hintf("give each socket a folder of its own")
+		}
+	}
+	d, err := openDoor(path, 0o666)
+	if err != nil {
+		return nil, protocol.Errorf(protocol.Usage, "%v", err).Hintf("choose another path")
+	}
+	return d, nil
+}

@@ -1,0 +1,115 @@
+package integration
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+	"testing"
+
+	"github.com/relay/relay/client"
+	"github.com/relay/relay/integration/rig"
+	"github.com/relay/relay/protocol"
+)
+
+// boxed makes a socket for the session "box", and returns how to run relayctl on it.
+func boxed(w *rig.World) func(args ...string) rig.Cmd {
+	w.Run("api", "socket", "box", "--path", "../mount/relay.sock").OK()
+	return func(args ...string) rig.Cmd {
+		return rig.Cmd{Dir: "web", Args: args, Env: []string{"RELAY_SOCKET=" + w.Path("mount/relay.sock"), "RELAY_SESSION=web-shell"}}
+	}
+}
+
+func TestWhateverConnectsToABoxsSocketIsThatAgentAndNothingElse(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t, `spawn_policy = "allow"`)
+	in := boxed(w)
+	w.Run("web", "join").OK()
+	w.Run("api", "send", "web", "private").OK()
+	rig.Equal(t, "its mail", w.Exec(in("recv")).OK(), "")
+	w.Exec(in("recv", "--as", "web-shell")).Fails(protocol.Forbidden)
+	w.Exec(in("show", "m1")).Fails(protocol.UnknownMessage)
+	w.Exec(in("cancel", "m1")).Fails(protocol.UnknownMessage)
+	rig.Lacks(t, w.Exec(in("log")).OK()+w.Exec(in("queues")).OK()+w.Exec(in("sessions", "--json")).OK(), "private", "relay.sock")
+	rig.Lacks(t, w.Exec(in("doctor")).Out, string(w.Home))
+	sent := rig.One[client.Message](w.Exec(in("send", "web", "hello", "--as", "api-shell", "--json")))
+	rig.Equal(t, "the sender", sent.From+" "+string(sent.FromKind), "box agent")
+	for _, args := range [][]string{
+		{"stop"}, {"resume", "box"}, {"policy", "box", "--reach", "all"}, {"approve", "m1"}, {"deny", "m1"}, {"forget", "web-shell"}, {"ring", "box"},
+		{"socket", "other", "--path", w.Path("made/relay.sock")}, {"socket", "box", "--remove"}, {"link", "nats://127.0.0.1:1", "--machine", "x"}, {"link"},
+		{"send", "web", "--new-chain", "x"}, {"spawn", "helper", "--host", "claude"},
+	} {
+		w.Exec(in(args...)).Fails(protocol.Forbidden)
+	}
+	_, err := os.Stat(w.Path("made"))
+	rig.Equal(t, "a folder that it named", os.IsNotExist(err), true)
+
+	// Outside, nobody else gets its name or its mail, and it gets no mail that is meant for a worktree.
+	w.Run("api", "recv", "--as", "box").Fails(protocol.Forbidden)
+	w.Run("api", "forget", "box").Fails(protocol.Refused)
+	outside := w.Host(protocol.Claude, "shop")
+	outside.Extra = []string{"RELAY_SESSION=box"}
+	rig.Contains(t, outside.Tools().Call("sessions", ""), "You are box-2")
+	w.Launch(in("recv", "--follow"))
+	w.UntilState("box", protocol.Idle)
+	rig.Contains(t, w.Run("web", "send", "api", "for the worktree").OK(), "to api-shell")
+}
+
+func TestABoxsSocketIsBackAfterACrashAndGoneOnceRevoked(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	in := boxed(w)
+	reader := w.Launch(in("recv", "--follow"))
+	w.UntilState("box", protocol.Idle)
+	w.Signal(syscall.SIGKILL)
+	w.Run("web", "send", "box", "after the crash", "--until-read").OK()
+	reader.UntilPrinted("after the crash")
+	rig.Must(t, os.Remove(w.Path("mount/relay.sock")))
+	w.Until("it is put back", func() bool { return w.Exec(in("whoami")).Status == 0 })
+	rig.Contains(t, w.Run("web", "socket").OK(), "box\tidle\t"+w.Path("mount/relay.sock"))
+
+	w.Run("web", "socket", "box", "--remove").OK()
+	w.Run("web", "send", "box", "after the end").OK()
+	rig.Lacks(t, reader.Wait().Out, "after the end")
+	w.Run("web", "restart").OK()
+	w.Exec(in("recv")).Fails(protocol.Unreachable)
+}
+
+func TestASocketIsRefusedWhereItWouldGiveABoxMore(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	boxed(w)
+	for _, path := range []string{"home/.relay/box.sock", "home/relay.sock", "mount/second.sock", "mount"} {
+		w.Run("api", "socket", "second", "--path", w.Path(path)).Fails(protocol.Usage)
+	}
+	w.Run("api", "join").OK()
+	w.Run("api", "socket", "api-shell", "--path", "../second/relay.sock").Fails(protocol.BadName)
+
+	// A box can write to its folder. A link that it leaves there is not followed.
+	w.Run("api", "stop").OK()
+	w.Write("secret", "mine")
+	rig.Must(t, os.Symlink(w.Path("secret"), w.Path("mount/relay.sock")))
+	rig.Contains(t, w.Run("api", "doctor").Out, "the socket of box", "is not a socket")
+	info, err := os.Stat(w.Path("secret"))
+	rig.Must(t, err)
+	rig.Equal(t, "the mode", info.Mode(), 0o700)
+}
+
+func TestABoxHasItsOwnLimitOnConnections(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	boxed(w)
+	opened := 0
+	for ; opened < 100; opened++ {
+		c, err := client.Connect(t.Context(), client.Options{Socket: w.Path("mount/relay.sock")})
+		if errors.Is(err, protocol.Limit) {
+			break
+		}
+		rig.Must(t, err)
+		t.Cleanup(func() { _ = c.Close() })
+	}
+	rig.Equal(t, "connections", opened, 64)
+	for i := range 70 {
+		w.Client("web", fmt.Sprint("outside", i))
+	}
+}

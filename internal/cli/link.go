@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/relay/relay/client"
+	"github.com/relay/relay/protocol"
+)
+
+func (a *app) linkCommand() *cobra.Command {
+	var req protocol.LinkRequest
+	files := []struct {
+		path        *string
+		flag, usage string
+	}{
+		{&req.Hub.Creds, "creds", "a NATS credentials `FILE`"},
+		{&req.Hub.NKey, "nkey", "a `FILE` with an NKey seed"},
+		{&req.Hub.CA, "ca", "trust the certificates in `FILE`, and not the system's"},
+		{&req.Hub.Cert, "cert", "the `FILE` of this machine's certificate"},
+		{&req.Hub.Key, "key", "the `FILE` of that certificate's key"},
+	}
+	cmd := &cobra.Command{
+		Use:   "link [URL --machine NAME]",
+		Short: "Join this broker to other machines, through a NATS server",
+		Example: `  relayctl link tls://hub.example.com --machine laptop --creds laptop.creds
+  relayctl send api@desk "the build is green"
+  relayctl link                   # is it connected?
+  relayctl link --remove`,
+		Long: `The hub is an ordinary NATS server or cluster with JetStream. The URL may list several
+servers, with commas, and may hold USER:PASSWORD@; "-" reads it from standard input.
+TLS is required unless the hub is on this machine.`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: a.run(func(args []string) (err error) {
+			if req.Hub.URL, err = a.optionalText(args, ""); err != nil {
+				return err
+			}
+			req.Hub.URL = strings.TrimSpace(req.Hub.URL)
+			for _, f := range files {
+				if *f.path != "" {
+					*f.path, _ = filepath.Abs(*f.path) // The broker judges it.
+				}
+			}
+			if req.Remove && req != (protocol.LinkRequest{Remove: true}) || req.Setup && req.Machine != "" {
+				return usageError("--remove goes alone, and --setup takes no --machine")
+			}
+			link, err := client.Do(a.ctx, a.client, protocol.OpLink, req)
+			if err != nil {
+				return err
+			}
+			return emit(a, link, func(l protocol.Link) string {
+				if req.Setup {
+					return "the hub has relay's streams, and machines can link to it\n"
+				}
+				return a.line("%s", l.Summary())
+			})
+		}),
+	}
+	cmd.Flags().StringVar(&req.Machine, "machine", "", "this machine's `NAME` in addresses")
+	for _, f := range files {
+		cmd.Flags().StringVar(f.path, f.flag, "", f.usage)
+	}
+	cmd.Flags().BoolVar(&req.Remove, "remove", false, "undo the link")
+	cmd.Flags().BoolVar(&req.Setup, "setup", false, "only make the hub's streams, with an administrator's credentials")
+	return cmd
+}

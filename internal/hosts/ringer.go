@@ -1,0 +1,86 @@
+package hosts
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/relay/relay/client"
+	"github.com/relay/relay/identity"
+	"github.com/relay/relay/protocol"
+)
+
+// StartRinger is for a hook inside a box, where the broker can neither see the agent nor
+// reach its inbox. The hook then exits, which leaves the ringer no descendant of the agent.
+func (h *Host) StartRinger(socket string, req protocol.AgentRequest, conversation string) error {
+	program, found := h.Find(identity.Ancestry(os.Getpid()), req.PID, true)
+	self, err := os.Executable()
+	if !found || err != nil {
+		return err
+	}
+	if !program.Inbox {
+		req.Inbox = ""
+	}
+	cmd := exec.Command(self, "ringer", "--", string(h.Name), strconv.Itoa(program.Process.PID), req.Inbox, conversation)
+	// It has none of the agent's tokens, so the host's gate applies to it as to the broker.
+	cmd.Env = []string{"HOME=" + os.Getenv("HOME"), "RELAY_SOCKET=" + socket}
+	if dir := os.Getenv(h.variable); dir != "" {
+		cmd.Env = append(cmd.Env, h.variable+"="+dir)
+	}
+	cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Setsid: true}
+	return cmd.Start()
+}
+
+// RunRinger rings an agent in a box for the broker, until the agent ends or a newer ringer takes over.
+func (h *Host) RunRinger(ctx context.Context, c *client.Client, t Target) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	go func() {
+		defer stop()
+		h.watchBoxed(ctx, c, t)
+	}()
+	req := protocol.BellRequest{Host: h.Name, Ringer: time.Now().UnixNano(), CanRing: t.Inbox != ""}
+	for {
+		bell, err := c.AwaitBell(ctx, req)
+		if err != nil {
+			return
+		}
+		limited, cancel := context.WithTimeout(ctx, 5*time.Second)
+		req.Rang, req.Failure = bell.Serial, ""
+		if err := h.Ring(limited, t, Doorbell(bell.Unread, bell.Serial)); err != nil {
+			req.Failure = err.Error()
+		}
+		cancel()
+	}
+}
+
+// watchBoxed returns when the agent has ended. Meanwhile it reports what fires no hook, once it has seen it twice.
+func (h *Host) watchBoxed(ctx context.Context, c *client.Client, t Target) {
+	events := map[protocol.SessionState]protocol.AgentEvent{protocol.Idle: protocol.AgentIdle, protocol.Busy: protocol.AgentBusy, protocol.NeedsInput: protocol.AgentNeedsInput}
+	var before, reported protocol.SessionState
+	for tick := time.Tick(500 * time.Millisecond); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+		now := h.Observe(t, "")
+		if now == protocol.Offline {
+			return
+		}
+		if now != before {
+			reported = ""
+		} else if now != reported {
+			limited, cancel := context.WithTimeout(ctx, time.Second)
+			if _, err := client.Do(limited, c, protocol.OpAgent, protocol.AgentRequest{Host: h.Name, Event: events[now]}); !errors.Is(err, protocol.Timeout) {
+				reported = now
+			}
+			cancel()
+		}
+		before = now
+	}
+}
