@@ -93,7 +93,7 @@ func (s *State) writeOff(row record.Message, code protocol.Code) {
 	if code == protocol.Gone {
 		e = protocol.Errorf(code, "%s exited without answering %s", name, row.ID)
 	}
-	e.About(row.ID).Hintf("if it answers later, the answer arrives as an ordinary message")
+	e.ID, e.Hint = row.ID, "if it answers later, the answer arrives as an ordinary message"
 	if !s.askerWaits(row.ID) && row.State.Read() {
 		s.tell(asker, e.Message+".")
 	}
