@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"context"
 	"strings"
 
 	"github.com/relay/relay/broker/internal/launch"
@@ -8,6 +9,7 @@ import (
 	"github.com/relay/relay/broker/internal/state"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/identity"
+	"github.com/relay/relay/internal/hosts"
 	"github.com/relay/relay/protocol"
 )
 
@@ -83,12 +85,23 @@ func (e *engine) lookAtHelpers() {
 	}
 }
 
+func (e *engine) interrupt(agent record.Agent) {
+	ctx, cancel := context.WithTimeout(e.running, ringTimeout)
+	defer cancel()
+	if host, err := hosts.Named(agent.Host); err == nil && agent.State != protocol.Idle {
+		if err := host.Interrupt(ctx, targetOf(agent)); err != nil {
+			e.Log.Warn().Err(err).Msg("a helper's turn could not be interrupted")
+		}
+	}
+}
+
 func (r request) dismiss(req protocol.NameRequest) (d protocol.Dismissal, err error) {
 	x, err := atOnce((*state.State).Dismiss)(r, req)
 	if err != nil {
 		return d, err
 	}
 	if x.Helper.Stage == protocol.HelperStarted {
+		r.interrupt(x.Agent)
 		if err := launch.Stop(r.running, x.Helper.Pane); err != nil {
 			return d, protocol.Errorf(protocol.Internal, "%s could not be stopped: %v", x.Name, err)
 		}

@@ -123,3 +123,11 @@ func TestInstalledCommandsWorkFromOddPathsAndFollowAMove(t *testing.T) {
 	w.Run("api", "uninstall").OK()
 	rig.Equal(t, "what is left", w.Read("home/.codex/config.toml")+w.Read("home/.codex/hooks.json"), "{}\n")
 }
+
+func TestDoctorNamesASettingThatTurnsRelayOff(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Write("home/.claude/settings.json", `{"disableAllHooks": true}`)
+	w.Run("api", "install", "claude").OK()
+	rig.Contains(t, w.Run("api", "doctor").Out, "disableAllHooks keeps relay from working")
+}

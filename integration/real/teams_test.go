@@ -52,3 +52,22 @@ func TestClaudeLeadsACodexHelper(t *testing.T) {
 func TestCodexLeadsAClaudeHelper(t *testing.T) {
 	isolate(t, func(s *stage) { s.leadsAHelper(protocol.Codex, protocol.Claude) })
 }
+
+func TestDismissEndsTheTurnOfACodexAtWork(t *testing.T) {
+	isolate(t, func(s *stage) {
+		s.Write("home/.profile", "export "+shellescape.QuoteCommand(s.Env)+"\n")
+		s.install()
+		s.open(protocol.Codex, "web")
+		s.model.on("aide", `question m\d+ from`, call("read", `"wait_seconds":20`))
+		s.Run("shop", "spawn", "aide", "--host", "codex", "wait for more").OK()
+		s.result("aide", "wait for more")
+		s.untilState("aide", protocol.Busy)
+		s.Write("aide/work.txt", "keeps its worktree")
+		rig.Contains(t, s.Run("shop", "dismiss", "aide").OK(), "is kept")
+		// Its wait has failed by now, so a turn that went on would reach the model before this one ends.
+		s.Run("shop", "send", "web", "a later turn").OK()
+		s.delivered("web", "a later turn", fromScript)
+		rig.Equal(t, "results that reached it", len(s.model.told("aide", "Wall time", fromTool)), 1)
+		rig.Equal(t, "its state", s.Session("aide").State, protocol.Offline)
+	})
+}

@@ -17,6 +17,9 @@ func (e *exam) agents(sessions []client.Session) {
 			if host.Name == protocol.Codex {
 				e.codexTrust()
 			}
+			if setting := host.TurnedOff(); setting != "" {
+				e.note(string(host.Name), Fail, "change that setting in "+host.Dir(), "%s keeps relay from working in %s", setting, host.Title)
+			}
 			e.sandbox(host)
 			e.running(host, sessions)
 		}
@@ -66,7 +69,7 @@ func (e *exam) running(host *hosts.Host, sessions []client.Session) {
 	check := string(host.Name)
 	for _, s := range sessions {
 		switch {
-		case s.Host != host.Name || !s.State.Live():
+		case s.Host != host.Name || !s.State.Live() || s.Machine != "":
 		case s.Gated:
 			e.note(check, Fail, install.GateAdvice+filepath.Join(host.Dir(), "settings.json"), "%s runs with prompts off or turns other sessions away, so its host holds every doorbell", s.Address)
 		case !s.Hooks && host.Name != protocol.Codex: // Codex runs none before its first prompt.

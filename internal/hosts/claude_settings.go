@@ -13,8 +13,10 @@ const promptsOff = "bypassPermissions"
 
 type claudeSettings struct {
 	Inbound     string `json:"crossSessionInbound"`
+	NoHooks     bool   `json:"disableAllHooks"`
 	Permissions struct {
-		Mode string `json:"defaultMode"`
+		Mode string   `json:"defaultMode"`
+		Deny []string `json:"deny"`
 	} `json:"permissions"`
 	Sandbox struct {
 		Enabled bool `json:"enabled"`

@@ -2,6 +2,7 @@ package hosts
 
 import (
 	"context"
+	"errors"
 	"net"
 	"path/filepath"
 	"slices"
@@ -67,5 +68,35 @@ func ringCodex(ctx context.Context, conn net.Conn, thread, doorbell string) erro
 		Output  output   `json:"toolOutput"`
 	}
 	_, err = callCodex[struct{}](ctx, daemon, "turn/start", start{thread, nil, "relay", output{"doorbell", "relay", doorbell}})
+	return err
+}
+
+// Interrupt ends an agent's turn, where closing its terminal would not: Codex's runs on in the daemon.
+func (h *Host) Interrupt(ctx context.Context, t Target) error {
+	if h.Name != protocol.Codex || t.Inbox == "" {
+		return nil
+	}
+	daemon, process, err := dialCodex(ctx, t.Inbox)
+	if err != nil {
+		return err
+	}
+	defer daemon.close()
+	type turn struct {
+		Thread string `json:"threadId"`
+		ID     string `json:"turnId,omitzero"`
+		Limit  int    `json:"limit,omitzero"`
+	}
+	if process != t.Process {
+		return errors.New("the inbox socket is not this agent's")
+	}
+	latest, err := callCodex[struct {
+		Turns []struct {
+			ID     string `json:"id"`
+			Status string `json:"status"`
+		} `json:"data"`
+	}](ctx, daemon, "thread/turns/list", turn{Thread: t.Conversation, Limit: 1})
+	if err == nil && len(latest.Turns) > 0 && latest.Turns[0].Status == "inProgress" {
+		_, err = callCodex[struct{}](ctx, daemon, "turn/interrupt", turn{Thread: t.Conversation, ID: latest.Turns[0].ID})
+	}
 	return err
 }

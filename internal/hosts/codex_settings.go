@@ -16,6 +16,9 @@ type codexConfig struct {
 	Workspace struct {
 		Network bool `toml:"network_access"`
 	} `toml:"sandbox_workspace_write"`
+	Servers map[string]struct {
+		Enabled *bool `toml:"enabled"`
+	} `toml:"mcp_servers"`
 	Hooks struct {
 		State map[string]struct {
 			Hash    string `toml:"trusted_hash"`

@@ -36,6 +36,8 @@ func (s *setup) edit(path, what string, editor func(text string) (string, error)
 	c := Change{Path: path, Action: "update", What: what, Backup: path + ".relay-backup", before: string(raw)}
 	text, marked := strings.CutPrefix(c.before, byteOrderMark)
 	switch {
+	case missing && isLink(path):
+		err = errors.New("it is a link to a file that does not exist")
 	case missing:
 		c.Action, c.Backup, err = "create", "", nil
 	case err == nil && (!utf8.ValidString(text) || strings.Contains(text, "\x00")):
@@ -59,6 +61,11 @@ func (s *setup) edit(path, what string, editor func(text string) (string, error)
 	}
 }
 
+func isLink(path string) bool {
+	_, err := os.Readlink(path)
+	return err == nil
+}
+
 // own plans a file of relay's own that holds one line.
 func (s *setup) own(path, what, content string) {
 	switch before, err := os.ReadFile(path); {
@@ -76,9 +83,6 @@ func (c Change) apply() error {
 	// A file that is a link, as into a repository of dotfiles, stays one.
 	target, err := filepath.EvalSymlinks(c.Path)
 	if err != nil {
-		if _, dangling := os.Lstat(c.Path); dangling == nil {
-			return errors.New("it is a link to a file that does not exist")
-		}
 		target = c.Path
 	}
 	if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
