@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -134,7 +135,7 @@ func (r request) socket(req protocol.SocketRequest) (none protocol.Session, err 
 	defer r.changing.Unlock()
 	var d *door
 	if req.Path = filepath.Clean(req.Path); !req.Remove && (old == nil || old.Socket != req.Path || r.boxes[old.ID] == nil) {
-		if d, err = r.openBoxDoor(req.Path); err != nil {
+		if d, err = r.openBoxDoor(req.Path, cmp.Or(old, &record.Session{}).ID); err != nil {
 			return none, err
 		}
 	}
@@ -155,7 +156,7 @@ func (r request) socket(req protocol.SocketRequest) (none protocol.Session, err 
 }
 
 // openBoxDoor refuses a folder that, once mounted, would give the box more than its socket.
-func (e *engine) openBoxDoor(path string) (*door, error) {
+func (e *engine) openBoxDoor(path string, moving record.SessionID) (*door, error) {
 	dir := filepath.Dir(path)
 	if info, err := os.Stat(path); !filepath.IsAbs(path) || err == nil && info.IsDir() {
 		return nil, protocol.Errorf(protocol.Usage, "%s is not the absolute path of a socket", path).Hintf("give --path DIR/relay.sock")
@@ -165,15 +166,17 @@ func (e *engine) openBoxDoor(path string) (*door, error) {
 	if err = errors.Join(err, missing); err != nil {
 		return nil, protocol.Errorf(protocol.Usage, "%v", err)
 	}
-	held := []string{string(e.home), e.Socket}
-	for _, b := range e.boxes {
-		if other, err := filepath.EvalSymlinks(b.door.path); err == nil {
-			held = append(held, other)
-		}
+	within := func(path, dir string) bool { return strings.HasPrefix(path+"/", strings.TrimSuffix(dir, "/")+"/") }
+	if within(string(e.home), real) || within(e.Socket, real) || within(real, e.home.Store()) {
+		return nil, protocol.Errorf(protocol.Usage, "mounting %s would give the box the broker's own files", dir).Hintf("give each socket a folder of its own")
 	}
-	for _, private := range held {
-		if strings.HasPrefix(private+"/", strings.TrimSuffix(real, "/")+"/") {
-			return nil, protocol.Errorf(protocol.Usage, "mounting %s would also give the box %s", dir, private).Hintf("give each socket a folder of its own")
+	rows, err := query(e.loop, (*state.State).Boxes)
+	if err != nil {
+		return nil, err
+	}
+	for _, row := range rows {
+		if other, _ := filepath.EvalSymlinks(filepath.Dir(row.Socket)); row.ID != moving && other != "" && (within(other, real) || within(real, other)) {
+			return nil, protocol.Errorf(protocol.Usage, "%s and the folder of %s overlap, so one box would get both sockets", dir, row.Name).Hintf("give each socket a folder of its own")
 		}
 	}
 	d, err := openDoor(path, 0o666)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"reflect"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/relay/relay/broker/internal/hub"
@@ -24,6 +25,8 @@ type link struct {
 	// conn is set once ready has closed, unless the link has ended.
 	conn  *hub.Conn
 	ready chan struct{}
+	// named is set while the hub is known to have no other broker under this name.
+	named atomic.Bool
 	// published is what announce last told the hub.
 	published protocol.Machine
 
@@ -38,9 +41,10 @@ type link struct {
 }
 
 // startLink makes settings the engine's link.
-func (e *engine) startLink(settings hub.Settings) {
+func (e *engine) startLink(settings hub.Settings, named bool) {
 	l := &link{engine: e, settings: settings, ready: make(chan struct{}), couriers: map[string]bool{}, troubles: map[string]error{}}
 	l.ctx, l.cancel = context.WithCancel(e.running)
+	l.named.Store(named)
 	l.work.Go(l.run)
 	e.link.Store(l)
 	machines, _ := query(e.loop, func(s *state.State) []string {
@@ -61,7 +65,7 @@ func (l *link) stop(left bool) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	if l.conn.Connected() {
+	if l.conn.Connected() && l.named.Load() {
 		_ = l.conn.Announce(ctx, hub.Word{Machine: protocol.Machine{Stale: true, Sessions: l.published.Sessions, Queues: l.published.Queues}, Left: left}) // It goes stale anyway.
 	}
 	l.conn.Close()
@@ -94,14 +98,34 @@ func (l *link) run() {
 	l.work.Go(l.announce)
 	for ok := true; ok; ok = hub.Pause(l.ctx) {
 		inbox, err := l.conn.Inbox(l.ctx)
+		if err == nil {
+			err = l.checkName()
+		}
 		if l.note("receive", err); err == nil {
 			l.note("receive", inbox.Receive(l.ctx, l.take))
 		}
 	}
 }
 
+// checkName finds out whether another broker took this one's name while it was away. They would share its mail.
+func (l *link) checkName() error {
+	words, err := l.fetch(l.settings.Machine)
+	if err != nil {
+		return err
+	}
+	if l.named.Store(len(words) == 0 || words[0].Instance == "" || words[0].Instance == l.settings.Instance); !l.named.Load() {
+		return errNameTaken
+	}
+	return nil
+}
+
+var errNameTaken = errors.New("another broker has linked under this name meanwhile, so this one neither sends nor receives until it is linked again")
+
 // take returns once a packet's items are on disk.
 func (l *link) take(from string, items []*record.Item) error {
+	if !l.named.Load() {
+		return errNameTaken
+	}
 	if items == nil {
 		l.engine.Log.Warn().Str("machine", from).Msg("dropped something from the hub that is no packet")
 		return nil
@@ -145,6 +169,11 @@ func (l *link) carry(machine string) {
 	}
 	for l.more(machine) {
 		for taken := []*record.Item(nil); ; {
+			for !l.named.Load() {
+				if !hub.Pause(l.ctx) {
+					return
+				}
+			}
 			items, err := query(l.engine.loop, func(s *state.State) []*record.Item { return s.Packet(machine, taken) })
 			if err != nil {
 				return
@@ -167,6 +196,9 @@ func (l *link) announce() {
 	for tick, seen := time.Tick(lookEvery), uint64(0); ; {
 		if version := l.engine.loop.version.Load(); version != seen || time.Since(at) >= hub.Heartbeat {
 			now, err := query(l.engine.loop, (*state.State).Published)
+			if err == nil && time.Since(at) > 2*hub.Heartbeat {
+				err = l.checkName()
+			}
 			if err == nil && (!reflect.DeepEqual(now, l.published) || time.Since(at) >= hub.Heartbeat) {
 				if err = l.conn.Announce(l.ctx, hub.Word{Machine: now}); err == nil {
 					l.published, at = now, time.Now()

@@ -36,7 +36,7 @@ func (e *engine) resumeLink() {
 	if settings, err := e.storedLink(); err != nil {
 		e.Log.Error().Err(err).Msg("the link is down")
 	} else if settings.Machine != "" {
-		e.startLink(settings)
+		e.startLink(settings, false)
 	}
 }
 
@@ -86,6 +86,12 @@ func (e *engine) join(req protocol.LinkRequest) error {
 	if !protocol.ValidMachine(settings.Machine) {
 		return protocol.Errorf(protocol.BadName, "%.100q is not a machine's name", req.Machine).Hintf(`give --machine with up to 32 of a-z, 0-9, "_" and "-"`)
 	}
+	if renamed := !req.Setup && old.Machine != "" && old.Machine != settings.Machine; renamed {
+		if pending, _ := query(e.loop, (*state.State).FarMail); pending {
+			return protocol.Errorf(protocol.Refused, "mail from or for other machines is unread, and its receipts would not follow a new name").
+				Hintf("relayctl queues lists it: read or cancel it first, or run relayctl link --remove")
+		}
+	}
 	for _, path := range []string{req.Hub.Creds, req.Hub.NKey, req.Hub.CA, req.Hub.Cert, req.Hub.Key} {
 		if _, err := os.Stat(path); path != "" && (err != nil || !filepath.IsAbs(path)) {
 			return protocol.Errorf(protocol.Usage, "%s is not the absolute path of a file", path).Hintf("check the path")
@@ -107,7 +113,7 @@ func (e *engine) join(req protocol.LinkRequest) error {
 		return e.unwritable(err)
 	}
 	e.stopLink(old.Machine != settings.Machine)
-	e.startLink(settings)
+	e.startLink(settings, true)
 	return nil
 }
 

@@ -18,7 +18,7 @@ func (l *link) directory() (words []hub.Word, fresh bool) {
 	l.mu.Lock()
 	words, at := l.words, l.wordsAt
 	l.mu.Unlock()
-	if time.Since(at) < lookEvery/2 {
+	if time.Since(at) < lookEvery/2 && l.conn.Connected() {
 		return words, true
 	}
 	now, err := l.fetch("*")
@@ -62,6 +62,7 @@ func (r request) machines(req protocol.MachinesRequest) (list protocol.MachineLi
 	}
 	words, fresh := l.directory()
 	entries := 0
+	list.HubDown = !fresh
 	for _, w := range words {
 		if w.Name <= req.After {
 			continue

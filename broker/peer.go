@@ -249,8 +249,8 @@ func (e *engine) supply(c *state.Call, need *state.Need) error {
 		c.Checked = true
 		return launch.Check(e.running, need.Helper)
 	case need.Machine != "":
-		c.Checked = true
-		return e.checkMachine(need.Machine)
+		c.Checked, c.Absent = true, e.checkMachine(need.Machine)
+		return nil
 	case need.Message == 0:
 		fresh := state.Survey{Survey: e.atlas.Survey(need.Survey...), Thorough: true}
 		for i, old := range c.Surveys {

@@ -60,7 +60,7 @@ type Options struct {
 	// AgentOnly refuses every call with protocol.Unidentified unless the caller is a
 	// registered agent, so that an agent's tools never act as the owner.
 	AgentOnly bool
-	// Warn, if set, hears what a broker that this client started has to report.
+	// Warn, if set, hears what a broker that this client started has to report, and of a list that is incomplete.
 	Warn func(text string)
 }
 
@@ -150,6 +150,9 @@ func (c *Client) sessions(ctx context.Context, req protocol.SessionsRequest) (al
 func (c *Client) eachMachine(ctx context.Context, visit func(protocol.Machine)) error {
 	for req := (protocol.MachinesRequest{}); ; {
 		page, err := Do(ctx, c, protocol.OpMachines, req)
+		if page.HubDown && req.After == "" && c.options.Warn != nil {
+			c.options.Warn("the hub does not answer, so other machines are stale or missing")
+		}
 		for _, m := range page.Machines {
 			visit(m)
 		}

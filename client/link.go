@@ -128,7 +128,7 @@ func (l *link) reach(ctx context.Context, resuming bool) (*nats.Conn, error) {
 func (l *link) absent() error {
 	e := protocol.Errorf(protocol.Unreachable, "no broker is running on %s", l.socket)
 	if l.home == "" {
-		return absentError{e.Hintf("the socket is named outright (RELAY_SOCKET), so none is started: start it, or unset the variable")}
+		return absentError{e.Hintf("RELAY_SOCKET names it, so none is started: start it or unset the variable; in a box, its socket may be revoked")}
 	}
 	return absentError{e.Hintf("run: relayctl restart")}
 }

@@ -53,6 +53,9 @@ var ErrRetryLater = errors.New("the message is to be tried again")
 func (c *Client) Read(ctx context.Context, options RecvOptions, handle func(Message) error) (err error) {
 	req, clock := options.request(), startCountdown(options.Timeout)
 	defer func() {
+		if errors.Is(err, protocol.Unreachable) {
+			return
+		}
 		// What has been handled is acknowledged, even though the context has ended.
 		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), returnWait)
 		defer cancel()

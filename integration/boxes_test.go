@@ -79,7 +79,7 @@ func TestASocketIsRefusedWhereItWouldGiveABoxMore(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)
 	boxed(w)
-	for _, path := range []string{"home/.relay/box.sock", "home/relay.sock", "mount/second.sock", "mount"} {
+	for _, path := range []string{"home/.relay/box.sock", "home/relay.sock", "home/.relay/store/relay.sock", "mount/second.sock", "mount/inner/relay.sock", "mount"} {
 		w.Run("api", "socket", "second", "--path", w.Path(path)).Fails(protocol.Usage)
 	}
 	w.Run("api", "join").OK()

@@ -72,7 +72,7 @@ func TestTheFarPolicyDecidesAndCancelIsARequest(t *testing.T) {
 
 	b.Run("web", "policy", "--inbound", "accept").OK()
 	id := rig.One[client.Message](a.Run("api", "send", "web@b", "withdrawn", "--json")).ID.String()
-	rig.Contains(t, a.Run("api", "cancel", id).OK(), "is queued: b has been asked")
+	rig.Contains(t, a.Run("api", "cancel", id).OK(), "is queued: b is being asked")
 	untilMessage(a, id, envelope.Cancelled)
 
 	id = rig.One[client.Message](a.Run("api", "send", "web@b", "too late", "--json")).ID.String()
@@ -86,6 +86,47 @@ func TestTheFarPolicyDecidesAndCancelIsARequest(t *testing.T) {
 	rig.Equal(t, "its state with one part unacknowledged", shown(a, id).State, envelope.Queued)
 	rig.Must(t, reader.Ack(t.Context(), d.Messages...))
 	untilMessage(a, id, envelope.Delivered)
+}
+
+func TestPartsOfAFarMessageThatEndDifferentlyEachHaveTheirOwnState(t *testing.T) {
+	t.Parallel()
+	m := linked(t, rig.NewHub(t, 1).Start(), 2)
+	a, b := m[0], m[1]
+	outcome := func(id string) string { m := shown(a, id); return string(m.State) + ": " + m.Text }
+	b.Run("web", "stop").OK()
+	a.Run("api", "send", "web@b", "old").OK()
+	a.Run("api", "cancel", "m1").OK()
+	a.Run("api", "post", "web@b", "new").OK()
+	b.Until("the new part is read", func() bool { return strings.Contains(b.Run("web", "recv", "--peek").OK(), "| new") })
+	rig.Lacks(t, b.Run("web", "recv").OK(), "| old")
+	untilMessage(a, "m1", envelope.Delivered)
+	rig.Equal(t, "the parts", outcome("m1")+", "+outcome("m2"), "delivered: new, cancelled: old")
+
+	a.Run("api", "send", "web@b", "first").OK()
+	b.Run("web", "recv", "--wait", "--peek").OK()
+	b.Run("web", "policy", "--inbound", "refuse").OK()
+	a.Run("api", "post", "web@b", "second").OK()
+	b.Until("it is refused", func() bool { return strings.Contains(b.Run("web", "log").OK(), "refused") })
+	b.Run("web", "recv").OK()
+	untilMessage(a, "m3", envelope.Delivered)
+	rig.Equal(t, "the parts", outcome("m3")+", "+outcome("m4"), "delivered: first, refused: second")
+}
+
+func TestABrokerWhoseNameWasTakenWhileItWasAwayStaysOffTheHub(t *testing.T) {
+	t.Parallel()
+	hub := rig.NewHub(t, 1).Start()
+	m, successor := linked(t, hub, 2), rig.New(t)
+	m[1].Until("it has announced itself", func() bool { return m[1].Run("web", "doctor").Status == 0 })
+	m[1].Run("web", "stop").OK()
+	successor.Run("web", "join").OK()
+	successor.Link(hub.URL("nats://"), "b")
+	m[1].Until("doctor says so", func() bool { return strings.Contains(m[1].Run("web", "doctor").Out, "another broker has linked") })
+	for i := range 6 {
+		m[0].Run("api", "send", "web@b", fmt.Sprint(i), "--if-pending", "wait").OK()
+		successor.Run("web", "recv", "--wait").OK()
+	}
+	m[0].Run("api", "send", "web@b", "unread", "--if-pending", "wait").OK()
+	m[0].Run("api", "link", hub.URL("nats://"), "--machine", "renamed").Fails(protocol.Refused)
 }
 
 func TestQuestionsCrossALinkForManyRounds(t *testing.T) {
@@ -105,6 +146,10 @@ func TestQuestionsCrossALinkForManyRounds(t *testing.T) {
 	agent.Run("recv").OK()
 	agent.Hook("Stop")
 	asker.Wait().Fails(protocol.Unanswered)
+
+	asker = a.Start("shop", "ask", "api@b", "which host?")
+	agent.Run("reply", rig.One[client.Message](agent.Run("recv", "--wait", "--json")).ID.String(), "that one").OK()
+	rig.Equal(t, "an answer after the acknowledgement", asker.Wait().OK(), "that one\n")
 }
 
 func TestARingOverThreeMachinesStops(t *testing.T) {
@@ -151,7 +196,11 @@ func TestListsShowEveryMachineAndMarkWhatIsStale(t *testing.T) {
 	hub.Nodes[0].Kill()
 	rig.Contains(t, a.Run("api", "doctor").Out, "fail  link", "the hub at nats://127.0.0.1")
 	rig.Equal(t, "b is stale", a.Session("web-shell@b").Stale, true)
+	a.Until("a list says so", func() bool { return strings.Contains(a.Run("api", "sessions").Err, "the hub does not answer") })
 	a.Run("api", "send", "web", "local").OK()
+	typo := rig.One[client.Message](a.Run("api", "send", "web@typo", "x", "--json")).ID.String()
+	hub.Start()
+	a.Until("it can be withdrawn", func() bool { return strings.Contains(a.Run("api", "cancel", typo).OK(), "is cancelled") })
 	a.Run("api", "link", "--remove").OK()
 	rig.Lacks(t, a.Run("api", "sessions").OK(), "@b")
 	rig.Contains(t, a.Run("api", "send", "web@b", "x").Fails(protocol.UnknownSession), "not linked")

@@ -71,6 +71,8 @@ type MachinesRequest struct {
 type MachineList struct {
 	Machines []Machine `json:"machines"`
 	Next     string    `json:"next,omitzero"`
+	// HubDown says that the list is the last that this broker has seen, if any.
+	HubDown bool `json:"hub_down,omitzero"`
 }
 
 // Machine is what another broker last told the hub.

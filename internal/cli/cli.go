@@ -206,6 +206,9 @@ func (a *app) line(format string, args ...any) string {
 
 func parseID(text string) (envelope.ID, error) {
 	id, err := envelope.ParseID(text)
+	if bare, machine := protocol.SplitAddress(text); machine != "" {
+		return 0, protocol.Errorf(protocol.UnknownMessage, "%s is another machine's message", text).Hintf("there, it is %s", bare)
+	}
 	if err != nil {
 		return 0, protocol.Errorf(protocol.UnknownMessage, "%v", err).Hintf("a message's id is in its header, and in relayctl queues")
 	}

@@ -33,13 +33,23 @@ type Origin struct {
 	ID envelope.ID `cbor:"1,keyasint"`
 	// SentAt tells it from a message with the same id in an earlier store.
 	SentAt int64 `cbor:"2,keyasint"`
-	// Bytes is how much of its text is meant, since more may join it.
+	// The part of its text from From up to Bytes is meant, since more may join it.
+	From     int  `cbor:"5,keyasint,omitempty"`
 	Bytes    int  `cbor:"3,keyasint,omitempty"`
 	Question bool `cbor:"4,keyasint,omitempty"`
 }
 
 // Same reports whether both name one message.
 func (o Origin) Same(other Origin) bool { return o.ID == other.ID && o.SentAt == other.SentAt }
+
+// Part is what became of some of the text of a message for another machine.
+type Part struct {
+	From   int            `cbor:"1,keyasint,omitempty"`
+	To     int            `cbor:"2,keyasint"`
+	State  envelope.State `cbor:"3,keyasint"`
+	Reason protocol.Code  `cbor:"4,keyasint,omitempty"`
+	At     int64          `cbor:"5,keyasint"`
+}
 
 // Mail is one accepted send: a new message, or text that joins one.
 type Mail struct {

@@ -187,6 +187,8 @@ type Message struct {
 	FarHeld    bool `cbor:"35,keyasint,omitempty"`
 	Cancelling bool `cbor:"36,keyasint,omitempty"`
 	Lapsed     bool `cbor:"37,keyasint,omitempty"`
+	// Parts are in order, and are kept until the whole text is accounted for.
+	Parts []Part `cbor:"38,keyasint,omitempty"`
 }
 
 // Live reports whether the rules still need the message, so that it stays in

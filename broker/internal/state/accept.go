@@ -154,6 +154,9 @@ func (s *State) markAnswered(m record.Message, answer envelope.ID, from, to int)
 // end closes a pending message that was never read.
 func (s *State) end(m *message, state envelope.State) *record.Message {
 	row := *m.Message
+	if len(row.Parts) > 0 {
+		return s.endParts(row, state)
+	}
 	row.State, row.EndedAt, row.Open, row.Owed = state, s.now.UnixNano(), false, false
 	stored := s.putMessage(row)
 	if x := s.requestedBy(stored); x != nil {

@@ -1,10 +1,8 @@
 package state
 
 import (
-	"cmp"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/relay/relay/broker/internal/record"
@@ -148,61 +146,8 @@ func (s *State) askedOf(x *session, machine string) bool {
 // withdraw cancels a far message, unless it is being read or shares its text with another.
 func (s *State) withdraw(machine string, o record.Origin) {
 	for _, m := range s.messages.Values() {
-		if len(m.Origins) == 1 && m.Origins[0].Same(o) && machineOf(m.From) == machine && m.State.Pending() && m.lease == nil {
+		if len(m.Origins) > 0 && !slices.ContainsFunc(m.Origins, func(other record.Origin) bool { return !other.Same(o) }) && machineOf(m.From) == machine && m.State.Pending() && m.lease == nil {
 			s.end(m, envelope.Cancelled)
 		}
 	}
-}
-
-var farEnds = []envelope.State{envelope.Refused, envelope.Expired, envelope.Cancelled, envelope.Replaced, envelope.Denied, envelope.Failed}
-
-// learn applies what another machine says of a message that was sent to it.
-func (s *State) learn(c *Call, machine string, news record.Status) error {
-	m, err := s.sent(c, machine, news.Origin)
-	if m == nil {
-		return err
-	}
-	switch row := *m; {
-	case news.State == "":
-		if row.Question && row.Answer == 0 && !row.Lapsed && (news.Reason == protocol.Gone || news.Reason == protocol.Unanswered) {
-			row.Lapsed = row.State.Read()
-			s.writeOff(*s.putMessage(row), news.Reason)
-		}
-	case news.State.Read():
-		// This machine may have ended it in ignorance. Text that has joined it since is still unread.
-		if news.Origin.Bytes == row.Bytes && (row.State.Pending() || row.State == envelope.Expired || row.State == envelope.Replaced) {
-			row.State, row.DeliveredAt, row.EndedAt = envelope.Delivered, min(max(news.At, row.SentAt), s.now.UnixNano()), 0
-			if row.Answer != 0 {
-				row.State = envelope.Answered
-			}
-			s.putMessage(row)
-		}
-	case !row.State.Pending():
-	case news.State.Pending():
-		row.FarHeld = news.State == envelope.Held
-		s.putMessage(row)
-	case slices.Contains(farEnds, news.State):
-		s.endFar(row, news)
-	}
-	return nil
-}
-
-func (s *State) endFar(row record.Message, news record.Status) {
-	if news.State == envelope.Refused {
-		if row.Reason = cmp.Or(news.Reason, protocol.Refused); len(row.Reason) > 32 || strings.Trim(string(row.Reason), "abcdefghijklmnopqrstuvwxyz_") != "" {
-			row.Reason = protocol.Refused
-		}
-		s.putMessage(row)
-		// A shell can look the message up. An agent would never know.
-		if from := s.session(row.From.ID); from != nil && from.agent() && len(s.followers[row.ID]) == 0 {
-			s.tell(from, farRefusal(&row).Message+" ("+string(row.Reason)+").")
-		}
-	}
-	if ended := s.end(s.message(row.ID), news.State); news.State == envelope.Expired {
-		s.notice(NoticeExpired, s.session(row.To.ID), ended)
-	}
-}
-
-func farRefusal(m *record.Message) *protocol.Error {
-	return protocol.Errorf(m.Reason, "%s to %s was refused by %s", m.ID, m.To.Name, machineOf(m.To)).About(m.ID)
 }

@@ -78,6 +78,9 @@ func (s *State) SetBox(c *Call, req protocol.SocketRequest) (*record.Session, er
 	}
 	x := s.putSession(row)
 	if req.Remove {
+		for _, w := range slices.Clone(x.waits) {
+			s.failWait(w, errRevoked)
+		}
 		s.exit(x)
 	}
 	return x.Session, nil
@@ -102,11 +105,13 @@ func (s *State) Boxes() (rows []*record.Session) {
 	return rows
 }
 
+var errRevoked = protocol.Errorf(protocol.Unidentified, "this socket has been revoked")
+
 // boxOf returns the session of the socket that a call came through.
 func (s *State) boxOf(c *Call) (*session, error) {
 	x := s.session(c.Conn.Box)
 	if x == nil || x.Socket == "" {
-		return nil, protocol.Errorf(protocol.Unidentified, "this socket has been revoked")
+		return nil, errRevoked
 	}
 	c.Agent = true
 	return x, nil

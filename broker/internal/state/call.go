@@ -38,9 +38,11 @@ type Call struct {
 	Surveys []Survey
 	// Recalled is what history said of the messages that the call concerns.
 	Recalled []Recalled
-	// Verdict is what the call's gate said, and Checked is set once its helper or machine has been found possible.
+	// Verdict is what the call's gate said, and Checked is set once its helper or machine has been looked into.
 	Verdict *Verdict
 	Checked bool
+	// Absent is the refusal of a machine that the hub does not know.
+	Absent error
 	// Agent is set once the caller has been found to be one.
 	Agent bool
 }

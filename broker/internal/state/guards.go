@@ -15,7 +15,7 @@ func (s *State) termsOf(p *sending) (terms, error) {
 		if err != nil {
 			return t, err
 		}
-		if parent.Answer == 0 {
+		if t.parent = parent; parent.Answer == 0 {
 			t.first, t.answers = parent, parent.Question
 			t.link = link{parent.Hop, parent.ID, parent.Root()}
 			if parent.Prompts != from.guard.Prompts {

@@ -105,10 +105,13 @@ func (s *State) forward(p *sending, t terms, m *record.Message, key record.Key) 
 	}
 	mail.To, _ = protocol.SplitAddress(p.to.Name)
 	mail.Origin.Question = p.req.Ask
+	if key.Appended {
+		mail.Origin.From = m.Bytes - len(p.req.Text) - len("\n")
+	}
 	if key.Appended || mail.IfPending == protocol.Wait {
 		mail.IfPending = protocol.Append
 	}
-	if parent, _ := s.lookup(p.call, p.req.ReplyTo); parent != nil && len(parent.Origins) > 0 { // termsOf has just found it.
+	if parent := t.parent; parent != nil && len(parent.Origins) > 0 {
 		mail.ReplyTo = parent.Origins[max(0, slices.IndexFunc(parent.Origins, func(o record.Origin) bool { return o.Question }))]
 	}
 	s.post(record.Item{Machine: p.to.Machine, Mail: mail})
@@ -127,25 +130,8 @@ func (s *State) askToCancel(m *message) *record.Message {
 // report tells the machine that sent m of its new state.
 func (s *State) report(m *record.Message) {
 	for _, o := range m.Origins {
-		if !m.State.Read() || !s.deferReport(m, o) {
-			s.postStatus(machineOf(m.From), o, m.State, m.Reason)
-		}
+		s.postStatus(machineOf(m.From), o, m.State, m.Reason)
 	}
-}
-
-// deferReport leaves the news of a delivery to another part of the same message, if one is still unread.
-func (s *State) deferReport(m *record.Message, o record.Origin) bool {
-	to := s.session(m.To.ID)
-	for i := 0; to != nil && i < len(to.inbox); i++ {
-		row := *to.inbox[i].Message
-		if at := slices.IndexFunc(row.Origins, o.Same); at >= 0 && row.From.ID == m.From.ID {
-			row.Origins = slices.Clone(row.Origins)
-			row.Origins[at].Bytes = max(row.Origins[at].Bytes, o.Bytes)
-			s.putMessage(row)
-			return true
-		}
-	}
-	return false
 }
 
 func (s *State) postStatus(machine string, o record.Origin, state envelope.State, reason protocol.Code) {
@@ -156,7 +142,7 @@ func (s *State) postStatus(machine string, o record.Origin, state envelope.State
 func mergeOrigins(old, next []record.Origin) []record.Origin {
 	merged := slices.Clone(old)
 	for _, o := range next {
-		if at := slices.IndexFunc(merged, o.Same); at >= 0 {
+		if at := slices.IndexFunc(merged, func(m record.Origin) bool { return m.Same(o) && m.Bytes == o.From }); at >= 0 {
 			merged[at].Bytes, merged[at].Question = o.Bytes, merged[at].Question || o.Question
 		} else {
 			merged = append(merged, o)
@@ -171,7 +157,7 @@ func (s *State) farWaiting(m *record.Message) string {
 	case s.machine == "":
 		return "this broker is not linked"
 	case m.Cancelling:
-		return machine + " has been asked to withdraw it"
+		return machine + " is being asked to withdraw it"
 	case m.FarHeld:
 		return "held for approval on " + machine
 	case s.outbox.items[machine] != nil:

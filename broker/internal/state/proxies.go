@@ -1,6 +1,7 @@
 package state
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/relay/relay/broker/internal/record"
@@ -67,6 +68,8 @@ func (s *State) recipient(c *Call, from *session, address string) (*session, err
 		return nil, errReach(from, s.reach(from))
 	case s.machines[machine] == nil && !c.Checked:
 		return nil, &Need{Machine: machine}
+	case c.Absent != nil:
+		return nil, c.Absent
 	}
 	// A message that is in flight under this very spelling keeps its pair.
 	if spelled := s.proxyNamed(identity.Place{}, address); spelled != nil && s.pairs[pairKey{from.ID, spelled.ID}] != nil && s.pairs[pairKey{from.ID, spelled.ID}].slot != nil {
@@ -94,6 +97,11 @@ func ValidFarName(address string) bool {
 	}
 	name, number, _ := strings.Cut(name, "~")
 	return identity.CheckName(name) == nil && len(number) <= 20 && strings.Trim(number, "0123456789") == ""
+}
+
+// FarMail reports whether any unread message is from or for another machine.
+func (s *State) FarMail() bool {
+	return slices.ContainsFunc(s.messages.Values(), func(m *message) bool { return m.State.Pending() && machineOf(m.From)+machineOf(m.To) != "" })
 }
 
 // MaxPublished bounds each list that other machines are shown.

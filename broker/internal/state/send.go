@@ -41,8 +41,8 @@ type link struct {
 type terms struct {
 	link
 	hop int
-	// first is the message to which this is the first reply.
-	first *record.Message
+	// parent is the message to which this is a reply, and first the same if it is the first.
+	parent, first *record.Message
 	// answers is set for the first reply to a question. It is free unless it
 	// asks in turn, or two agents could trade questions for ever.
 	answers, free bool

@@ -19,14 +19,16 @@ func (s *State) Cancel(c *Call, req protocol.IDRequest) (envelope.Message, error
 	case err != nil:
 	case x != nil && x.agent() && row.From.ID != x.ID:
 		err = protocol.Errorf(protocol.Forbidden, "%s was sent to you, and only its sender or the owner can withdraw it", row.ID)
-	case row.State == envelope.Cancelled:
+	case row.State == envelope.Cancelled, row.Cancelling && c.Checked && !row.State.Pending():
 	case !row.State.Pending():
 		err = protocol.Errorf(protocol.Refused, "%s is already %s, so it cannot be withdrawn", row.ID, row.State).About(row.ID).
 			Hintf("send a correction instead")
-	case machineOf(row.To) != "" && s.machine != "":
+	case machineOf(row.To) != "" && !c.Checked:
+		err = &Need{Machine: machineOf(row.To)}
+	case machineOf(row.To) != "" && s.machine != "" && c.Absent == nil:
 		row = s.askToCancel(s.message(row.ID))
 	case machineOf(row.To) != "":
-		s.askToCancel(s.message(row.ID)) // In case it is linked again.
+		s.askToCancel(s.message(row.ID)) // Nobody can answer that now, but somebody may come.
 		row = s.end(s.message(row.ID), envelope.Cancelled)
 	case s.message(row.ID).lease != nil:
 		err = protocol.Errorf(protocol.InFlight, "%s is being read at this moment, so it cannot be withdrawn", row.ID).About(row.ID).
