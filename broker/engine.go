@@ -62,7 +62,7 @@ func startEngine(b *broker) (e *engine, err error) {
 		e.loop.publishAgents()
 		for _, row := range e.loop.state.Helpers() {
 			if row.Helper.Stage == protocol.HelperLaunching {
-				e.workers.Go(func() { e.launch(row, true) })
+				go e.launch(row, true)
 			}
 		}
 		e.workers.Go(e.loop.run)

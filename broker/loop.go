@@ -118,12 +118,13 @@ func (l *loop) perform(out state.Output) {
 	}
 	for _, g := range out.Gates {
 		l.workers.Go(func() {
-			verdict := l.judge(g)
-			l.post(func(s *state.State) { s.Judged(g, verdict) })
+			if verdict := l.judge(g); l.running.Err() == nil {
+				l.post(func(s *state.State) { s.Judged(g, verdict) })
+			}
 		})
 	}
 	for _, row := range out.Launches {
-		l.workers.Go(func() { l.launch(row, false) })
+		go l.launch(row, false) // A broker that stops does not wait for git.
 	}
 	for _, n := range out.Notices {
 		select {

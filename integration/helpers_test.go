@@ -3,8 +3,10 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
@@ -81,6 +83,19 @@ func TestWithTmuxDismissRemovesOnlyAWorktreeWithNothingToLose(t *testing.T) {
 	w.Write(to+"/secret", "ignored")
 	rig.Contains(t, w.Run(from, "dismiss", "v1.é").OK(), "ignored files")
 	rig.Must(t, os.Remove(w.Path(to+"/secret")))
+	w.Git(to, "update-index", "--assume-unchanged", ".gitignore")
+	rig.Contains(t, w.Run(from, "dismiss", "v1.é").OK(), "told to skip .gitignore")
+	w.Git(to, "update-index", "--no-assume-unchanged", ".gitignore")
+	w.Git(to, "checkout", "-q", "--detach")
+	w.Git(to, "update-index", "--add", "--cacheinfo", "160000,"+strings.TrimSpace(w.Git(to, "rev-parse", "HEAD"))+",lib")
+	w.Git(to, "commit", "-qm", "a submodule")
+	w.Write(to+"/lib/notes", "unseen by git")
+	rig.Contains(t, w.Run(from, "dismiss", "v1.é").OK(), "the submodule lib has files")
+	rig.Must(t, os.Remove(w.Path(to+"/lib/notes")))
+	detached := strings.TrimSpace(w.Git(to, "rev-parse", "HEAD"))
+	w.Git(to, "checkout", "-q", "v1.é")
+	rig.Contains(t, w.Run(from, "dismiss", "v1.é").OK(), "not merged, such as "+detached[:12])
+	w.Git(from, "branch", "saved", detached)
 	rig.Contains(t, w.Run(from, "dismiss", "v1.é").OK(), "is removed")
 	rig.Equal(t, "the worktree is there", exists(w, to), false)
 	w.Run(from, "spawn", "v1.é", "--host", "claude", "again").OK()
@@ -127,7 +142,7 @@ func TestWithTmuxTheLimitsOnHelpersHoldUnderRacesAndKills(t *testing.T) {
 			}
 		})
 	}
-	w.Until("some have a worktree", func() bool { return strings.Count(w.Git("shop", "worktree", "list"), "\n") > 4 })
+	w.Until("some have a worktree", func() bool { made, _ := filepath.Glob(w.Path("h[0-9]*")); return len(made) > 1 })
 	w.Signal(syscall.SIGKILL)
 	racing.Wait()
 	children := map[string]int{}
@@ -163,4 +178,70 @@ func TestWithTmuxTopShowsTheWholePromptBeforeItApprovesAndTheHelperUnderItsParen
 	term.press("a", "m1 is queued")
 	w.Helper("aide")
 	term.press("", `BUSY \(2\).*\n +web .*\n +└ aide, idle`)
+}
+
+func TestWithTmuxALineOfHelpersStaysUnderItsLead(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t, `spawn_policy = "allow"`, "allowance = 3")
+	w.FakeHelpers()
+	lead := w.Agent(protocol.Claude, "api")
+	lead.Run("spawn", "child", "--host", "claude").OK()
+	w.Helper("child").Run("spawn", "grandchild", "--host", "claude").OK()
+	last := w.Helper("grandchild")
+	last.Run("task", "add", "one").OK()
+	lead.Run("dismiss", "child").OK()
+	last.Run("task", "add", "two").Fails(protocol.AllowanceSpent)
+	last.Run("task", "claim").OK()
+
+	orphan := func(args ...string) rig.Result {
+		return w.Exec(rig.Cmd{Dir: "api", Args: args, Env: []string{"CLAUDE_PID=1"}})
+	}
+	orphan("task", "done", "t1").Fails(protocol.Forbidden)
+	orphan("dismiss", "grandchild").Fails(protocol.Forbidden)
+	for i := range 3 {
+		rig.Contains(t, orphan("spawn", fmt.Sprint("o", i), "--host", "claude", "--no-wait", "--as", fmt.Sprint("x", i)).OK(), "relayctl approve")
+	}
+	orphan("spawn", "o3", "--host", "claude", "--no-wait").Fails(protocol.Limit)
+
+	w.Run("shop", "policy", "api", "--reach", "self").OK()
+	rig.Equal(t, "its reach", w.Session("grandchild").Reach, protocol.ReachSelf)
+	rig.Contains(t, lead.Run("dismiss", "grandchild").OK(), "is removed")
+}
+
+func TestWithTmuxAHelperSurvivesRestartsDuringItsForkAndItsGate(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	// Each of the two stays at its first step until the test has restarted the broker.
+	pause := func(name string) string {
+		return fmt.Sprintf("touch %[1]s.begun; until [ -e %[1]s.go ]; do sleep 0.02; done", w.Path(name))
+	}
+	w.Configure("[[gates]]", fmt.Sprintf("repo = %q", w.Path("shop")), fmt.Sprintf("session_idle = %q", pause("gate")))
+	w.FakeHelpers()
+	w.Git("api", "config", "filter.slow.smudge", pause("fork")+"; cat")
+	w.Write("api/.gitattributes", "*.slow filter=slow\n")
+	w.Write("api/a.slow", "uncommitted")
+	w.Git("api", "init", "-q", "nested")
+	across := func(name string) {
+		w.Until(name+" has begun", func() bool { return exists(w, name+".begun") })
+		w.Run("shop", "restart").OK()
+		w.Write(name+".go", "")
+	}
+	spawn := w.Start("api", "spawn", "aide", "--host", "claude", "--fork", "help")
+	across("fork")
+	spawn.Wait().OK()
+	rig.Equal(t, "the fork", w.Git("aide", "status", "--porcelain")+w.Read("aide/a.slow"), "?? .gitattributes\n?? a.slow\nuncommitted")
+
+	helper := w.Helper("aide")
+	helper.Run("recv").OK()
+	helper.Run("ask", "api", "--no-wait", "which database?").OK()
+	helper.Hook("Stop", `"last_assistant_message":"I have asked, and wait."`)
+	across("gate")
+	w.Run("api", "wait", "aide").OK()
+	rig.Lacks(t, w.Run("api", "recv").OK(), "I have asked")
+	w.Run("api", "reply", "m2", "the small one").OK()
+	rig.Must(t, errors.Join(os.Remove(w.Path("gate.go")), os.Remove(w.Path("gate.begun"))))
+	helper.Run("recv").OK()
+	helper.Hook("Stop", `"last_assistant_message":"The result."`)
+	across("gate")
+	rig.Contains(t, w.Run("api", "recv", "--wait").OK(), "in reply to m1", "  | The result.")
 }

@@ -24,7 +24,7 @@ type tasksArgs struct {
 
 func (c call) tasks(args tasksArgs) (text string, err error) {
 	var id client.TaskID
-	if args.ID != "" || args.Action != "list" && args.Action != "add" && args.Action != "claim" {
+	if args.ID != "" || slices.Contains([]string{"done", "release", "show", "remove"}, args.Action) {
 		if id, err = protocol.ParseTaskID(args.ID); err != nil {
 			return "", err
 		}
@@ -137,7 +137,7 @@ func (c call) waitOn(args waitArgs) (string, error) {
 	}
 	rest, err := c.Wait(c.ctx, args.Session, wait)
 	if errors.Is(err, protocol.Timeout) {
-		return line("%s. Without wait_seconds, you get a message when it does.", err), nil
+		return line("%s. Without wait_seconds, you get a message when it is done.", err), nil
 	}
 	return line("%s.", rest.Summary()), err
 }

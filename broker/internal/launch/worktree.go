@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -39,6 +40,12 @@ func Check(ctx context.Context, h *record.Helper) error {
 	if _, err := git(ctx, h.Origin.Path, nil, "rev-parse", "--verify", "HEAD"); err != nil {
 		return protocol.Errorf(protocol.Usage, "%s has no commit to start from", h.Origin.Path).Hintf("make one first")
 	}
+	if h.Fork {
+		changes, _ := git(ctx, h.Origin.Path, nil, "status", "--porcelain=v2")
+		if dirty := regexp.MustCompile(`(?m)^1 .. S.(M.|.U)( \S+){5} (.*)`).FindStringSubmatch(changes); dirty != nil {
+			return protocol.Errorf(protocol.Usage, "the submodule %s has uncommitted changes, which a fork cannot take along", dirty[3]).Hintf("commit them there first")
+		}
+	}
 	return nil
 }
 
@@ -53,7 +60,7 @@ func run(ctx context.Context, dir string, env []string, args ...string) (string,
 	cmd.Dir, cmd.Stderr, cmd.WaitDelay = dir, &said, time.Second
 	out, err := cmd.Output()
 	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-		return "", fmt.Errorf("%s: %s", args[0], cmp.Or(envelope.Prefix(strings.TrimSpace(said.String()), 500), err.Error()))
+		return "", fmt.Errorf("%s: %s", args[0], cmp.Or(envelope.Prefix(strings.Join(strings.Fields(said.String()), " "), 500), err.Error()))
 	}
 	return strings.TrimSuffix(string(out), "\n"), nil
 }
@@ -71,24 +78,30 @@ var adding sync.Mutex
 func AddWorktree(ctx context.Context, h *record.Helper, resumed bool) (err error) {
 	adding.Lock()
 	defer adding.Unlock()
-	for tries := 0; ; tries++ {
-		if err = checkOut(ctx, h, resumed); err == nil || !resumed || tries == 20 || ctx.Err() != nil {
-			break
+	for late := time.Now().Add(2 * time.Minute); ; time.Sleep(250 * time.Millisecond) {
+		// git is never stopped half way, so an earlier broker's may still be at work.
+		if err = addWorktree(context.WithoutCancel(ctx), h, resumed); err == nil || !resumed || time.Now().After(late) || ctx.Err() != nil {
+			return err
 		}
-		time.Sleep(250 * time.Millisecond) // That broker's git may still be at work.
 	}
-	if err != nil || !h.Fork {
+}
+
+func addWorktree(ctx context.Context, h *record.Helper, resumed bool) (err error) {
+	var tree string
+	if h.Fork {
+		if tree, err = snapshot(ctx, h.Origin.Path); err != nil {
+			return err
+		}
+	}
+	if err = checkOut(ctx, h, resumed); err != nil || !h.Fork {
 		return err
 	}
 	changes, err := git(ctx, h.Path, nil, "status", "--porcelain")
-	if err == nil && changes == "" {
-		var tree string
-		if tree, err = snapshot(ctx, h.Origin.Path); err == nil {
-			_, err = git(ctx, h.Path, nil, "read-tree", "--reset", "-u", tree)
-		}
+	if err == nil && (changes == "" || !resumed) {
+		_, err = git(ctx, h.Path, nil, "read-tree", "--reset", "-u", tree)
 	}
 	if err == nil {
-		_, err = git(ctx, h.Path, nil, "reset", "--quiet")
+		_, err = git(ctx, h.Path, nil, "reset", "--quiet") // It fails for as long as a copy is under way.
 	}
 	return err
 }
@@ -126,33 +139,15 @@ func snapshot(ctx context.Context, dir string) (tree string, err error) {
 	}
 	defer func() { _ = os.Remove(spare) }()
 	env := []string{"GIT_INDEX_FILE=" + spare}
-	if _, err := git(ctx, dir, env, "add", "--all"); err != nil {
+	add := []string{"add", "--all", "--", "."}
+	untracked, _ := git(ctx, dir, env, "ls-files", "--others", "--exclude-standard", "-z") // add meets whatever is wrong.
+	for name := range strings.SplitSeq(untracked, "\x00") {
+		if nested, ok := strings.CutSuffix(name, "/"); ok { // Only a repository of its own is listed as a folder.
+			add = append(add, ":(exclude,literal)"+nested)
+		}
+	}
+	if _, err := git(ctx, dir, env, add...); err != nil {
 		return "", err
 	}
 	return git(ctx, dir, env, "write-tree")
-}
-
-// RemoveWorktree removes a helper's worktree and branch if they hold nothing
-// that its origin's HEAD lacks. Otherwise it says why they stay.
-func RemoveWorktree(ctx context.Context, h *record.Helper, path string) (kept string) {
-	changes, err := git(ctx, path, nil, "status", "--porcelain", "--ignored", "--untracked-files=normal", "--ignore-submodules=none")
-	if err != nil {
-		return err.Error()
-	} else if changes != "" {
-		return "it has uncommitted or ignored files"
-	}
-	base, err := git(ctx, h.Origin.Path, nil, "rev-parse", "--verify", "HEAD")
-	if err != nil {
-		return "the worktree that it came from is gone"
-	}
-	if unmerged, err := git(ctx, path, nil, "rev-list", "--max-count=1", "HEAD", "refs/heads/"+h.Branch, "^"+base, "--"); err != nil {
-		return err.Error()
-	} else if unmerged != "" {
-		return "it has commits that are not merged"
-	}
-	if _, err := git(ctx, h.Origin.Path, nil, "worktree", "remove", path); err != nil {
-		return err.Error()
-	}
-	_, _ = git(ctx, h.Origin.Path, nil, "branch", "--delete", h.Branch) // A branch that stays does no harm.
-	return ""
 }

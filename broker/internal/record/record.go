@@ -122,6 +122,9 @@ type Guard struct {
 	ActiveAt int64 `cbor:"9,keyasint,omitempty"`
 	// Sendbacks counts the times running that an idle gate has sent it back to work.
 	Sendbacks int `cbor:"10,keyasint,omitempty"`
+	// Judging is set while an idle gate runs, and Reply then has a helper's last words, so that a restart can take it up.
+	Judging bool   `cbor:"11,keyasint,omitempty"`
+	Reply   string `cbor:"12,keyasint,omitempty"`
 }
 
 // Party is one end of a message as it was at the time, since history outlives sessions.

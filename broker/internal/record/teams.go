@@ -51,4 +51,6 @@ type Helper struct {
 	// Code and Why say why it never started.
 	Code protocol.Code `cbor:"14,keyasint,omitempty"`
 	Why  string        `cbor:"15,keyasint,omitempty"`
+	// Lead is the agent at the top of its line of parents, whose allowance it spends.
+	Lead SessionID `cbor:"16,keyasint,omitempty"`
 }

@@ -160,7 +160,11 @@ func (s *State) end(m *message, state envelope.State) *record.Message {
 	row.State, row.EndedAt, row.Open, row.Owed = state, s.now.UnixNano(), false, false
 	stored := s.putMessage(row)
 	if x := s.requestedBy(stored); x != nil {
-		s.abort(x, endCode(stored), "the request "+row.ID.String()+" was "+string(state))
+		how := "was " + string(state)
+		if row.ExpiresAt <= s.now.UnixNano() {
+			how = "had no approval within 10 minutes"
+		}
+		s.abort(x, endCode(stored), "the request "+row.ID.String()+" "+how)
 	}
 	return stored
 }

@@ -232,6 +232,7 @@ func (s *State) changeState(x *session, to protocol.SessionState) {
 		s.notice(NoticeNeedsInput, x, nil)
 	default:
 		x.turn = turn{}
+		s.noteJudging(x)
 	}
 }
 
@@ -276,6 +277,7 @@ func (s *State) exit(x *session) {
 		s.writeOff(*m.Message, protocol.Gone)
 	}
 	s.dropClaims(x)
+	s.noteJudging(x)
 	s.timers.stop(x.box.grace)
 	s.agenda.inboxes = append(s.agenda.inboxes, x)
 }

@@ -135,6 +135,10 @@ func (s *State) owner(c *Call, command string, loosens bool) (*session, error) {
 	return x, nil
 }
 
+// person reports whether a caller, whose session may be nil, is a shell with no agent's marker.
+// A command that an agent leaves running in the background can lose its ancestors, but keeps that.
+func person(c *Call, x *session) bool { return (x == nil || !x.agent()) && c.Marker == "" }
+
 // Owner refuses any caller but the owner.
 func (s *State) Owner(c *Call, command string, loosens bool) error {
 	_, err := s.owner(c, command, loosens)
@@ -217,7 +221,18 @@ func where(c *Call, x *session) identity.Place {
 
 func (s *State) inbound(x *session) protocol.Inbound { return cmp.Or(x.Inbound, s.settings.Inbound) }
 
-func (s *State) reach(x *session) protocol.Reach { return cmp.Or(x.Reach, s.settings.Reach) }
+func (s *State) reach(x *session) protocol.Reach {
+	if x.Reach == "" && x.serving() {
+		parent := s.session(x.Helper.Parent)
+		if parent == nil || parent.at(protocol.HelperEnded) {
+			parent = cmp.Or(s.session(x.Helper.Lead), parent)
+		}
+		if parent != nil {
+			return s.reach(parent)
+		}
+	}
+	return cmp.Or(x.Reach, s.settings.Reach)
+}
 
 // reaches reports whether from's policy lets it list and message to.
 func (s *State) reaches(from, to *session) bool {

@@ -38,6 +38,9 @@ func premature(err error) bool {
 var errNoTask = protocol.Errorf(protocol.NoTask, "no task is ready").Hintf("relayctl task list shows what is claimed or blocked; --wait waits for one")
 
 func (s *State) claim(w worker, req protocol.TaskClaimRequest) (*record.Task, error) {
+	if err := s.checkWorker(w); err != nil { // Its policy may have changed while it waited.
+		return nil, err
+	}
 	if req.ID == 0 {
 		ready := s.tasks.ready[w.place.Group()]
 		if ready == nil {

@@ -65,6 +65,7 @@ func (s *State) Judged(g *Gate, v Verdict) {
 		return
 	}
 	x.turn.gate = nil
+	s.noteJudging(x)
 	s.agenda.inboxes = append(s.agenda.inboxes, x)
 	guard := x.guard
 	switch {

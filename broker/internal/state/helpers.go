@@ -64,7 +64,11 @@ func (s *State) requestHelper(c *Call, parent *session, req protocol.SpawnReques
 		Branch: req.Name, Path: filepath.Join(filepath.Dir(from.Path), req.Name),
 		Blank: req.Prompt == "", ByAgent: parent.agent() || c.Marker != "", // A marker is an agent that relay was not told of.
 	}
-	if h.ByAgent && s.settings.SpawnPolicy == protocol.SpawnAsk {
+	if parent.agent() {
+		h.Lead = s.payer(parent).ID
+	}
+	// An agent that cannot be told could be charged for nothing, so no policy lets it through unseen.
+	if h.ByAgent && (s.settings.SpawnPolicy == protocol.SpawnAsk || !parent.agent()) {
 		h.Stage = protocol.HelperRequested
 	}
 	origin, err := s.originOf(parent, req.NewChain)
@@ -79,7 +83,7 @@ func (s *State) requestHelper(c *Call, parent *session, req protocol.SpawnReques
 	if !h.Blank || h.Stage == protocol.HelperRequested {
 		h.Prompt = s.marks.Message + 1
 	}
-	row := record.Session{Name: req.Name, Kind: envelope.Agent, Gone: true, Reach: parent.Reach, Helper: h, Agent: record.Agent{Host: req.Host, State: protocol.Offline}}
+	row := record.Session{Name: req.Name, Kind: envelope.Agent, Gone: true, Helper: h, Agent: record.Agent{Host: req.Host, State: protocol.Offline}}
 	x, err := s.create(c, row)
 	if err != nil {
 		return nil, err
@@ -125,7 +129,7 @@ func (s *State) checkHelperName(c *Call, h *record.Helper) error {
 
 func (s *State) checkHelperLimits(parent *session, h *record.Helper) error {
 	all := keep(s.helpers, func(x *session) bool { return x.Helper.ByAgent })
-	own := keep(all, func(x *session) bool { return x.Helper.Parent == parent.ID })
+	own := keep(all, func(x *session) bool { return x.Helper.Parent == parent.ID || !parent.agent() && x.Helper.Lead == 0 })
 	switch {
 	case !h.ByAgent:
 	case parent.Boxed:
@@ -162,12 +166,8 @@ func (s *State) requestedBy(m *record.Message) *session {
 
 // payer returns the session whose allowance x spends.
 func (s *State) payer(x *session) *session {
-	for x.serving() {
-		parent := s.session(x.Helper.Parent)
-		if parent == nil || !parent.agent() {
-			break
-		}
-		x = parent
+	if x.serving() {
+		return cmp.Or(s.session(x.Helper.Lead), x)
 	}
 	return x
 }
@@ -196,7 +196,8 @@ func (s *State) Dismiss(c *Call, req protocol.NameRequest) (none Dismissed, err 
 		return none, err
 	case x.Helper == nil:
 		return none, protocol.Errorf(protocol.Forbidden, "%s was not started by spawn, so relay does not stop it", x.Name).Hintf("quit it in its own terminal")
-	case caller != nil && caller.agent() && x.Helper.Parent != caller.ID:
+	case !person(c, caller) && (caller == nil || x.Helper.Parent != caller.ID && x.Helper.Lead != caller.ID),
+		!person(c, caller) && !x.Helper.ByAgent:
 		return none, protocol.Errorf(protocol.Forbidden, "only the parent of %s, or the person, can dismiss it", x.Name)
 	case x.at(protocol.HelperLaunching):
 		return none, protocol.Errorf(protocol.Refused, "%s is being started at this moment", x.Name).Hintf("try again")

@@ -40,7 +40,7 @@ func (s *State) Wait(c *Call, req protocol.WaitRequest, done func(protocol.Rest,
 			s.block(&w.wait, x)
 			x.watchers = append(x.watchers, w)
 			s.limit(&w.wait, req.Timeout, func() error {
-				return protocol.Errorf(protocol.Timeout, "%s did not come to rest in time, and is %s", rest.Name, x.state()).Hintf("relayctl queues shows what it has not read")
+				return protocol.Errorf(protocol.Timeout, "the time ran out before %s was done; it is %s, with %d unread", rest.Name, x.state(), len(s.offered(x))).Hintf("relayctl queues shows what it has not read")
 			})
 			return
 		}

@@ -173,6 +173,10 @@ func (s *State) Start() {
 	for _, x := range s.sessions.Values() {
 		x.bell.news = true
 		s.doubtBox(x)
+		if x.guard.Judging {
+			s.endTurn(x)
+			s.finishTurn(x, x.guard.Reply)
+		}
 		s.agenda.inboxes = append(s.agenda.inboxes, x)
 	}
 }

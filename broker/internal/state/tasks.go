@@ -23,24 +23,33 @@ type worker struct {
 }
 
 // person reports whether the caller is the owner, who may do anything to any task.
-func (w worker) person() bool { return w.session == nil || !w.agent() }
+func (w worker) person() bool { return person(w.call, w.session) }
+
+func (w worker) shell() bool { return w.session == nil || !w.agent() }
+
+func (w worker) is(p record.Party) bool { return w.session != nil && w.ID == p.ID }
 
 // worker finds the caller with identify, and applies its policy: a task is a peer's text.
 func (s *State) worker(c *Call, identify func(*Call) (*session, error)) (w worker, err error) {
 	if w.session, err = identify(c); err != nil {
 		return w, err
 	}
-	switch w.call, w.place = c, where(c, w.session); {
+	w.call, w.place = c, where(c, w.session)
+	return w, s.checkWorker(w)
+}
+
+func (s *State) checkWorker(w worker) (err error) {
+	switch {
 	case w.place.ID == 0:
 		err = protocol.Errorf(protocol.Usage, "a task list belongs to a repository, and the caller is in none").Hintf("change to a folder that exists")
-	case w.person():
+	case w.shell():
 	case s.reach(w.session) == protocol.ReachSelf:
 		err = errReach(w.session, protocol.ReachSelf)
 	case s.inbound(w.session) != protocol.InboundAccept:
 		err = protocol.Errorf(protocol.Refused, "the inbound policy of %s is %s, which keeps peers' tasks from it too", w.Name, s.inbound(w.session)).
 			Hintf("the owner can change it: relayctl policy %s --inbound accept", w.Name)
 	}
-	return w, err
+	return err
 }
 
 // retryKey makes a request's key the session's own.
@@ -147,7 +156,7 @@ func (s *State) Tasks(c *Call, req protocol.TaskListRequest) (list protocol.Task
 			return false
 		}
 		t := s.taskView(w.place, s.tasks.get(id))
-		if req.Preview || !w.person() {
+		if req.Preview || !w.shell() {
 			t.Title, t.Result = t.Preview(), envelope.Message{Text: t.Result}.Preview()
 		}
 		list.Tasks, size = append(list.Tasks, t), size+len(t.Title)+len(t.Result)
@@ -163,7 +172,7 @@ func (s *State) ShowTask(c *Call, req protocol.TaskRequest) (protocol.Task, erro
 		return protocol.Task{}, err
 	}
 	t, err := s.task(w, req.ID)
-	if err == nil && !w.person() && unfinished(t) && t.From.ID != w.ID && t.Hop > s.depth(w.session) {
+	if err == nil && !w.shell() && unfinished(t) && t.From.ID != w.ID && t.Hop > s.depth(w.session) {
 		s.handTask(w.session, t)
 	}
 	return s.taskView(w.place, t), err
@@ -183,7 +192,7 @@ func (s *State) owned(w worker, id protocol.TaskID) (*record.Task, error) {
 		return nil, err
 	case t.State == protocol.TaskCompleted:
 		return nil, protocol.Errorf(protocol.Refused, "%s is already completed", id)
-	case !w.person() && t.Owner.ID != w.ID:
+	case !w.person() && !w.is(t.Owner):
 		return nil, protocol.Errorf(protocol.Forbidden, "%s is %s, and only its owner or the person can finish or release it", id, s.taskView(w.place, t).Standing()).
 			Hintf("claim a task before you work on it")
 	}
@@ -247,10 +256,12 @@ func (s *State) RemoveTask(c *Call, req protocol.TaskRequest) (none protocol.Tas
 	switch view := s.taskView(w.place, t); {
 	case err != nil:
 		return none, err
-	case !w.person() && t.From.ID != w.ID:
+	case !w.person() && !w.is(t.From):
 		return none, protocol.Errorf(protocol.Forbidden, "%s was added by %s, and only that session or the person can remove it", t.ID, view.From)
-	case !w.person() && t.State == protocol.TaskInProgress && t.Owner.ID != w.ID:
+	case !w.person() && t.State == protocol.TaskInProgress && !w.is(t.Owner):
 		return none, errClaimed(view)
+	case !w.person() && unfinished(t) && s.tasks.dependents[t.ID] != nil: // That would free them past any gate.
+		return none, protocol.Errorf(protocol.Forbidden, "other tasks come after %s, so only the person can remove it unfinished", t.ID).Hintf("finish it, or remove those first")
 	default:
 		s.emit(record.Event{DropTask: t.ID})
 		s.agenda.lists = append(s.agenda.lists, t.Group)

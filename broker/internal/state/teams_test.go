@@ -76,6 +76,10 @@ func (x *team) blocked(j *job) bool {
 	return j != nil && slices.ContainsFunc(j.after, func(id protocol.TaskID) bool { return x.jobs[id] != nil && !x.jobs[id].done })
 }
 
+func (x *team) awaited(id protocol.TaskID) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(x.jobs)), func(j *job) bool { return slices.Contains(j.after, id) })
+}
+
 func (x *team) oldestReady() protocol.TaskID {
 	for _, id := range slices.Sorted(maps.Keys(x.jobs)) {
 		if j := x.jobs[id]; j.owner == nil && !j.done && !x.blocked(j) {
@@ -157,7 +161,7 @@ func (x *team) change(t *rapid.T) {
 	}
 	c, reasons := x.call(a, conn), map[protocol.Code]bool{protocol.UnknownTask: j == nil}
 	if j != nil && verb == "remove" {
-		reasons[protocol.Forbidden], reasons[protocol.Claimed] = a.agent && j.author != a, a.agent && !j.done && j.owner != nil && j.owner != a
+		reasons[protocol.Forbidden], reasons[protocol.Claimed] = a.agent && (j.author != a || !j.done && x.awaited(id)), a.agent && !j.done && j.owner != nil && j.owner != a
 	} else if j != nil {
 		reasons[protocol.Refused], reasons[protocol.Forbidden], reasons[protocol.AllowanceSpent] = j.done, a.agent && j.owner != a, verb == "release" && x.broke(a)
 	}

@@ -37,6 +37,18 @@ func (s *State) finishTurn(x *session, reply string) {
 			s.out.Gates = append(s.out.Gates, x.turn.gate)
 		}
 	}
+	s.noteJudging(x)
+}
+
+// noteJudging stores whether a gate is judging x's turn, if that has changed.
+func (s *State) noteJudging(x *session) {
+	g := x.guard
+	if g.Judging, g.Reply = x.turn.gate != nil, ""; g.Judging && len(x.owed) > 0 {
+		g.Reply = x.turn.reply
+	}
+	if g != x.guard {
+		s.putGuard(g)
+	}
 }
 
 // settleDebts deals with the questions that an idle agent has read and not answered.
@@ -48,9 +60,12 @@ func (s *State) settleDebts(x *session) {
 		if !m.neglected || !m.State.Read() {
 			continue
 		}
-		if m.neglected = false; x.turn.reply != "" && x.Helper.Prompt == m.ID {
+		m.neglected = false
+		switch back := s.pairs[pairKey{x.ID, m.From.ID}]; {
+		case back != nil && back.open != nil && !s.askerWaits(m.ID): // It has asked back, and waits for that answer.
+		case x.turn.reply != "" && x.Helper.Prompt == m.ID:
 			s.answerFor(x, m)
-		} else {
+		default:
 			s.writeOff(*m.Message, protocol.Unanswered)
 		}
 	}
