@@ -54,7 +54,7 @@ func (r request) agent(req protocol.AgentRequest) (result protocol.AgentResult, 
 	}
 	reported, err := atOnce((*state.State).Agent)(r, report)
 	result.Boxed, result.NeedsRinger = r.box != nil, reported.NeedsRinger
-	if result.Session = reported.Session; reported.Ring != nil {
+	if reported.Ring != nil {
 		result.Doorbell = hosts.Doorbell(reported.Ring.Unread, reported.Ring.Serial)
 	}
 	return result, err

@@ -84,4 +84,10 @@ func TestRelayctlLinksNeitherTheServerNorTheMCPSDK(t *testing.T) {
 	rig.Must(t, err)
 	rig.Contains(t, string(out), "github.com/nats-io/nats.go")
 	rig.Lacks(t, string(out), "nats-server", "modelcontextprotocol", "spf13/viper", "bbolt", "bubbletea")
+	// One reachable template would make the linker keep every method, and each command start later.
+	symbols := exec.Command("go", "tool", "nm", rig.Bin+"/relayctl")
+	symbols.Env = cmd.Env
+	out, err = symbols.Output()
+	rig.Must(t, err)
+	rig.Equal(t, "it can run a template", strings.Contains(string(out), "text/template.(*state).evalField"), false)
 }

@@ -49,10 +49,9 @@ type AgentRequest struct {
 	CanRing bool `json:"can_ring,omitzero"`
 }
 
-// AgentResult is the agent's session, and a doorbell for the hook to pass on.
+// AgentResult has a doorbell for the hook to pass on, if any.
 type AgentResult struct {
-	Session  Session `json:"session"`
-	Doorbell string  `json:"doorbell,omitzero"`
+	Doorbell string `json:"doorbell,omitzero"`
 	// Boxed is set for a caller in a box, and NeedsRinger while that has no ringer.
 	Boxed       bool `json:"boxed,omitzero"`
 	NeedsRinger bool `json:"needs_ringer,omitzero"`

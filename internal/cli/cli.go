@@ -14,7 +14,6 @@ import (
 	"github.com/relay/relay/client"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/internal/report"
-	"github.com/relay/relay/internal/version"
 	"github.com/relay/relay/protocol"
 )
 
@@ -34,9 +33,6 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	a := &app{in: stdin, out: stdout, err: stderr, ctx: context.Background()}
 	a.options.Warn = a.warn
 	root := a.root(append(args, "")[0])
-	if slices.Contains(args, "--json") {
-		root.SetVersionTemplate(`{"name":"{{.Name}}","version":"{{.Version}}"}` + "\n")
-	}
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -105,9 +101,8 @@ func (a *app) root(only string) *cobra.Command {
 		Example: `  relayctl recv --wait                           # in the worktree web
   relayctl send web "the migration finished"     # in another
   relayctl sessions                              # who is there`,
-		Version: version.Version,
-		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("as") && a.options.As == "" {
 				return protocol.Errorf(protocol.BadName, "the name given with --as is empty").Hintf("give a name, or leave the flag out")
@@ -132,30 +127,10 @@ func (a *app) root(only string) *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	root.SetHelpTemplate(helpTemplate)
+	root.SetHelpFunc(help)
 	report.Configure(root)
 	return root
 }
-
-// helpTemplate opens with examples, since they answer most questions.
-const helpTemplate = `{{.Short}}
-{{if .HasExample}}
-{{.Example}}
-{{end}}{{with .Long}}
-{{. | trimTrailingWhitespaces}}
-{{end}}
-Usage: {{if .HasAvailableSubCommands}}{{.CommandPath}} COMMAND{{else}}{{.UseLine}}{{end}}
-{{- $commands := .Commands}}{{range $group := .Groups}}
-
-{{.Title}}{{range $commands}}{{if and (eq .GroupID $group.ID) .IsAvailableCommand}}
-  {{rpad .Name .NamePadding}} {{.Short}}{{end}}{{end}}{{end}}
-{{- if and .HasAvailableSubCommands (not .AllChildCommandsHaveGroup)}}
-
-{{if .Groups}}Other{{else}}Commands{{end}}:{{range $commands}}{{if and (eq .GroupID "") .IsAvailableCommand}}
-  {{rpad .Name .NamePadding}} {{.Short}}{{end}}{{end}}{{end}}
-
-Flags:
-{{.Flags.FlagUsages}}`
 
 // run adapts a command that uses the client.
 func (a *app) run(command func(args []string) error) func(*cobra.Command, []string) error {

@@ -19,7 +19,6 @@ import (
 	"github.com/relay/relay/internal/config"
 	"github.com/relay/relay/internal/home"
 	"github.com/relay/relay/internal/report"
-	"github.com/relay/relay/internal/version"
 	"github.com/relay/relay/protocol"
 )
 
@@ -45,7 +44,6 @@ This runs its broker in the foreground. There is seldom need to: relayctl starts
 one when none is running. Settings come from these flags, then RELAY_<KEY>, then
 config.toml in the home (RELAY_HOME, else ~/.relay).`,
 		Example: "  relay\n  relay --max-hops 6",
-		Version: version.Version,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			console := zerolog.ConsoleWriter{Out: os.Stderr, NoColor: true, TimeFormat: time.TimeOnly}

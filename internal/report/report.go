@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/internal/version"
 	"github.com/relay/relay/protocol"
 )
 
@@ -80,7 +81,7 @@ func JSON[T any](w io.Writer, v T) error {
 // use as protocol.Usage. Call it once the tree is whole.
 func Configure(root *cobra.Command) {
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.SetVersionTemplate("{{.Name}} {{.Version}}\n")
+	addVersion(root)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		e := usage(cmd, err)
 		if strings.HasPrefix(err.Error(), "unknown") && strings.Contains(cmd.Use, "TEXT") {
@@ -89,6 +90,22 @@ func Configure(root *cobra.Command) {
 		return e
 	})
 	checkArgs(root)
+}
+
+// addVersion does without cobra's own flag, whose wording only a template can change.
+func addVersion(root *cobra.Command) {
+	asked, run := root.Flags().BoolP("version", "v", false, "print the version"), root.RunE
+	root.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if !*asked {
+			return run(cmd, args)
+		}
+		format := "%s %s\n"
+		if asJSON, _ := cmd.Flags().GetBool("json"); asJSON {
+			format = `{"name":%q,"version":%q}` + "\n"
+		}
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), format, cmd.Name(), version.Version)
+		return err
+	}
 }
 
 func checkArgs(cmd *cobra.Command) {

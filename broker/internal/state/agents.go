@@ -26,9 +26,8 @@ type Report struct {
 	Launcher identity.Process
 }
 
-// Reported is an agent's session, and a ring for its hook to carry, if any.
+// Reported has a ring for an agent's hook to carry, if any.
 type Reported struct {
-	Session     protocol.Session
 	Ring        *Ring
 	NeedsRinger bool
 }
@@ -47,7 +46,7 @@ func (s *State) Agent(c *Call, r Report) (Reported, error) {
 	}
 	if r.Alone {
 		if x, _ := s.agentOf(c); x != nil {
-			return Reported{Session: s.sessionView(x.Place, x, x)}, nil
+			return Reported{}, nil
 		}
 	}
 	if r.Shared && c.Conversation == "" {
@@ -82,7 +81,7 @@ func (s *State) Agent(c *Call, r Report) (Reported, error) {
 }
 
 func (s *State) reported(x *session, r Report) Reported {
-	out := Reported{Session: s.sessionView(x.Place, x, x), NeedsRinger: x.Boxed && x.liveAgent() && x.box.ringer == nil}
+	out := Reported{NeedsRinger: x.Boxed && x.liveAgent() && x.box.ringer == nil}
 	if s.settle(); r.CanRing && s.owesHookRing(x) {
 		out.Ring = s.ring(x)
 		s.noteRing(out.Ring, "rung through a hook")
