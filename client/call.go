@@ -53,6 +53,9 @@ func (x exchange[Req, Res]) run(ctx context.Context, c *Client) (none Res, err e
 	if x.token == 0 {
 		x.token = c.tokens.Add(1)
 	}
+	if c.conn.Load() == nil {
+		go rehearse[Req, Res]()
+	}
 	for losses := 0; losses < maxLosses; losses++ {
 		if ctx.Err() != nil {
 			return none, contextError(ctx)
@@ -71,6 +74,12 @@ func (x exchange[Req, Res]) run(ctx context.Context, c *Client) (none Res, err e
 		}
 	}
 	return none, protocol.Errorf(protocol.Unreachable, "the broker keeps dropping the connection").Hintf("run: relayctl doctor")
+}
+
+// rehearse has the JSON package learn a call's types while the first connection is being made.
+func rehearse[Req, Res any]() {
+	_, _ = json.Marshal(&protocol.Request[Req]{Caller: protocol.Caller{Dir: "/"}})
+	_ = json.Unmarshal([]byte(`{"result":{}}`), &protocol.Response[Res]{})
 }
 
 var errLost = protocol.Errorf(protocol.Unreachable, "the connection to the broker was lost")
