@@ -1,6 +1,6 @@
 // Package speed measures relay beside baselines from the same run:
 //
-//	go test ./integration/speed -bench . -benchtime 1x -timeout 30m
+//	go test ./integration/speed -bench . -benchtime 1x -timeout 1h
 package speed
 
 import (
