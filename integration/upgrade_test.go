@@ -62,7 +62,8 @@ func writeFixture(t *testing.T, dir string) {
 	rig.Must(t, os.CopyFS(dir, os.DirFS(w.Home.Store())))
 }
 
-// The stores in testdata were written by released versions. They never change.
+// The stores in testdata were written by released versions. They never change. Their
+// tasks belong to a folder that is gone, so the store's own tests look at those.
 func TestStoresOfEveryReleasedFormatOpenWhole(t *testing.T) {
 	t.Parallel()
 	if *newFixture != "" {

@@ -97,6 +97,7 @@ func BenchmarkMCP(b *testing.B) {
 		return call("read", "")
 	})
 	j.measure("`relay_sessions`", "", 1000, func() time.Duration { return call("sessions", "") })
+	j.measure("`relay_wait` on a session that is at rest", "", 1000, func() time.Duration { return call("wait", `"session":"peer"`) })
 	n := 0
 	j.measure("`relay_status`", "", 1000, func() time.Duration { n++; return call("status", fmt.Sprintf(`"text":"step %d"`, n)) })
 }

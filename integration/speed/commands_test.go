@@ -2,6 +2,7 @@ package speed
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"os"
 	"testing"
@@ -41,13 +42,38 @@ func BenchmarkCommands(b *testing.B) {
 	}
 	e.measure("empty `relayctl recv`", "2.9 E", 500, command(w, "web", "recv"))
 
+	var id client.ID
+	queued := func(then func() time.Duration) func() time.Duration {
+		return func() time.Duration {
+			defer drain(w, sender)
+			defer drain(w, reader)
+			receipt, err := sender.Send(b.Context(), "web", small, client.NewChain())
+			rig.Must(b, err)
+			id = receipt.ID
+			return then()
+		}
+	}
+	e.measure("`relayctl post`, joining an unread message", "", 200, queued(command(w, "api", "post", "web", small)))
+	e.measure("`relayctl reply`", "", 200, queued(func() time.Duration { return command(w, "web", "reply", id.String(), small)() }))
+	e.measure("`relayctl cancel`", "", 200, queued(func() time.Duration { return command(w, "api", "cancel", id.String())() }))
+	ctx, stop := context.WithCancel(b.Context())
+	worker := w.Client("web", "worker")
+	go func() {
+		_ = worker.Read(ctx, client.RecvOptions{Follow: true}, func(m client.Message) error {
+			_, err := worker.Reply(ctx, m.ID, small)
+			return err
+		})
+	}()
+	e.measure("`relayctl ask`, answered at once", "", 200, command(w, "shop", "ask", "worker", small))
+	stop()
+
 	printed, output, err := os.Pipe()
 	rig.Must(b, err)
 	follower := w.Launch(rig.Cmd{Dir: "web", Args: []string{"recv", "--follow", "--json"}, Stdout: output})
 	w.UntilState("web-shell", protocol.Listening)
 	lines := bufio.NewReader(printed)
 	e.measure("starting `send` until a waiting reader prints", "4 E", 500, func() time.Duration {
-		cmd := w.Command(rig.Cmd{Dir: "api", Args: []string{"send", "web", small}})
+		cmd := w.Command(rig.Cmd{Dir: "api", Args: []string{"send", "web", "--new-chain", small}})
 		defer func() { rig.Must(b, cmd.Wait()) }()
 		return timed(func() {
 			rig.Must(b, cmd.Start())

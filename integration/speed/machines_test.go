@@ -3,6 +3,7 @@ package speed
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -71,7 +72,7 @@ func BenchmarkLink(b *testing.B) {
 	bound := baseline{"× (2 plain + 2 local sends)", func() time.Duration { return 2*plain.once() + 2*local() }}
 	row("a plain replicated publish and consume on a hub of three", ms(medianOf(1000, plain.once)), "", "")
 	bound.measure("a linked send until the reader has it, 2 brokers", "1", 1500, linked)
-	plain.measure("the same, 64 KiB", "", 200, linkedSend(near, far, large))
+	plain.measure("the same, 64 KiB, 2 brokers", "", 200, linkedSend(near, far, large))
 	for i := range 48 {
 		world(b).Link(hub.URL("nats://"), fmt.Sprint("m", i))
 	}
@@ -97,12 +98,16 @@ func BenchmarkBox(b *testing.B) {
 	flooder, err := client.New(client.Options{Socket: w.Path("mount/relay.sock")})
 	rig.Must(b, err)
 	defer func() { _ = flooder.Close() }()
+	var flooding atomic.Int32
 	for range 200 {
+		flooding.Add(1)
 		go func() {
+			defer flooding.Add(-1)
 			for err := error(nil); err == nil; {
 				_, err = flooder.Sessions(b.Context())
 			}
 		}()
 	}
+	defer func() { rig.Equal(b, "callers that flooded to the end", flooding.Load(), 200) }()
 	baseline{"× a quiet broker's", sendOnce(world(b), small)}.measure("a local send while a box makes all the requests it can", "", 5000, sendOnce(w, small))
 }

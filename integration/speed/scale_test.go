@@ -81,7 +81,10 @@ func BenchmarkHistory(b *testing.B) {
 	searcher := w.Client("web", "")
 	background.Go(func() {
 		for ctx.Err() == nil {
-			_, _ = searcher.Log(ctx, protocol.LogRequest{Last: 1, Grep: "nowhere"})
+			if _, err := searcher.Log(ctx, protocol.LogRequest{Last: 1, Grep: "nowhere"}); err != nil && ctx.Err() == nil {
+				b.Errorf("searching: %v", err)
+				return
+			}
 		}
 	})
 	empty.measure("the same while `log --grep` reads the whole history", "", 2000, send)
@@ -96,6 +99,7 @@ func trim(args []string) string {
 func BenchmarkSoak(b *testing.B) {
 	const rounds = 10
 	w := world(b)
+	var halfway [3]float64
 	for round := range rounds {
 		pump(w, 2_000_000/rounds)
 		owner := w.Client("api", "")
@@ -121,5 +125,14 @@ func BenchmarkSoak(b *testing.B) {
 		})
 		row(fmt.Sprintf("soak, after %d messages and %d sessions", (round+1)*2_000_000/rounds, (round+1)*20_000/rounds),
 			fmt.Sprintf("%.0f MiB resident", resident(w, broker.PID)), fmt.Sprintf("%d descriptors, %d MiB on disk", len(files), disk>>20), "")
+		now := [3]float64{resident(w, broker.PID), float64(len(files)), float64(disk)}
+		if round < rounds/2 {
+			halfway = now
+		}
+		for i, what := range []string{"memory", "descriptors", "disk"} {
+			if now[i] > 1.25*halfway[i] {
+				b.Errorf("%s is still growing: %.0f, from %.0f half way", what, now[i], halfway[i])
+			}
+		}
 	}
 }

@@ -38,7 +38,7 @@ func Command() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "relay",
 		Short: "Run the message broker in the foreground",
-		Long: `relay carries text messages between coding agents and scripts on one machine.
+		Long: `relay carries text messages between coding agents and scripts.
 
 This runs its broker in the foreground. There is seldom need to: relayctl starts
 one when none is running. Settings come from these flags, then RELAY_<KEY>, then

@@ -182,7 +182,9 @@ func (s *State) waiting(m *message) string {
 		return strings.TrimSuffix("its helper is starting, and may have a question for you: "+x.Helper.Attach, ": ")
 	case m.lease != nil:
 		return "being read"
-	case x == nil || x.Gone:
+	case x == nil:
+		return "its session was lost with a damaged store"
+	case x.Gone:
 		return "its worktree was removed"
 	case m.RetryAt > s.now.UnixNano():
 		return "its reader failed; will be tried again"

@@ -250,6 +250,7 @@ func (x *simulation) read(t *rapid.T) {
 	x.step(func() {
 		x.s.Recv(x.call(a, conn), req, func(d protocol.Delivery, err error) {
 			if err != nil {
+				x.must(req.Wait && (errors.Is(err, protocol.Cancelled) || errors.Is(err, protocol.Gone)), "reading failed: %v", err)
 				return
 			}
 			var ids []envelope.ID

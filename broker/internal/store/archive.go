@@ -11,6 +11,7 @@ import (
 	"time"
 
 	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/relay/relay/broker/internal/record"
 )
@@ -49,6 +50,8 @@ type head struct {
 	HistoryBytes int64 `cbor:"4,keyasint"`
 	// Live counts the live messages, so that losing one cannot go unnoticed.
 	Live int `cbor:"5,keyasint"`
+	// Rows counts those of each of the eventTables, likewise. No checksum covers the pages that lead to a row.
+	Rows []int `cbor:"6,keyasint"`
 }
 
 // archive is the checkpoint and the history: the latest row of everything, in
@@ -140,6 +143,8 @@ type write struct {
 // update runs change, and stores the head as change leaves it.
 func (a *archive) update(change func(*write) error) error {
 	w := &write{head: a.head, oldest: a.oldest}
+	w.head.Rows = make([]int, len(eventTables))
+	copy(w.head.Rows, a.head.Rows)
 	err := guarded(func() error {
 		return a.db.Update(func(tx *bolt.Tx) error {
 			w.tx = tx
@@ -156,7 +161,9 @@ func (a *archive) update(change func(*write) error) error {
 			return put(tx.Bucket(tableHead), tableHead, &w.head)
 		})
 	})
-	if err != nil {
+	if slices.ContainsFunc([]error{bolterrors.ErrIncompatibleValue, bolterrors.ErrBucketExists, bolterrors.ErrKeyRequired}, func(wrong error) bool { return errors.Is(err, wrong) }) {
+		return fmt.Errorf("%w: %w", ErrDamaged, err)
+	} else if err != nil {
 		return err
 	}
 	a.head, a.oldest = w.head, w.oldest
@@ -226,20 +233,38 @@ func (w *write) apply(events []record.Event) error {
 		case e.DropKeys != 0:
 			err = w.dropSession(e.DropKeys, tableKeys)
 		case e.DropTask != 0:
-			err = w.tx.Bucket(tableTasks).Delete(keyOf(uint64(e.DropTask), 0))
+			err = w.drop(tableTasks, keyOf(uint64(e.DropTask), 0))
 		case e.Item != nil && e.Item.Empty():
-			err = w.tx.Bucket(tableItems).Delete(keyOf(e.Item.Serial, 0))
+			err = w.drop(tableItems, keyOf(e.Item.Serial, 0))
 		case ok && last[key] == i:
 			if e.Message != nil {
 				err = w.index(e.Message)
 			}
-			err = errors.Join(err, put(w.tx.Bucket(eventTables[key.table]), keyOf(key.a, key.b), &e))
+			table, at := w.tx.Bucket(eventTables[key.table]), keyOf(key.a, key.b)
+			if table.Get(at) == nil {
+				w.head.Rows[key.table]++
+			}
+			err = errors.Join(err, put(table, at, &e))
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func tableNumber(name []byte) int {
+	return slices.IndexFunc(eventTables, func(other []byte) bool { return bytes.Equal(name, other) })
+}
+
+// drop deletes a row from one of the eventTables, if it is there.
+func (w *write) drop(name, key []byte) error {
+	table := w.tx.Bucket(name)
+	if table.Get(key) == nil {
+		return nil
+	}
+	w.head.Rows[tableNumber(name)]--
+	return table.Delete(key)
 }
 
 func (w *write) dropSession(id record.SessionID, tables ...[]byte) error {
@@ -252,7 +277,7 @@ func (w *write) dropSession(id record.SessionID, tables ...[]byte) error {
 			keys = append(keys, bytes.Clone(key))
 		}
 		for _, key := range keys {
-			if err := table.Delete(key); err != nil {
+			if err := w.drop(name, key); err != nil {
 				return err
 			}
 		}
@@ -328,7 +353,7 @@ func (w *write) trim(maxBytes, before int64) (done bool, err error) {
 		old = append(old, m)
 	}
 	for _, m := range old {
-		err = errors.Join(err, messages.Delete(keyOf(uint64(m.ID), rowMeta)), messages.Delete(keyOf(uint64(m.ID), rowText)))
+		err = errors.Join(err, w.drop(tableMessages, keyOf(uint64(m.ID), rowMeta)), w.drop(tableMessages, keyOf(uint64(m.ID), rowText)))
 		for _, e := range entriesOf(m) {
 			err = errors.Join(err, w.tx.Bucket(e.index).Delete(e.key))
 		}

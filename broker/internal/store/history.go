@@ -197,7 +197,7 @@ func (a *archive) load(visit func(record.Event)) error {
 	visit(record.Event{Marks: &marks})
 	return a.scan(func(tx *bolt.Tx) error {
 		for _, table := range [][]byte{tableSessions, tableGuards, tableKeys, tableTasks, tableItems, tableMachines} {
-			if err := eachEvent(tx.Bucket(table), visit); err != nil {
+			if err := eachEvent(tx, table, visit); err != nil {
 				return err
 			}
 		}
@@ -218,14 +218,26 @@ func (a *archive) load(visit func(record.Event)) error {
 	})
 }
 
-func eachEvent(table *bolt.Bucket, visit func(record.Event)) error {
-	return table.ForEach(func(key, value []byte) error {
+// eachEvent visits a table's rows, and fails unless they are as many as were written.
+func eachEvent(tx *bolt.Tx, name []byte, visit func(record.Event)) error {
+	h, err := unseal[head](tableHead, tx.Bucket(tableHead).Get(tableHead))
+	if err != nil {
+		return err
+	}
+	found, written := 0, h.Rows[tableNumber(name)]
+	err = tx.Bucket(name).ForEach(func(key, value []byte) error {
 		e, err := unseal[record.Event](key, value)
-		if err == nil {
+		if found++; err == nil && found <= written {
 			visit(e)
+		} else if err == nil {
+			err = fmt.Errorf("%w: its %s have more than the %d rows written", ErrDamaged, name, written)
 		}
 		return err
 	})
+	if err == nil && found < written {
+		return fmt.Errorf("%w: %d of the %d rows of its %s were found", ErrDamaged, found, written, name)
+	}
+	return err
 }
 
 // Verify makes a checkpoint, and then reads every row back.
@@ -235,7 +247,7 @@ func (s *Store) Verify() error {
 	}
 	return s.noted(s.archive.scan(func(tx *bolt.Tx) error {
 		for _, table := range eventTables {
-			if err := eachEvent(tx.Bucket(table), func(record.Event) {}); err != nil {
+			if err := eachEvent(tx, table, func(record.Event) {}); err != nil {
 				return err
 			}
 		}

@@ -191,7 +191,12 @@ func (o *opening) startJournal() error {
 	if err := errors.Join(syncTree(o.Dir.Journal()), syncDir(string(o.Dir))); err != nil {
 		return err
 	}
-	return o.archive.update(func(w *write) error { w.head.Journal = true; return nil })
+	// Twice, for both root pages: falling back to one that knows of no journal would throw the journal away.
+	inUse := func(w *write) error { w.head.Journal = true; return nil }
+	if err := o.archive.update(inUse); err != nil {
+		return err
+	}
+	return o.archive.update(inUse)
 }
 
 func (o *opening) report(journalToo bool) error {

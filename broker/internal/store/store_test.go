@@ -2,8 +2,10 @@ package store
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -141,5 +143,25 @@ func TestAStoreOfALaterFormatIsRefusedUntouched(t *testing.T) {
 	_, err := Open(Options{Dir: dir})
 	if _, missing := os.Stat(dir.archive()); err == nil || !strings.Contains(err.Error(), "format 999") || !errors.Is(missing, fs.ErrNotExist) {
 		t.Fatalf("opening gave %v, and the archive %v", err, missing)
+	}
+}
+
+func TestStoresOfEveryReleasedFormatKeepTheirTasks(t *testing.T) {
+	t.Parallel()
+	fixtures, _ := filepath.Glob("../../../integration/testdata/stores/*")
+	var got string
+	for _, fixture := range fixtures {
+		dir := Dir(t.TempDir())
+		must(t, os.CopyFS(string(dir), os.DirFS(fixture)))
+		o, end := open(t, dir, roomy)
+		for _, e := range o.Events {
+			if e.Task != nil {
+				got += fmt.Sprintln(e.Task.ID, e.Task.Title, e.Task.From.Name, e.Task.State, e.Task.After)
+			}
+		}
+		end(true)
+	}
+	if got != strings.Repeat("t1 first ann pending []\nt2 second ann pending [t1]\n", max(1, len(fixtures))) {
+		t.Fatalf("the tasks are:\n%s", got)
 	}
 }
