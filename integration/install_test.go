@@ -116,6 +116,7 @@ func TestInstalledCommandsWorkFromOddPathsAndFollowAMove(t *testing.T) {
 	}
 	rig.Must(t, json.Unmarshal([]byte(w.Read("home/.codex/hooks.json")), &file))
 	rig.Equal(t, "hooks", len(file.Hooks.SessionStart), 1)
+	w.Exec(rig.Cmd{Args: []string{"restart"}, Env: moved.Env}).OK()
 	a := w.Host(protocol.Codex, "web")
 	a.Shell(a.Event("SessionStart"), "sh", "-c", file.Hooks.SessionStart[0].Hooks[0].Command).OK()
 	w.MoveHome(home)

@@ -112,6 +112,7 @@ func (a *Agent) Event(event string, fields ...string) string {
 // Hook runs the hook for an event, which must succeed in silence but for its output.
 func (a *Agent) Hook(event string, fields ...string) string {
 	a.w.T.Helper()
+	a.w.Run(".", "queues") // A hook gives up sooner than a broker with the race detector starts.
 	r := a.Shell(a.Event(event, fields...), "relayctl", "hook", string(a.Host))
 	Equal(a.w.T, "the hook's standard error", r.Err, "")
 	return r.OK()
