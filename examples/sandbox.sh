@@ -37,8 +37,8 @@ refused() {
 		echo "expected a refusal: $output" >&2
 		exit 1
 	fi
-	echo "$output"
-	echo "$output" | grep -q "($1)"
+	printf '%s\n' "$output"
+	printf '%s\n' "$output" | grep -q "($1)"
 }
 
 # until_listed PATTERN waits for a line in the list of sessions.

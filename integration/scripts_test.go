@@ -126,7 +126,7 @@ func TestTheExampleWatcherReportsEachChange(t *testing.T) {
 	w := rig.New(t)
 	reader := w.Start("web", "recv", "--follow")
 	w.UntilState("web-shell", protocol.Listening)
-	w.Launch(rig.Cmd{Dir: "api", Program: example(t, "watch-tests.sh"), Args: []string{"web", "test", "-f", "fixed"}})
+	w.Launch(rig.Cmd{Dir: "api", Program: example(t, "watch-tests.sh"), Group: true, Args: []string{"web", "test", "-f", "fixed"}})
 	reader.UntilPrinted("failed with exit status 1")
 	w.Write("api/fixed", "")
 	reader.UntilPrinted("succeeded")

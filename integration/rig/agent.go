@@ -43,7 +43,7 @@ func (w *World) Host(host protocol.Host, dir string, args ...string) *Agent {
 	if err := os.Symlink(filepath.Join(Bin, "fakehost"), program); !os.IsExist(err) {
 		Must(w.T, err)
 	}
-	a.Process = w.Launch(Cmd{Program: program, Dir: dir, Args: args, Env: []string{"FAKE_CONTROL=" + a.control, "FAKE_INBOX=" + a.Inbox, "FAKE_THREAD=" + a.ID}})
+	a.Process = w.Launch(Cmd{Program: program, Group: true, Dir: dir, Args: args, Env: []string{"FAKE_CONTROL=" + a.control, "FAKE_INBOX=" + a.Inbox, "FAKE_THREAD=" + a.ID}})
 	a.UntilPrinted("ready")
 	return a
 }

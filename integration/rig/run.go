@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -27,6 +28,8 @@ type Cmd struct {
 	Env    []string
 	Stdin  io.Reader
 	Stdout io.Writer
+	// Group has the end of the test kill its children too, so that none starts another broker.
+	Group bool
 }
 
 // Result is what a program did.
@@ -121,13 +124,17 @@ func (w *World) Launch(c Cmd) *Process {
 	if p.Stderr = &p.err; c.Stdout == nil {
 		p.Stdout = &p.out
 	}
-	p.WaitDelay = time.Second
+	p.WaitDelay, p.SysProcAttr = time.Second, &syscall.SysProcAttr{Setpgid: c.Group}
 	Must(w.T, p.Start())
 	go func() {
 		defer close(p.ended)
 		_ = p.Cmd.Wait() // Its state has the verdict.
 	}()
-	w.T.Cleanup(p.Kill)
+	w.T.Cleanup(func() {
+		if p.Kill(); c.Group {
+			_ = syscall.Kill(-p.Process.Pid, syscall.SIGKILL)
+		}
+	})
 	return p
 }
 

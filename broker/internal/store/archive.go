@@ -61,6 +61,7 @@ type archive struct {
 	head head
 	// oldest is a message id below which there is nothing to trim.
 	oldest uint64
+	walked bool
 }
 
 func openDB(path string, readOnly bool) (db *bolt.DB, err error) {
@@ -115,7 +116,10 @@ func openArchive(path string) (*archive, error) {
 		return nil, err
 	}
 	a := &archive{db: db}
-	if a.head, err = readHead(db); err != nil {
+	if a.head, err = readHead(db); err == nil {
+		err = a.walk(quickWalkBytes)
+	}
+	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return a, nil

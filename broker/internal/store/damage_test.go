@@ -73,7 +73,7 @@ func TestAFlippedBitInAPagesHeaderLosesNoRowInSilence(t *testing.T) {
 	whole, err := os.ReadFile(sound.archive())
 	must(t, err)
 
-	flips := [][2]int{{10, 2}, {16, 0}, {30, 4}} // The count of rows, the first row's flags, and a root page's own fields.
+	flips := [][2]int{{10, 2}, {15, 6}, {16, 0}, {30, 4}} // The count of rows, the page's length, the first row's flags, and a root page's own fields.
 	for i := 0; *everyBit && i < 32*8; i++ {
 		flips = append(flips, [2]int{i / 8, i % 8})
 	}

@@ -6,6 +6,7 @@ package store
 
 import (
 	"errors"
+	"math"
 	"os"
 	"sync"
 	"time"
@@ -177,6 +178,9 @@ func (s *Store) checkpoint(evenIfEmpty bool) error {
 }
 
 func (s *Store) fold(b *backlog) error {
+	if err := s.archive.walk(math.MaxInt64); err != nil {
+		return err
+	}
 	for events, done := b.events, false; !done; events = nil {
 		err := s.archive.update(func(w *write) (err error) {
 			w.head.Position = max(w.head.Position, b.last)

@@ -1,0 +1,39 @@
+package store
+
+import (
+	"fmt"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// quickWalkBytes is the size up to which an archive's pages are walked as it opens. A larger one's
+// are walked before its first checkpoint, so that a start takes no longer with more history.
+const quickWalkBytes = 16 << 20
+
+// walk checks, once, that the archive's pages tile its file. bbolt trusts the length in a page's
+// header, and with a wrong one would spend all memory on freeing that page.
+func (a *archive) walk(mostBytes int64) error {
+	if a.walked {
+		return nil
+	}
+	return a.scan(func(tx *bolt.Tx) error {
+		if tx.Size() > mostBytes {
+			return nil
+		}
+		const roots = 2
+		id, end := roots, int(tx.Size())/tx.DB().Info().PageSize
+		for id < end {
+			page, err := tx.Page(id)
+			if err != nil {
+				return err
+			}
+			if id++; page.Type != "free" {
+				id += page.OverflowCount
+			}
+		}
+		if a.walked = id == end; !a.walked {
+			return fmt.Errorf("%w: a page runs past its end", ErrDamaged)
+		}
+		return nil
+	})
+}
