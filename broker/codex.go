@@ -40,10 +40,6 @@ func (e *engine) followCodex(ready func()) {
 	}
 }
 
-var threadEvents = map[protocol.SessionState]protocol.AgentEvent{
-	protocol.Idle: protocol.AgentIdle, protocol.Busy: protocol.AgentBusy, protocol.NeedsInput: protocol.AgentNeedsInput, protocol.Offline: protocol.AgentEnd,
-}
-
 func (e *engine) reportThread(inbox string, t hosts.Thread) {
 	if _, err := os.Stat(e.home.CodexHome()); err != nil && t.State != protocol.Offline {
 		return // relay has been uninstalled.
@@ -51,7 +47,7 @@ func (e *engine) reportThread(inbox string, t hosts.Thread) {
 	c := &state.Call{Conn: &state.Conn{}, Caller: protocol.Caller{Dir: t.Dir, Conversation: t.ID}}
 	e.place(c)
 	e.lookAtAgents(false)
-	report := state.Report{AgentRequest: protocol.AgentRequest{Host: protocol.Codex, Event: threadEvents[t.State], Inbox: inbox}, Process: t.Daemon, Shared: true}
+	report := state.Report{AgentRequest: protocol.AgentRequest{Host: protocol.Codex, Event: t.State.Event(), Inbox: inbox}, Process: t.Daemon, Shared: true}
 	_, err := decide(e, c, func(s *state.State, done func(state.Reported, error)) { done(s.Agent(c, report)) })
 	if err != nil && e.running.Err() == nil {
 		e.Log.Warn().Err(err).Msg("a Codex conversation got no session")

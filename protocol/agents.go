@@ -27,6 +27,11 @@ const (
 	AgentEnd        AgentEvent = "end"
 )
 
+// Event returns the event that puts an agent into the state, or "" if there is none.
+func (s SessionState) Event() AgentEvent {
+	return map[SessionState]AgentEvent{Idle: AgentIdle, Busy: AgentBusy, NeedsInput: AgentNeedsInput, Offline: AgentEnd}[s]
+}
+
 // AgentRequest reports an event in the agent that the caller runs under.
 type AgentRequest struct {
 	Host  Host       `json:"host"`

@@ -60,7 +60,6 @@ func (h *Host) RunRinger(ctx context.Context, c *client.Client, t Target) {
 
 // watchBoxed returns when the agent has ended. Meanwhile it reports what fires no hook, once it has seen it twice.
 func (h *Host) watchBoxed(ctx context.Context, c *client.Client, t Target) {
-	events := map[protocol.SessionState]protocol.AgentEvent{protocol.Idle: protocol.AgentIdle, protocol.Busy: protocol.AgentBusy, protocol.NeedsInput: protocol.AgentNeedsInput}
 	var before, reported protocol.SessionState
 	for tick := time.Tick(500 * time.Millisecond); ; {
 		select {
@@ -76,7 +75,7 @@ func (h *Host) watchBoxed(ctx context.Context, c *client.Client, t Target) {
 			reported = ""
 		} else if now != reported {
 			limited, cancel := context.WithTimeout(ctx, time.Second)
-			if _, err := client.Do(limited, c, protocol.OpAgent, protocol.AgentRequest{Host: h.Name, Event: events[now]}); !errors.Is(err, protocol.Timeout) {
+			if _, err := client.Do(limited, c, protocol.OpAgent, protocol.AgentRequest{Host: h.Name, Event: now.Event()}); !errors.Is(err, protocol.Timeout) {
 				reported = now
 			}
 			cancel()
