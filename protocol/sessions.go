@@ -40,6 +40,8 @@ type Session struct {
 	Host Host `json:"host,omitzero"`
 	// Hooks is set when the agent's hooks have reported.
 	Hooks bool `json:"hooks,omitzero"`
+	// OneShot is set for a run that no person sits at. It is never rung.
+	OneShot bool `json:"one_shot,omitzero"`
 	// Gated is set when the agent's host holds relay's doorbell for approval.
 	Gated bool `json:"gated,omitzero"`
 	Held  int  `json:"held,omitzero"`

@@ -104,6 +104,8 @@ type Agent struct {
 	Starts int `cbor:"11,keyasint,omitempty"`
 	// Launcher is set while Process is only an MCP server: it is what started that.
 	Launcher identity.Process `cbor:"12,keyasint,omitzero"`
+	// OneShot is set for a run that no person sits at, such as a script's.
+	OneShot bool `cbor:"13,keyasint,omitempty"`
 }
 
 // Guard is the part of a session that changes with its traffic.

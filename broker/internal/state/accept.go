@@ -197,6 +197,8 @@ func (s *State) outlook(x *session, m *record.Message) (protocol.Outlook, string
 		return protocol.OutlookReading, "a reader is waiting"
 	case !x.state().Live():
 		return protocol.OutlookNobody, "nobody is there (" + string(x.state()) + "), so it waits to be read"
+	case x.Agent.OneShot:
+		return protocol.OutlookNobody, "it is a one-shot run, which is not rung, and sees the message only if it reads its mail"
 	case x.Agent.Inbox == "":
 		return protocol.OutlookNextTurn, "it cannot be woken, and will see the message on its next turn"
 	case x.Agent.Gated:

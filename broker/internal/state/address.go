@@ -105,7 +105,7 @@ func (s *State) search(from identity.Place, address string) (f search) {
 			f.groups = append(f.groups, g)
 			s.searchScope(&f, g.id, g, name)
 		default:
-			f.found = append(f.found, keep(g.sessions, func(x *session) bool { return !x.Gone && !x.Boxed && x.state().Live() })...)
+			f.found = append(f.found, keep(g.sessions, func(x *session) bool { return x.occupies() && x.state().Live() })...)
 		}
 	}
 	if !f.over() {
@@ -136,13 +136,17 @@ func (s *State) searchScope(f *search, repo uint64, g *group, name string) {
 			named = x
 		}
 	}
-	if named != nil && (!named.agent() || named.liveAgent() || named.Boxed) {
+	if named != nil && (!named.agent() || named.liveAgent() || named.Boxed) && (!named.Agent.OneShot || named.Chosen) {
 		f.found = append(f.found, named)
 		return
 	}
 	var places []identity.Place
 	if g != nil {
 		places = g.labels[name]
+	}
+	if named != nil && named.Agent.OneShot && named.liveAgent() && len(places) == 0 {
+		f.found = append(f.found, named)
+		return
 	}
 	if named != nil && !named.Chosen && len(places) == 0 {
 		places = []identity.Place{named.Place}
@@ -159,10 +163,13 @@ func (s *State) searchScope(f *search, repo uint64, g *group, name string) {
 	}
 }
 
+// occupies reports whether the name of x's worktree or repository can mean x.
+// A box and a one-shot run are meant only by their own names.
+func (x *session) occupies() bool { return !x.Gone && !x.Boxed && !x.Agent.OneShot }
+
 // occupant returns who is meant by a worktree. Several means that it is unclear.
 func (s *State) occupant(p identity.Place, named *session) []*session {
-	// A box is meant only by its name, wherever its socket was made.
-	all := keep(s.worktrees[p.ID], func(x *session) bool { return !x.Gone && !x.Boxed })
+	all := keep(s.worktrees[p.ID], (*session).occupies)
 	agents, shell := keep(all, (*session).liveAgent), s.defaultShell(p.ID)
 	if named == nil || named.Place.ID != p.ID {
 		named = nil
@@ -170,6 +177,12 @@ func (s *State) occupant(p identity.Place, named *session) []*session {
 			if x.Place.ID == p.ID {
 				named = x
 			}
+		}
+	}
+	// A one-shot run may have taken the name that a person's agent would have had.
+	if named != nil && named.Agent.OneShot {
+		if i := slices.IndexFunc(all, func(x *session) bool { return x.agent() && !x.Chosen }); i >= 0 {
+			named = all[i]
 		}
 	}
 	switch {

@@ -63,7 +63,7 @@ func (s *State) Agent(c *Call, r Report) (Reported, error) {
 		return Reported{}, nil
 	}
 	resumed := s.conversations[conversation{r.Host, c.Conversation}]
-	if resumed != nil && (resumed.liveAgent() || resumed.Gone) {
+	if resumed != nil && (resumed.liveAgent() || resumed.Gone || r.Headless) {
 		resumed = nil
 	}
 	if x != nil && resumed != nil && r.Event == protocol.AgentStart {
@@ -127,7 +127,7 @@ func (s *State) register(c *Call, r Report, resumed *session) (*session, error) 
 	}
 	agent := record.Agent{
 		Host: r.Host, State: protocol.Idle, Process: r.Process, Launcher: r.Launcher,
-		Shared: r.Shared, Conversation: c.Conversation, Home: c.Place.ID,
+		Shared: r.Shared, Conversation: c.Conversation, Home: c.Place.ID, OneShot: r.Headless,
 	}
 	if x := cmp.Or(resumed, s.inheritance(c, r, chosen)); x != nil {
 		row := *x.Session
@@ -156,10 +156,16 @@ func (s *State) inheritance(c *Call, r Report, chosen string) *session {
 	var candidates []*session
 	if chosen != "" {
 		candidates = keep(s.names[identity.Fold(chosen)], func(x *session) bool { return x.Chosen || sameScope(x.Place, c.Place) })
-	} else if g := s.groups[c.Place.Group()]; g != nil && !r.Headless {
+	} else if g := s.groups[c.Place.Group()]; g != nil {
 		candidates = keep(g.sessions, func(x *session) bool { return !x.Chosen && x.Agent.Home == c.Place.ID })
 	}
+	// The worktree's mail is with a person's session, if there has been one.
+	candidates = append(keep(candidates, (*session).occupies), candidates...)
 	for _, x := range candidates {
+		// A one-shot run only reuses an earlier run's empty session, so that runs do not pile up.
+		if r.Headless && (!x.Agent.OneShot || len(x.inbox) > 0 && !x.Chosen) {
+			continue
+		}
 		if x.agent() && !x.liveAgent() && !x.Gone && !x.Boxed {
 			return x
 		}
@@ -171,7 +177,7 @@ func (s *State) update(c *Call, x *session, r Report) {
 	x.activeAt = s.now.UnixNano()
 	row := *x.Session
 	a := &row.Agent
-	if r.Inbox != "" && r.Inbox != a.Inbox {
+	if r.Inbox != "" && r.Inbox != a.Inbox && !a.OneShot {
 		a.Inbox, x.bell = r.Inbox, bell{news: true}
 	}
 	if r.Gated != nil {

@@ -86,7 +86,7 @@ func (s *State) index(x *session) {
 	if x.serving() {
 		s.helpers = inserted(s.helpers, x)
 	}
-	if x.Agent.Conversation != "" {
+	if x.Agent.Conversation != "" && !x.Agent.OneShot {
 		s.conversations[conversation{x.Agent.Host, x.Agent.Conversation}] = x
 	}
 }

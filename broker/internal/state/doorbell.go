@@ -90,7 +90,7 @@ func (s *State) considerRinging(x *session) {
 // A hook is no way round a host's gate.
 func (s *State) owesHookRing(x *session) bool {
 	unrung := x.Agent.Inbox == "" && x.bell.unanswered == 0 && s.reach(x) != protocol.ReachOff
-	return (x.bell.due || unrung) && !x.Agent.Gated && slices.ContainsFunc(x.inbox, s.onOffer)
+	return (x.bell.due || unrung) && !x.Agent.Gated && !x.Agent.OneShot && slices.ContainsFunc(x.inbox, s.onOffer)
 }
 
 func (s *State) ring(x *session) *Ring {
@@ -151,6 +151,8 @@ func (s *State) RingByHand(c *Call, req protocol.NameRequest, done func(protocol
 		err = protocol.Errorf(protocol.Usage, "%s is a shell, and only agents have doorbells", x.Name).Hintf("a shell reads with relayctl recv")
 	case !x.liveAgent():
 		err = protocol.Errorf(protocol.Gone, "%s is offline", x.Name).Hintf("it is rung when it starts again")
+	case x.Agent.OneShot:
+		result.Outcome = "not rung: it is a one-shot run"
 	case result.Unread == 0:
 		result.Outcome = "not rung: it has no unread mail"
 	case x.Agent.Inbox == "":
@@ -190,6 +192,8 @@ func (s *State) waiting(m *message) string {
 		return "its reader failed; will be tried again"
 	case !x.liveAgent():
 		return string(x.state())
+	case x.Agent.OneShot:
+		return "a one-shot run, which is not rung"
 	case x.Agent.State == protocol.NeedsInput:
 		return "needs input"
 	case x.Agent.State == protocol.Busy:

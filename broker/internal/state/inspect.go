@@ -47,7 +47,7 @@ func (s *State) Sessions(c *Call, req protocol.SessionsRequest) (list protocol.S
 	from := where(c, viewer)
 	list.Linked = s.machine != "" && !req.Peers
 	s.sessions.Ascend(record.SessionID(req.After+1), func(id record.SessionID, x *session) bool {
-		peer := x != viewer && x.Place.Group() == from.Group() && x.state().Live()
+		peer := x != viewer && x.Place.Group() == from.Group() && x.state().Live() && !x.Agent.OneShot
 		if x.Gone || x.far() || c.Agent && !s.reaches(viewer, x) || req.Peers && !peer {
 			return true
 		}

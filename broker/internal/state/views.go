@@ -70,7 +70,7 @@ func (s *State) sessionView(from identity.Place, viewer, x *session) protocol.Se
 	v := protocol.Session{
 		Name: x.Name, Kind: x.Kind, State: x.state(), Status: x.Status, Address: s.addressOf(from, x), Self: x == viewer,
 		Repo: x.Place.RepoName(), Worktree: x.Place.Path, Branch: x.Place.Branch,
-		Host: x.Agent.Host, Hooks: x.Agent.Hooks, Gated: x.Agent.Gated,
+		Host: x.Agent.Host, Hooks: x.Agent.Hooks, Gated: x.Agent.Gated, OneShot: x.Agent.OneShot,
 		Depth: s.depth(x), Spent: s.spent(x), Inbound: s.inbound(x), Reach: s.reach(x), ActiveAt: moment(x.activeAt),
 	}
 	if viewer == nil || !viewer.agent() {
