@@ -74,6 +74,7 @@ func startEngine(b *broker) (e *engine, err error) {
 			e.Log.Warn().Msg(trouble)
 		}
 		e.workers.Go(e.keepBoxes)
+		go e.sweepTrash() // A broker that stops does not wait for git.
 		caughtUp, ready := context.WithTimeout(e.running, catchUpWait)
 		e.workers.Go(func() { e.followCodex(ready) })
 		<-caughtUp.Done()

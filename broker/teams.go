@@ -94,29 +94,3 @@ func (e *engine) interrupt(agent record.Agent) {
 		}
 	}
 }
-
-func (r request) dismiss(req protocol.NameRequest) (d protocol.Dismissal, err error) {
-	x, err := atOnce((*state.State).Dismiss)(r, req)
-	if err != nil {
-		return d, err
-	}
-	if x.Helper.Stage == protocol.HelperStarted {
-		r.interrupt(x.Agent)
-		if err := launch.Stop(r.running, x.Helper.Pane); err != nil {
-			return d, protocol.Errorf(protocol.Internal, "%s could not be stopped: %v", x.Name, err)
-		}
-		r.loop.post(func(s *state.State) { s.HelperEnded(x.ID) })
-	}
-	switch d = (protocol.Dismissal{Name: x.Name, Worktree: x.Place.Path}); {
-	case x.Gone:
-		d.Worktree = ""
-	case x.InUse:
-		d.Kept = "another session is live in it"
-	case x.Place.ID != x.Agent.Home:
-		d.Worktree, d.Kept = x.Helper.Path, "the helper had moved on from it"
-	default:
-		d.Kept = launch.RemoveWorktree(r.running, x.Helper, x.Place.Path)
-	}
-	_, err = query(r.loop, (*state.State).Changes) // By its answer, the end is on disk.
-	return d, err
-}

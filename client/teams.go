@@ -56,7 +56,25 @@ func (c *Client) Spawn(ctx context.Context, name string, options SpawnOptions) (
 	return await(ctx, c, protocol.OpSpawn, request)
 }
 
-// Dismiss stops a helper, and removes its worktree only if that has no work of its own.
+// Dismiss stops a helper, and removes its worktree and branch unless they have
+// unmerged or uncommitted work. For 7 days, UndoDismiss puts them back.
 func (c *Client) Dismiss(ctx context.Context, name string) (protocol.Dismissal, error) {
-	return await(ctx, c, protocol.OpDismiss, func() protocol.NameRequest { return protocol.NameRequest{Name: name} })
+	return c.dismiss(ctx, protocol.DismissRequest{Name: name})
+}
+
+// ForceDismiss is Dismiss that also removes unmerged and uncommitted work. An agent may not.
+func (c *Client) ForceDismiss(ctx context.Context, name string) (protocol.Dismissal, error) {
+	return c.dismiss(ctx, protocol.DismissRequest{Name: name, Force: true})
+}
+
+// UndoDismiss puts back the worktree and branch that were last removed under this name. It starts no agent.
+func (c *Client) UndoDismiss(ctx context.Context, name string) (protocol.Dismissal, error) {
+	return c.dismiss(ctx, protocol.DismissRequest{Name: name, Undo: true})
+}
+
+// dismiss always sends a key. A broker that is too old to keep a copy does not know
+// that field, and so answers version_mismatch instead of deleting anything.
+func (c *Client) dismiss(ctx context.Context, req protocol.DismissRequest) (protocol.Dismissal, error) {
+	req.Key = newKey()
+	return await(ctx, c, protocol.OpDismiss, func() protocol.DismissRequest { return req })
 }

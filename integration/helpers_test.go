@@ -67,7 +67,7 @@ func TestWithTmuxAnApprovedHelperGetsItsPromptAsAQuestionAndAnswers(t *testing.T
 	rig.Equal(t, "its file", w.Read("tests/new dir/new.txt"), "untracked")
 }
 
-func TestWithTmuxDismissRemovesOnlyAWorktreeWithNothingToLose(t *testing.T) {
+func TestWithTmuxAHelperWithAnOddNameAndPathIsStartedDismissedAndPutBack(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)
 	w.FakeHelpers()
@@ -81,21 +81,9 @@ func TestWithTmuxDismissRemovesOnlyAWorktreeWithNothingToLose(t *testing.T) {
 	rig.Contains(t, w.Run(from, "dismiss", "v1.é").OK(), "not merged")
 	w.Git(from, "merge", "-q", "v1.é")
 	w.Write(to+"/secret", "ignored")
-	rig.Contains(t, w.Run(from, "dismiss", "v1.é").OK(), "ignored files")
-	rig.Must(t, os.Remove(w.Path(to+"/secret")))
-	w.Git(to, "update-index", "--assume-unchanged", ".gitignore")
-	rig.Contains(t, w.Run(from, "dismiss", "v1.é").OK(), "told to skip .gitignore")
-	w.Git(to, "update-index", "--no-assume-unchanged", ".gitignore")
-	w.Git(to, "checkout", "-q", "--detach")
-	w.Git(to, "update-index", "--add", "--cacheinfo", "160000,"+strings.TrimSpace(w.Git(to, "rev-parse", "HEAD"))+",lib")
-	w.Git(to, "commit", "-qm", "a submodule")
-	w.Write(to+"/lib/notes", "unseen by git")
-	rig.Contains(t, w.Run(from, "dismiss", "v1.é").OK(), "the submodule lib has files")
-	rig.Must(t, os.Remove(w.Path(to+"/lib/notes")))
-	detached := strings.TrimSpace(w.Git(to, "rev-parse", "HEAD"))
-	w.Git(to, "checkout", "-q", "v1.é")
-	rig.Contains(t, w.Run(from, "dismiss", "v1.é").OK(), "not merged, such as "+detached[:12])
-	w.Git(from, "branch", "saved", detached)
+	rig.Contains(t, w.Run(from, "dismiss", "v1.é").OK(), "is removed")
+	w.Run(from, "dismiss", "--undo", "v1.é").OK()
+	rig.Equal(t, "its ignored file", w.Read(to+"/secret"), "ignored")
 	rig.Contains(t, w.Run(from, "dismiss", "v1.é").OK(), "is removed")
 	rig.Equal(t, "the worktree is there", exists(w, to), false)
 	w.Run(from, "spawn", "v1.é", "--host", "claude", "again").OK()

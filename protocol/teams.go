@@ -1,12 +1,16 @@
 package protocol
 
-import "github.com/relay/relay/envelope"
+import (
+	"time"
+
+	"github.com/relay/relay/envelope"
+)
 
 // The operations that wait on a session, and start and stop helpers.
 const (
-	OpWait    Op[WaitRequest, Rest]      = "wait"
-	OpSpawn   Op[SpawnRequest, Helper]   = "spawn"
-	OpDismiss Op[NameRequest, Dismissal] = "dismiss"
+	OpWait    Op[WaitRequest, Rest]         = "wait"
+	OpSpawn   Op[SpawnRequest, Helper]      = "spawn"
+	OpDismiss Op[DismissRequest, Dismissal] = "dismiss"
 )
 
 // WaitRequest waits until a session comes to rest.
@@ -98,22 +102,55 @@ func (h Helper) Summary() string {
 	return text + "; to watch it: " + h.Attach
 }
 
+// DismissRequest stops a helper and removes its worktree, or undoes that removal.
+// Made again with the same Key, it gets the same answer.
+type DismissRequest struct {
+	Name string `json:"name"`
+	// Force also removes unmerged and uncommitted work. Only the person may.
+	Force bool   `json:"force,omitzero"`
+	Undo  bool   `json:"undo,omitzero"`
+	Key   string `json:"key,omitzero"`
+}
+
 // Dismissal is what became of a helper's worktree.
 type Dismissal struct {
 	Name     string `json:"name"`
 	Worktree string `json:"worktree"`
 	// Kept says why the worktree and its branch stay. It is empty if they were removed.
 	Kept string `json:"kept,omitzero"`
+	// Undo is the command that puts a removed worktree back, up to UndoUntil.
+	Undo      string    `json:"undo,omitzero"`
+	UndoUntil time.Time `json:"undo_until,omitzero"`
+	// Forced says why the worktree would have stayed without Force.
+	Forced string `json:"forced,omitzero"`
+	// Restored is set in the answer to an undo.
+	Restored bool `json:"restored,omitzero"`
+	// Note says what is unusual about the branch, such as that it stays.
+	Note string `json:"note,omitzero"`
 }
 
 // Summary returns the outcome in words.
 func (d Dismissal) Summary() string {
-	if d.Worktree == "" {
-		return d.Name + " is dismissed"
-	} else if d.Kept != "" {
-		return d.Name + " has stopped; its worktree " + d.Worktree + " is kept, because " + d.Kept
+	var text string
+	switch {
+	case d.Restored:
+		text = "the worktree of " + d.Name + " is back at " + d.Worktree + "; its agent was not started again"
+	case d.Worktree == "":
+		text = d.Name + " is dismissed"
+	case d.Kept != "":
+		text = d.Name + " has stopped; its worktree " + d.Worktree + " is kept, because " + d.Kept
+	case d.Forced != "":
+		text = d.Name + " has stopped; its worktree " + d.Worktree + " is removed, although " + d.Forced
+	default:
+		text = d.Name + " has stopped; its worktree " + d.Worktree + " is removed"
 	}
-	return d.Name + " has stopped; its worktree had no work of its own, and is removed"
+	if d.Note != "" {
+		text += "; " + d.Note
+	}
+	if d.Undo != "" {
+		text += "; to put it back, until " + d.UndoUntil.Local().Format("2006-01-02 15:04 MST") + ": " + d.Undo
+	}
+	return text
 }
 
 // SpawnPolicy is what happens when an agent asks to start a helper.

@@ -77,15 +77,32 @@ An agent's request waits for relayctl approve.`,
 }
 
 func (a *app) dismissCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:               "dismiss NAME",
-		Short:             "Stop a helper; uncommitted or unmerged work is kept",
-		Example:           "  relayctl dismiss tests",
+	var force, undo bool
+	cmd := &cobra.Command{
+		Use:   "dismiss NAME",
+		Short: "Stop a helper; uncommitted or unmerged work is kept",
+		Example: `  relayctl dismiss tests
+  relayctl dismiss --force try-b
+  relayctl dismiss --undo try-b`,
+		Long: `The helper's worktree and branch are removed if its work is committed and merged.
+Whatever is removed can be put back for 7 days.`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeSessions,
 		RunE: a.run(func(args []string) error {
-			dismissal, err := a.client.Dismiss(a.ctx, args[0])
+			dismiss := a.client.Dismiss
+			switch {
+			case force && undo:
+				return protocol.Errorf(protocol.Usage, "--force and --undo do not go together").Hintf("an undo never replaces anything")
+			case force:
+				dismiss = a.client.ForceDismiss
+			case undo:
+				dismiss = a.client.UndoDismiss
+			}
+			dismissal, err := dismiss(a.ctx, args[0])
 			return summarize(a, dismissal, err)
 		}),
 	}
+	cmd.Flags().BoolVar(&force, "force", false, "remove unmerged and uncommitted work too; not for agents")
+	cmd.Flags().BoolVar(&undo, "undo", false, "put back the worktree and branch that dismiss removed")
+	return cmd
 }

@@ -75,6 +75,9 @@ func (h Home) CodexHome() string { return h.join("codex-home") }
 // Link returns the file that says which hub the broker is linked to.
 func (h Home) Link() string { return h.join("link.json") }
 
+// Dismissed returns the folder that lists the repositories in which dismiss keeps something.
+func (h Home) Dismissed() string { return h.join("dismissed") }
+
 // Lock returns the file that the running broker holds.
 func (h Home) Lock() string { return h.join("relay.lock") }
 

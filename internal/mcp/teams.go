@@ -148,12 +148,17 @@ type spawnArgs struct {
 	Prompt  string        `json:"prompt"`
 	Fork    bool          `json:"fork"`
 	Dismiss bool          `json:"dismiss"`
+	Undo    bool          `json:"undo"`
 }
 
 func (c call) spawn(args spawnArgs) (string, error) {
+	if args.Undo {
+		dismissal, err := c.UndoDismiss(c.ctx, args.Name)
+		return line("%s.", dismissal.Summary()), err
+	}
 	if args.Dismiss {
 		dismissal, err := c.Dismiss(c.ctx, args.Name)
-		return line("%s.", dismissal.Summary()), err
+		return line("%s", dismissal.Summary()), err
 	}
 	helper, err := c.Spawn(c.ctx, args.Name, client.SpawnOptions{Host: cmp.Or(args.Host, c.host.Name), Prompt: args.Prompt, Fork: args.Fork, Timeout: c.host.MaxWait})
 	next := "Its answer will come as a message: carry on, or end your turn.\n"

@@ -59,7 +59,8 @@ func (s *server) addTools(mcp *sdk.Server) {
 		"host":{"type":"string","enum":["claude","codex"]},
 		"prompt":{"type":"string","description":"It sees none of your context"},
 		"fork":{"type":"boolean","description":"Give it your uncommitted changes"},
-		"dismiss":{"type":"boolean","description":"Stop this helper instead"}
+		"dismiss":{"type":"boolean","description":"Stop this helper instead"},
+		"undo":{"type":"boolean","description":"Undo a dismiss"}
 	},"required":["name"]`, handle(s, call.spawn))
 }
 

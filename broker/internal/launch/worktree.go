@@ -1,4 +1,4 @@
-// Package launch gives a helper its git worktree and its terminal, and takes them away again.
+// Package launch gives a helper its git worktree and its terminal, and stops its program.
 package launch
 
 import (

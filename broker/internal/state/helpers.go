@@ -176,6 +176,25 @@ func (s *State) payer(x *session) *session {
 type Dismissed struct {
 	*record.Session
 	InUse bool
+	// Others are the branches of the other helpers in its repository.
+	Others []string
+}
+
+// Dismisser is a caller of dismiss. Session is zero for a shell that has none.
+type Dismisser struct {
+	Session record.SessionID
+	Person  bool
+	Place   identity.Place
+}
+
+// Dismisser returns who is calling. An undo goes by that, since the helper's session may be forgotten by then.
+func (s *State) Dismisser(c *Call, _ protocol.None) (Dismisser, error) {
+	caller, err := s.inspector(c)
+	d := Dismisser{Person: person(c, caller), Place: where(c, caller)}
+	if caller != nil {
+		d.Session = caller.ID
+	}
+	return d, err
 }
 
 // Dismiss returns the helper that its parent, or the owner, may stop.
@@ -205,5 +224,12 @@ func (s *State) Dismiss(c *Call, req protocol.NameRequest) (none Dismissed, err 
 		s.end(s.message(x.Helper.Prompt), envelope.Cancelled)
 	}
 	busy := func(other *session) bool { return other.state().Live() && (other != x || !x.serving()) }
-	return Dismissed{x.Session, slices.ContainsFunc(s.worktrees[x.Place.ID], busy)}, nil
+	d := Dismissed{Session: x.Session, InUse: slices.ContainsFunc(s.worktrees[x.Place.ID], busy)}
+	s.sessions.Scan(func(_ record.SessionID, other *session) bool {
+		if other != x && other.Helper != nil && other.Helper.Origin.Repo == x.Helper.Origin.Repo && (other.serving() || !other.Gone) {
+			d.Others = append(d.Others, other.Helper.Branch)
+		}
+		return true
+	})
+	return d, nil
 }
