@@ -58,8 +58,11 @@ func (c *client) request(op string, body object, done func(reply)) {
 	}
 	sent["caller"] = must(json.Marshal(caller))
 	b.Request(conn, op, must(json.Marshal(sent)), func(answer []byte) {
-		if c.conn == conn {
-			done(decodeJSON[reply](answer))
+		if r := decodeJSON[reply](answer); c.conn == conn {
+			if op == "await" {
+				delete(r.Result, "waiting") // It says only that this caller is reading it.
+			}
+			done(r)
 		}
 	})
 }
@@ -84,6 +87,8 @@ func (c *client) run(verb string, in input) {
 	for key, value := range in.values {
 		if field, ok := strings.CutPrefix(value, "$"); ok {
 			body[key] = c.last[field]
+		} else if key == "ack" {
+			maps.Copy(body, c.acknowledgement(decodeJSON[[]string](toJSON(key, value))...))
 		} else {
 			body[key] = toJSON(key, value)
 		}
@@ -117,7 +122,8 @@ func (c *client) await(call *call, id jsontext.Value, send object) {
 	maps.DeleteFunc(body, func(key string, _ jsontext.Value) bool { return key != "until" && key != "call" && key != "timeout_ms" })
 	body["id"], call.answered = id, false
 	c.request("await", body, func(r reply) {
-		if call.print(r); r.Error == nil && send.text("until") == string(protocol.UntilAnswered) {
+		call.print(r)
+		if r.Error == nil && send.text("until") == string(protocol.UntilAnswered) {
 			c.acknowledge(call, c.received(r.Result)...)
 		}
 	})

@@ -52,8 +52,9 @@ func (c *call) print(r reply) {
 			line.text[i] = c.label + ": " + text
 		}
 	}
-	c.answered = true
-	c.world.out.replies = append(c.world.out.replies, line)
+	// A call that is answered within its own input has not had to wait.
+	waited := func(old replyLine) bool { return old.call == c.number && old.outcome == "waits" }
+	c.world.out.replies, c.answered = append(slices.DeleteFunc(c.world.out.replies, waited), line), true
 }
 
 func (c *call) noteIfWaiting() {
@@ -139,7 +140,7 @@ func (o *output) tally() (lines []string) {
 		counts[r.outcome]++
 	}
 	for _, outcome := range slices.Sorted(maps.Keys(counts)) {
-		lines = append(lines, fmt.Sprintf("%s (%d times)", outcome, counts[outcome]))
+		lines = append(lines, fmt.Sprintf("%d × %s", counts[outcome], outcome))
 	}
 	return lines
 }
