@@ -1,0 +1,103 @@
+// Package job runs a shell command so that all of it can be ended: the shell
+// and whatever that has started, even if this process is killed.
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"syscall"
+	"time"
+)
+
+// watchdog reads a job's process group from its input, and kills that group when the input closes.
+const watchdog = `read group && { read end; kill -s KILL -- "-$group"; }`
+
+// Job is a shell command in a session of its own, so it has no terminal to prompt on.
+type Job struct {
+	// Cmd takes the folder, environment and streams. Start it through the Job.
+	Cmd *exec.Cmd
+	// Grace is the time between SIGTERM and SIGKILL. Zero kills at once.
+	Grace time.Duration
+
+	watchdog *exec.Cmd
+	// lifeline is the watchdog's input, which the kernel closes when this process dies.
+	lifeline io.WriteCloser
+}
+
+// New returns a job that has not started.
+func New(script string) *Job { return &Job{Cmd: shell(script)} }
+
+func shell(script string) *exec.Cmd {
+	cmd := exec.Command("/bin/sh", "-c", script)
+	// WaitDelay bounds the wait for output that a command in the background keeps open.
+	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, time.Second
+	return cmd
+}
+
+// Run starts the job and waits for it.
+func (j *Job) Run(ctx context.Context) error {
+	if err := j.Start(); err != nil {
+		return err
+	}
+	return j.Wait(ctx)
+}
+
+// Start starts the job.
+func (j *Job) Start() (err error) {
+	j.watchdog = shell(watchdog)
+	if j.lifeline, err = j.watchdog.StdinPipe(); err != nil {
+		return err
+	}
+	if err := j.watchdog.Start(); err != nil {
+		return err
+	}
+	if err := j.Cmd.Start(); err != nil {
+		j.stopWatchdog()
+		return err
+	}
+	_, _ = fmt.Fprintln(j.lifeline, j.Cmd.Process.Pid) // Without its watchdog, the job still runs.
+	return nil
+}
+
+func (j *Job) stopWatchdog() {
+	_ = j.watchdog.Process.Kill()
+	_ = j.watchdog.Wait()
+}
+
+// Signal sends a signal to all of the job, and reports whether any of it was there.
+func (j *Job) Signal(signal syscall.Signal) bool {
+	return syscall.Kill(-j.Cmd.Process.Pid, signal) == nil
+}
+
+// Wait waits for the shell. If that fails, or ctx ends first, the whole job is
+// ended. What a job that succeeds has left in the background goes on.
+func (j *Job) Wait(ctx context.Context) error {
+	defer j.stopWatchdog()
+	exited := make(chan error, 1)
+	go func() { exited <- j.Cmd.Wait() }()
+	select {
+	case err := <-exited:
+		if err == nil || errors.Is(err, exec.ErrWaitDelay) {
+			return nil
+		}
+		j.end()
+		return err
+	case <-ctx.Done():
+		j.end()
+		<-exited
+		return context.Cause(ctx)
+	}
+}
+
+func (j *Job) end() {
+	if j.Grace > 0 && j.Signal(syscall.SIGTERM) {
+		j.Signal(syscall.SIGCONT)
+		for late := time.Now().Add(j.Grace); j.Signal(0) && time.Now().Before(late); {
+			time.Sleep(10 * time.Millisecond)
+		}
+	}
+	j.Signal(syscall.SIGKILL)
+}
