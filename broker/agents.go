@@ -92,6 +92,7 @@ func (e *engine) watchAgents() {
 		case <-tick:
 			e.lookAtAgents(true)
 			e.lookAtAwaited()
+			e.lookAtReaders()
 			e.lookAtHelpers()
 		}
 	}

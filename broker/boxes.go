@@ -15,6 +15,7 @@ import (
 
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/broker/internal/state"
+	"github.com/relay/relay/internal/home"
 	"github.com/relay/relay/protocol"
 )
 
@@ -96,8 +97,10 @@ func (e *engine) openBoxes() (trouble []string) {
 	defer e.changing.Unlock()
 	rows, _ := query(e.loop, (*state.State).Boxes)
 	for _, row := range rows {
-		var err error
-		if b := e.boxes[row.ID]; b != nil && b.door.missing() {
+		err := checkPrivate(filepath.Dir(row.Socket))
+		if b := e.boxes[row.ID]; err != nil {
+			e.dropBox(row.ID)
+		} else if b != nil && b.door.missing() {
 			err = b.door.listen()
 		} else if b == nil {
 			var d *door
@@ -147,8 +150,10 @@ func (r request) socket(req protocol.SocketRequest) (none protocol.Session, err 
 	case err != nil:
 		return none, err
 	case req.Remove:
+		markRevoked(old.Socket)
 		r.dropBox(row.ID)
 	case d != nil:
+		_ = os.Remove(home.StopMark(req.Path))
 		r.addBox(row.ID, d)
 		r.hasBoxes.Store(true)
 	}
@@ -160,6 +165,9 @@ func (e *engine) openBoxDoor(path string, moving record.SessionID) (*door, error
 	dir := filepath.Dir(path)
 	if info, err := os.Stat(path); !filepath.IsAbs(path) || err == nil && info.IsDir() {
 		return nil, protocol.Errorf(protocol.Usage, "%s is not the absolute path of a socket", path).Hintf("give --path DIR/relay.sock")
+	}
+	if err := checkPrivate(dir); err != nil {
+		return nil, err
 	}
 	err := os.MkdirAll(dir, 0o755)
 	real, missing := filepath.EvalSymlinks(dir)
@@ -184,4 +192,35 @@ func (e *engine) openBoxDoor(path string, moving record.SessionID) (*door, error
 		return nil, protocol.Errorf(protocol.Usage, "%v", err).Hintf("choose another path")
 	}
 	return d, nil
+}
+
+// checkPrivate refuses a folder, which need not exist yet, that other users can
+// enter. A box's socket is open to every uid, so nothing else protects it.
+func checkPrivate(dir string) error {
+	const groupOrOthersEnter = 0o011
+	for at := home.Resolve(dir); ; at = filepath.Dir(at) {
+		if info, err := os.Stat(at); err == nil && info.Mode()&groupOrOthersEnter == 0 {
+			return nil
+		}
+		if at == filepath.Dir(at) {
+			return protocol.Errorf(protocol.Usage, "other users can enter %s, and could speak as the box", dir).
+				Hintf("use a folder under ~/.relay/boxes, or run chmod 700 on one of yours above it")
+		}
+	}
+}
+
+// markRevoked tells the readers that follow a box's socket that it will not come back.
+func markRevoked(socket string) {
+	// O_EXCL follows no link that the box may have left there.
+	if mark, err := os.OpenFile(home.StopMark(socket), os.O_CREATE|os.O_EXCL, 0o644); err == nil {
+		_ = mark.Close()
+	}
+}
+
+// withoutPaths returns an error fit for a box. The words of a failure name the broker's files.
+func withoutPaths(e *protocol.Error) *protocol.Error {
+	if e.Code.Class() != protocol.ClassFailure {
+		return e
+	}
+	return protocol.Errorf(e.Code, "the broker outside this box is out of order").Hintf("its owner can run: relayctl doctor")
 }

@@ -54,7 +54,10 @@ type broker struct {
 	stop context.CancelCauseFunc
 }
 
-var errRestart = errors.New("restarting")
+var (
+	errRestart = errors.New("restarting")
+	errStop    = errors.New("stopped by the owner")
+)
 
 // Run serves until ctx ends or the owner stops the broker.
 func Run(ctx context.Context, options Options) (err error) {
@@ -143,8 +146,12 @@ func (b *broker) serve(ctx context.Context) error {
 			_ = e.close() // It has failed already.
 			continue
 		}
-		if !errors.Is(context.Cause(ctx), errRestart) {
-			_ = os.WriteFile(home.StopMark(b.Socket), nil, 0o600) // Without it, waiting clients start a new broker.
+		if cause := context.Cause(ctx); !errors.Is(cause, errRestart) {
+			var mark []byte
+			if !errors.Is(cause, errStop) {
+				mark = []byte(home.StoppedBySignal)
+			}
+			_ = os.WriteFile(home.StopMark(b.Socket), mark, 0o600) // Without it, waiting clients start a new broker.
 		}
 		b.door.close()
 		return e.close()

@@ -67,6 +67,7 @@ func startEngine(b *broker) (e *engine, err error) {
 		}
 		e.workers.Go(e.loop.run)
 		e.lookAtAgents(false) // Some may have died while no broker ran.
+		e.lookAtReaders()
 		e.workers.Go(e.watchAgents)
 		e.workers.Go(e.notify)
 		e.resumeLink()

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -14,10 +13,11 @@ import (
 
 	"github.com/relay/relay/broker/internal/state"
 	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/internal/job"
 )
 
 const (
-	// maxGates bounds the gates that run at once. The others wait, within their time limit.
+	// maxGates bounds the gates that run at once. The others wait, which does not count toward their time limit.
 	maxGates = 8
 	// reasonBytes is how much of a gate's standard error goes back to the session: its end.
 	reasonBytes = 4 << 10
@@ -43,41 +43,31 @@ func (e *engine) judge(g *state.Gate) (v state.Verdict) {
 }
 
 func (e *engine) runGate(g *state.Gate, script string) state.Verdict {
+	select {
+	case <-e.running.Done():
+		return state.Verdict{TimedOut: true}
+	case e.gates <- struct{}{}:
+		defer func() { <-e.gates }()
+	}
 	ctx, cancel := context.WithTimeout(e.running, e.Settings.GateTimeout)
 	defer cancel()
 	input, err := json.Marshal(g, jsontext.AllowInvalidUTF8(true))
-	var reason ending
-	select {
-	case <-ctx.Done():
-	case e.gates <- struct{}{}:
-		cmd := e.command(ctx, script, input)
-		cmd.Dir, cmd.Stderr = cmp.Or(g.Worktree, cmd.Dir), &reason
-		err = errors.Join(err, cmd.Run())
-		<-e.gates
-	}
+	j, reason := e.command(script, input), &job.Tail{Limit: reasonBytes}
+	j.Cmd.Dir, j.Cmd.Stderr = cmp.Or(g.Worktree, j.Cmd.Dir), reason
+	err = errors.Join(err, j.Run(ctx))
 	var v state.Verdict
 	switch exit, _ := errors.AsType[*exec.ExitError](err); {
 	case ctx.Err() != nil:
 		v = state.Verdict{TimedOut: true, Text: fmt.Sprintf("the %s gate did not end within %s", g.Event, e.Settings.GateTimeout)}
 	case exit != nil && exit.ExitCode() == refusalStatus:
-		return state.Verdict{Refused: true, Text: strings.TrimSpace(envelope.Mend(string(reason)))}
-	case err == nil, errors.Is(err, exec.ErrWaitDelay):
+		return state.Verdict{Refused: true, Text: strings.TrimSpace(envelope.Mend(reason.String()))}
+	case err == nil:
 		return v
 	default:
 		v.Text = fmt.Sprintf("the %s gate failed (%v), and only exit status 2 refuses", g.Event, err)
 	}
 	e.Log.Warn().Msg(v.Text)
 	return v
-}
-
-// ending keeps the last reasonBytes that are written to it.
-type ending []byte
-
-func (e *ending) Write(p []byte) (int, error) {
-	if *e = append(*e, p...); len(*e) > reasonBytes {
-		*e = bytes.Clone((*e)[len(*e)-reasonBytes:])
-	}
-	return len(p), nil
 }
 
 // misplacedGates returns the repo paths in the settings that do not exist.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/broker/internal/state"
+	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
 )
 
@@ -31,6 +32,8 @@ type loop struct {
 	version atomic.Uint64
 	// agents and helpers are those that were live as of the last batch.
 	agents, helpers atomic.Pointer[[]*record.Session]
+	// readers had leases before a restart, and have not come back.
+	readers atomic.Pointer[[]identity.Process]
 	// blocked is whether any caller then waited on another session.
 	blocked atomic.Bool
 	// ended closes after the last answer.
@@ -93,6 +96,8 @@ func (l *loop) batch(first func()) bool {
 	l.blocked.Store(l.state.Blocked())
 	if out.Agents {
 		l.publishAgents()
+	} else if len(*l.readers.Load()) > 0 {
+		l.readers.Store(new(l.state.DetachedReaders()))
 	}
 	l.perform(out)
 	for _, answer := range l.answers {
@@ -105,6 +110,7 @@ func (l *loop) batch(first func()) bool {
 
 func (l *loop) publishAgents() {
 	l.agents.Store(new(l.state.LiveAgents()))
+	l.readers.Store(new(l.state.DetachedReaders()))
 	l.helpers.Store(new(l.state.Helpers()))
 }
 

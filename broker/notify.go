@@ -3,11 +3,11 @@ package broker
 import (
 	"bytes"
 	"context"
-	"os/exec"
-	"syscall"
 	"time"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/relay/relay/internal/job"
 )
 
 const (
@@ -26,7 +26,7 @@ func (e *engine) notify() {
 			input, err := json.Marshal(n)
 			if err == nil {
 				ctx, cancel := context.WithTimeout(e.running, notifyTimeout)
-				err = e.command(ctx, e.Settings.NotifyCommand, input).Run()
+				err = e.command(e.Settings.NotifyCommand, input).Run(ctx)
 				cancel()
 			}
 			if e.notifyFailure.Store(nil); err != nil {
@@ -38,13 +38,9 @@ func (e *engine) notify() {
 }
 
 // command prepares a shell command from the settings. What it is about goes in
-// on standard input, never into the command line. The end of ctx kills it and
-// whatever it started.
-func (e *engine) command(ctx context.Context, script string, input []byte) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", script)
-	cmd.Dir, cmd.Stdin = string(e.home), bytes.NewReader(append(input, '\n'))
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	cmd.WaitDelay = time.Second
-	return cmd
+// on standard input, never into the command line.
+func (e *engine) command(script string, input []byte) *job.Job {
+	j := job.New(script)
+	j.Cmd.Dir, j.Cmd.Stdin = string(e.home), bytes.NewReader(append(input, '\n'))
+	return j
 }

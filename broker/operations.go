@@ -21,7 +21,8 @@ func init() {
 	route(t, protocol.OpStatus, request.status)
 	route(t, protocol.OpSend, request.send)
 	route(t, protocol.OpAwait, inTime((*state.State).Await))
-	route(t, protocol.OpRecv, inTime((*state.State).Recv))
+	route(t, protocol.OpRecv, request.recv)
+	route(t, protocol.OpRenew, atOnce((*state.State).Renew))
 	route(t, protocol.OpAck, atOnce((*state.State).Ack))
 	route(t, protocol.OpRelease, atOnce((*state.State).Release))
 	route(t, protocol.OpAbandon, atOnce((*state.State).Abandon))
@@ -166,7 +167,10 @@ func (r request) probe(req protocol.None) (protocol.Probe, error) {
 
 // shutDown answers first. A client that misses the answer sees the connection close.
 func (r request) shutDown(req protocol.StopRequest) (protocol.Info, error) {
-	command, cause := "stop", error(nil)
+	command, cause := "stop", errStop
+	if req.HandOver {
+		cause = nil
+	}
 	if req.Restart {
 		command, cause = "restart", errRestart
 	}

@@ -104,7 +104,7 @@ func (p *peer) guard(handle handler, body []byte) (reply []byte) {
 	defer func() {
 		if r := recover(); r != nil {
 			p.Log.Error().Bytes("stack", debug.Stack()).Msgf("panic: %v", r)
-			reply = refusal(protocol.Errorf(protocol.Internal, "the broker hit a bug").Hintf("%s has the details", p.home.Log()))
+			reply = refusal(protocol.Errorf(protocol.Internal, "the broker hit a bug").Hintf("relay.log in its home has the details"))
 		}
 	}()
 	return handle(p, body)
@@ -147,6 +147,9 @@ func route[Req, Res any](table map[string]handler, op protocol.Op[Req, Res], ser
 		}
 		if errors.Is(err, errHalted) {
 			return nil
+		}
+		if err != nil && p.box != nil {
+			err = withoutPaths(protocol.AsError(err))
 		}
 		if err != nil {
 			return refusal(protocol.AsError(err))

@@ -19,18 +19,30 @@ const (
 	patience = 45 * time.Second
 	// maxLosses bounds the connections that one call may lose in quick succession.
 	maxLosses = 50
+	// lateAnswer is how long after a wait's time limit the broker has to say so. It may be suspended.
+	lateAnswer = 2 * time.Second
+	// outagePause is the time between two tries while the broker is out of order.
+	outagePause = 250 * time.Millisecond
 )
 
 // Do makes one request of any operation. The methods of [Client] cover all but
 // the owner's rarer ones.
 func Do[Req, Res any](ctx context.Context, c *Client, op protocol.Op[Req, Res], req Req) (Res, error) {
-	return exchange[Req, Res]{op: op, request: func() Req { return req }}.run(ctx, c)
+	return exchange[Req, Res]{op: op, request: fixed(req)}.run(ctx, c)
 }
 
 // await is Do for a request that may rightly take any time.
 func await[Req, Res any](ctx context.Context, c *Client, op protocol.Op[Req, Res], request func() Req) (Res, error) {
 	return exchange[Req, Res]{op: op, request: request, waits: true}.run(ctx, c)
 }
+
+// awaitUntil is await for a wait with a time limit, which outlasts trouble with the store.
+func awaitUntil[Req, Res any](ctx context.Context, c *Client, op protocol.Op[Req, Res], clock countdown, request func() Req) (Res, error) {
+	return exchange[Req, Res]{op: op, request: request, waits: true, clock: clock, endures: storeTrouble}.run(ctx, c)
+}
+
+// fixed returns the request of an exchange whose tries are all the same.
+func fixed[Req any](req Req) func() Req { return func() Req { return req } }
 
 // newKey returns a key that makes a request safe to repeat.
 func newKey() string { return rand.Text()[:16] }
@@ -47,12 +59,51 @@ type exchange[Req, Res any] struct {
 	// continues is set when the call carries on from an earlier one, and so must
 	// not start a broker that was stopped in between.
 	continues bool
+	// clock is the time limit that the request gives the broker, if any.
+	clock countdown
+	// endures, if set, picks the errors after which the request is made again.
+	endures func(error) bool
 }
 
-func (x exchange[Req, Res]) run(ctx context.Context, c *Client) (none Res, err error) {
+// storeTrouble reports whether err is from a broker that is opening its store again.
+func storeTrouble(err error) bool {
+	return errors.Is(err, protocol.Storage) || errors.Is(err, protocol.Internal)
+}
+
+// outage reports whether a broker may come back from err without the caller's doing.
+func outage(err error) bool {
+	return storeTrouble(err) || errors.Is(err, protocol.Unreachable) && !errors.Is(err, errStopped)
+}
+
+func (x exchange[Req, Res]) run(ctx context.Context, c *Client) (Res, error) {
 	if x.token == 0 {
 		x.token = c.tokens.Add(1)
 	}
+	if limit := time.Time(x.clock); !limit.IsZero() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadlineCause(ctx, limit.Add(lateAnswer), errSilent)
+		defer cancel()
+	}
+	for warned := false; ; warned = true {
+		result, err := x.acrossLosses(ctx, c)
+		// A client that has never reached a broker has met a fault in its set-up, and no outage.
+		if err == nil || x.endures == nil || !x.endures(err) || c.conn.Load() == nil || c.closed.Load() {
+			return result, err
+		}
+		if !warned && c.options.Warn != nil {
+			c.options.Warn(err.Error() + "; waiting for the broker to recover")
+		}
+		if x.continues = true; !pause(ctx, outagePause) {
+			return result, contextError(ctx)
+		}
+	}
+}
+
+var errSilent = protocol.Errorf(protocol.Timeout, "the time ran out with no word from the broker, so whether it acted on the request is not known").
+	Hintf("it may be suspended or out of order; run: relayctl doctor")
+
+// acrossLosses makes the request until a connection lasts for its answer.
+func (x exchange[Req, Res]) acrossLosses(ctx context.Context, c *Client) (none Res, err error) {
 	if c.conn.Load() == nil {
 		go rehearse[Req, Res]()
 	}
@@ -137,6 +188,9 @@ func (c *Client) abandon(conn *nats.Conn, token uint64) {
 }
 
 func contextError(ctx context.Context) error {
+	if errors.Is(context.Cause(ctx), errSilent) {
+		return errSilent
+	}
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return deadlineError{protocol.Errorf(protocol.Timeout, "the time ran out")}
 	}

@@ -68,6 +68,7 @@ type Options struct {
 type Client struct {
 	*link
 	caller protocol.Caller
+	leases *leases
 }
 
 // markers are the variables that agents set for the commands that they run.
@@ -79,7 +80,7 @@ func New(options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{link: l, caller: protocol.Caller{As: options.As, AgentOnly: options.AgentOnly, Session: os.Getenv("RELAY_SESSION"), Conversation: os.Getenv("CODEX_SESSION_ID")}}
+	c := &Client{link: l, leases: &leases{held: map[ID]*lease{}}, caller: protocol.Caller{As: options.As, AgentOnly: options.AgentOnly, Session: os.Getenv("RELAY_SESSION"), Conversation: os.Getenv("CODEX_SESSION_ID")}}
 	// A working folder that was removed leaves no Dir, which a named caller does not need.
 	c.caller.Dir, _ = filepath.Abs(cmp.Or(options.Dir, "."))
 	if !utf8.ValidString(c.caller.Dir) && options.Dir == "" {
@@ -109,7 +110,7 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 // the conversations of an agent that hosts several.
 func (c *Client) Conversation(id string) *Client {
 	other := *c
-	other.caller.Conversation = id
+	other.caller.Conversation, other.leases = id, &leases{held: map[ID]*lease{}}
 	return &other
 }
 

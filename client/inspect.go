@@ -46,12 +46,16 @@ func (c *Client) Queues(ctx context.Context, name string) (all []Message, err er
 
 // Log returns the newest req.Last messages that match, oldest first.
 func (c *Client) Log(ctx context.Context, req protocol.LogRequest) ([]Message, error) {
+	return c.log(ctx, req, nil)
+}
+
+func (c *Client) log(ctx context.Context, req protocol.LogRequest, endures func(error) bool) ([]Message, error) {
 	return backward(func(before ID, have int) (protocol.MessageList, error) {
 		page := req
 		if page.Last -= have; before != 0 {
 			page.Before = before
 		}
-		return Do(ctx, c, protocol.OpLog, page)
+		return exchange[protocol.LogRequest, protocol.MessageList]{op: protocol.OpLog, request: fixed(page), endures: endures}.run(ctx, c)
 	})
 }
 
@@ -79,9 +83,12 @@ func backward(fetch func(before ID, have int) (protocol.MessageList, error)) ([]
 // Watch blocks until a session or a message differs from the given version.
 // Start with the zero version, which is answered at once.
 func (c *Client) Watch(ctx context.Context, since protocol.Version) (protocol.Change, error) {
+	return c.watch(ctx, since, nil)
+}
+
+func (c *Client) watch(ctx context.Context, since protocol.Version, endures func(error) bool) (protocol.Change, error) {
 	return exchange[protocol.WatchRequest, protocol.Change]{
-		op: protocol.OpWatch, waits: true, continues: since.Run != 0,
-		request: func() protocol.WatchRequest { return protocol.WatchRequest{Version: since} },
+		op: protocol.OpWatch, waits: true, continues: since.Run != 0, endures: endures, request: fixed(protocol.WatchRequest{Version: since}),
 	}.run(ctx, c)
 }
 
@@ -89,7 +96,7 @@ func (c *Client) Watch(ctx context.Context, since protocol.Version) (protocol.Ch
 // each new one. A message that text has joined comes again, whole.
 func (c *Client) FollowLog(ctx context.Context, req protocol.LogRequest, handle func(Message) error) error {
 	for seen := (protocol.Version{}); ; req.Last = math.MaxInt32 {
-		change, err := c.Watch(ctx, seen)
+		change, err := c.watch(ctx, seen, outage)
 		if err != nil {
 			return err
 		}
@@ -104,7 +111,7 @@ func (c *Client) FollowLog(ctx context.Context, req protocol.LogRequest, handle 
 			pages = append(pages, req)
 		}
 		for _, page := range pages {
-			messages, err := c.Log(ctx, page)
+			messages, err := c.log(ctx, page, outage)
 			for i := 0; err == nil && i < len(messages); i++ {
 				err = handle(messages[i])
 			}

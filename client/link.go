@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"io/fs"
+	mathrand "math/rand/v2"
 	"net"
 	"os"
 	"sync/atomic"
@@ -45,6 +46,8 @@ type link struct {
 
 func newLink(options Options) (l *link, err error) {
 	l = &link{options: options, socket: options.Socket, dialing: make(chan struct{}, 1)}
+	// The broker knows a repeated call by its process and number, and one process may have several clients.
+	l.tokens.Store(uint64(mathrand.Uint32()) << 16)
 	if l.socket == "" && options.Home == "" {
 		l.socket = os.Getenv("RELAY_SOCKET")
 	}
@@ -96,21 +99,28 @@ func (l *link) connection(ctx context.Context, resuming bool) (*nats.Conn, error
 // errAbsent means that no broker is there, so that starting one would help.
 var errAbsent = errors.New("no broker is running")
 
+var errStopped = protocol.Errorf(protocol.Unreachable, "the broker was stopped").Hintf("no mail is lost, and the next command starts it again")
+
 func (l *link) reach(ctx context.Context, resuming bool) (*nats.Conn, error) {
 	canStart := l.home != "" && !l.options.NoStart
+	began := time.Now()
 	var giveUp time.Time
 	if resuming && canStart {
-		giveUp = time.Now().Add(successorWait)
+		giveUp = began.Add(successorWait)
 	} else if resuming {
-		giveUp = time.Now().Add(returnWait)
+		giveUp = began.Add(returnWait)
 	}
 	for {
 		conn, err := l.dial(ctx)
 		if !errors.Is(err, errAbsent) {
 			return conn, err
 		}
-		if _, err := os.Stat(home.StopMark(l.socket)); resuming && err == nil {
-			return nil, protocol.Errorf(protocol.Unreachable, "the broker was stopped").Hintf("no mail is lost, and the next command starts it again")
+		if mark, err := os.ReadFile(home.StopMark(l.socket)); resuming && err == nil {
+			if string(mark) != home.StoppedBySignal {
+				return nil, errStopped
+			}
+			// A service manager may be restarting it, and another broker would be in its way.
+			canStart, giveUp = false, began.Add(returnWait)
 		}
 		if time.Now().After(giveUp) {
 			break

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -20,27 +21,48 @@ type RecvOptions struct {
 	Peek bool
 	// Limit bounds the number of messages in one delivery, and MaxBytes its size.
 	Limit, MaxBytes int
+	// Count, for [Client.Read], ends the reading after that many messages.
+	Count int
 }
 
 // Recv takes a lease on unread messages, oldest first. Write them out, then
 // [Client.Ack] them: until then they are on offer again as soon as the
-// connection ends. [Client.Read] does all of that.
+// client is closed or the program ends. [Client.Read] does all of that.
 func (c *Client) Recv(ctx context.Context, options RecvOptions) (protocol.Delivery, error) {
-	return c.recv(ctx, options.request(), startCountdown(options.Timeout), false)
+	return c.recv(ctx, options.request(), startCountdown(options.Timeout), false, options.endures())
 }
 
 func (o RecvOptions) request() protocol.RecvRequest {
-	return protocol.RecvRequest{Wait: o.Wait || o.Follow, Peek: o.Peek, Limit: o.Limit, MaxBytes: o.MaxBytes}
+	return protocol.RecvRequest{Wait: o.Wait || o.Follow, Peek: o.Peek, Renew: !o.Peek, Limit: o.Limit, MaxBytes: o.MaxBytes}
 }
 
-func (c *Client) recv(ctx context.Context, req protocol.RecvRequest, clock countdown, continues bool) (protocol.Delivery, error) {
-	return exchange[protocol.RecvRequest, protocol.Delivery]{
-		op: protocol.OpRecv, waits: req.Wait, continues: continues,
+// endures picks the errors through which a reader carries on.
+func (o RecvOptions) endures() func(error) bool {
+	switch {
+	case o.Follow:
+		return outage
+	case o.Wait:
+		return storeTrouble
+	}
+	return nil
+}
+
+func (c *Client) recv(ctx context.Context, req protocol.RecvRequest, clock countdown, continues bool, endures func(error) bool) (protocol.Delivery, error) {
+	for _, mark := range req.Ack {
+		c.leases.drop(mark.ID)
+	}
+	asked := time.Now()
+	d, err := exchange[protocol.RecvRequest, protocol.Delivery]{
+		op: protocol.OpRecv, waits: req.Wait, continues: continues, clock: clock, endures: endures,
 		request: func() protocol.RecvRequest {
 			req.Timeout = clock.left()
 			return req
 		},
 	}.run(ctx, c)
+	if !req.Peek {
+		c.keep(asked, d.Messages...)
+	}
+	return d, err
 }
 
 // ErrRetryLater, returned or wrapped by the handler of [Client.Read], keeps the
@@ -48,10 +70,14 @@ func (c *Client) recv(ctx context.Context, req protocol.RecvRequest, clock count
 // tries the message ends as failed.
 var ErrRetryLater = errors.New("the message is to be tried again")
 
+// ErrGiveUp is like ErrRetryLater, but ends the message as failed at once.
+var ErrGiveUp = errors.New("the message has failed")
+
 // Read passes each unread message to handle, and acknowledges it when handle
 // returns nil. Any other error leaves the message unread, and ends the reading.
+// With Follow it carries on through any outage of the broker but relayctl stop.
 func (c *Client) Read(ctx context.Context, options RecvOptions, handle func(Message) error) (err error) {
-	req, clock := options.request(), startCountdown(options.Timeout)
+	req, clock, endures := options.request(), startCountdown(options.Timeout), options.endures()
 	defer func() {
 		if errors.Is(err, protocol.Unreachable) {
 			return
@@ -63,33 +89,42 @@ func (c *Client) Read(ctx context.Context, options RecvOptions, handle func(Mess
 			err = acked
 		}
 	}()
-	for continues := false; ; continues = true {
-		d, err := c.recv(ctx, req, clock, continues)
+	for continues, handled := false, 0; options.Count == 0 || handled < options.Count; continues = true {
+		if left := options.Count - handled; left > 0 {
+			req.Limit = min(left, cmp.Or(options.Limit, left))
+		}
+		d, err := c.recv(ctx, req, clock, continues, endures)
 		if err != nil {
 			return err
 		}
 		req.Ack = nil
 		for i, m := range d.Messages {
+			if !options.Peek && !c.Holds(ctx, m.ID) {
+				continue
+			}
 			if err = ctx.Err(); err == nil {
 				err = handle(m)
 			}
-			switch {
-			case errors.Is(err, ErrRetryLater):
-				req.Patient, err = true, c.release(ctx, d.Messages[i:i+1], true)
+			handled++
+			switch final := errors.Is(err, ErrGiveUp); {
+			case final || errors.Is(err, ErrRetryLater):
+				req.Patient = true
+				err = c.release(ctx, protocol.ReleaseRequest{IDs: []ID{m.ID}, Failed: true, Final: final}, endures)
 			case err == nil && options.Peek:
 				req.After = m.ID
 			case err == nil:
 				req.Ack = append(req.Ack, protocol.MarkOf(m))
 			}
 			if err != nil {
-				_ = c.Release(context.WithoutCancel(ctx), d.Messages[i:]...) // The leases also end with the connection.
+				_ = c.Release(context.WithoutCancel(ctx), d.Messages[i:]...) // Unrenewed, the leases lapse anyway.
 				return err
 			}
 		}
 		if req.Wait = options.Follow; !options.Follow && d.More == 0 {
-			return nil
+			break
 		}
 	}
+	return nil
 }
 
 // Ack says that the messages have been written out, which makes them delivered.
@@ -105,24 +140,26 @@ func (c *Client) ack(ctx context.Context, marks []protocol.Mark) error {
 	if len(marks) == 0 {
 		return nil
 	}
-	_, err := exchange[protocol.AckRequest, protocol.None]{
-		op: protocol.OpAck, continues: true, request: func() protocol.AckRequest { return protocol.AckRequest{Ack: marks} },
-	}.run(ctx, c)
+	for _, mark := range marks {
+		c.leases.drop(mark.ID)
+	}
+	_, err := exchange[protocol.AckRequest, protocol.None]{op: protocol.OpAck, continues: true, request: fixed(protocol.AckRequest{Ack: marks})}.run(ctx, c)
 	return err
 }
 
 // Release puts leased messages on offer again.
 func (c *Client) Release(ctx context.Context, messages ...Message) error {
-	return c.release(ctx, messages, false)
-}
-
-func (c *Client) release(ctx context.Context, messages []Message, failed bool) error {
-	req := protocol.ReleaseRequest{Failed: failed}
+	var req protocol.ReleaseRequest
 	for _, m := range messages {
 		req.IDs = append(req.IDs, m.ID)
 	}
-	_, err := exchange[protocol.ReleaseRequest, protocol.None]{
-		op: protocol.OpRelease, continues: true, request: func() protocol.ReleaseRequest { return req },
-	}.run(ctx, c)
+	return c.release(ctx, req, nil)
+}
+
+func (c *Client) release(ctx context.Context, req protocol.ReleaseRequest, endures func(error) bool) error {
+	for _, id := range req.IDs {
+		c.leases.drop(id)
+	}
+	_, err := exchange[protocol.ReleaseRequest, protocol.None]{op: protocol.OpRelease, continues: true, endures: endures, request: fixed(req)}.run(ctx, c)
 	return err
 }

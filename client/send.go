@@ -14,6 +14,7 @@ type SendOption func(*outgoing)
 type outgoing struct {
 	protocol.SendRequest
 	timeout time.Duration
+	endures func(error) bool
 }
 
 // IfPending says what to do when the last message to the same recipient is
@@ -44,6 +45,9 @@ func InReplyTo(id ID) SendOption { return func(o *outgoing) { o.ReplyTo = id } }
 // Timeout bounds the waiting that a send does. Unlike a context's deadline it
 // is kept by the broker, so the error says for certain whether the text was sent.
 func Timeout(d time.Duration) SendOption { return func(o *outgoing) { o.timeout = d } }
+
+// Persistent makes the send wait out an outage of the broker, as a following reader does.
+func Persistent() SendOption { return func(o *outgoing) { o.endures = outage } }
 
 // Send sends text to an address, and returns once the message is on disk. If
 // the error comes later, while waiting under [UntilRead], the receipt is set too.
@@ -78,7 +82,7 @@ func (c *Client) Ask(ctx context.Context, to, text string, options ...SendOption
 // AskLeased is Ask for a caller that acknowledges the answer itself, once it has
 // written it out. The receipt is set if the question was sent, even on an error.
 func (c *Client) AskLeased(ctx context.Context, to, text string, options ...SendOption) (Receipt, Message, error) {
-	return c.send(ctx, to, text, append(options[:len(options):len(options)], func(o *outgoing) { o.Ask, o.Until = true, protocol.UntilAnswered }))
+	return c.send(ctx, to, text, append(options[:len(options):len(options)], func(o *outgoing) { o.Ask, o.Until, o.Renew = true, protocol.UntilAnswered, true }))
 }
 
 func (c *Client) send(ctx context.Context, to, text string, options []SendOption) (receipt Receipt, outcome Message, err error) {
@@ -94,8 +98,7 @@ func (c *Client) send(ctx context.Context, to, text string, options []SendOption
 	}
 	clock, token := startCountdown(o.timeout), c.tokens.Add(1)
 	receipt, err = exchange[protocol.SendRequest, Receipt]{
-		op: protocol.OpSend, token: token,
-		waits: o.IfPending == protocol.Wait || o.IfPending == protocol.Append || o.ReplyTo != 0,
+		op: protocol.OpSend, token: token, clock: clock, endures: o.endures, continues: o.endures != nil, waits: o.IfPending == protocol.Wait,
 		request: func() protocol.SendRequest {
 			o.Timeout = clock.left()
 			return o.SendRequest
@@ -107,12 +110,16 @@ func (c *Client) send(ctx context.Context, to, text string, options []SendOption
 	if receipt.Text = o.Text; o.Until == "" {
 		return receipt, outcome, nil
 	}
+	asked := time.Now()
 	outcome, err = exchange[protocol.AwaitRequest, Message]{
-		op: protocol.OpAwait, token: token, waits: true, continues: true,
+		op: protocol.OpAwait, token: token, waits: true, continues: true, clock: clock, endures: storeTrouble,
 		request: func() protocol.AwaitRequest {
-			return protocol.AwaitRequest{ID: receipt.ID, Until: o.Until, Timeout: clock.left()}
+			return protocol.AwaitRequest{ID: receipt.ID, Until: o.Until, Timeout: clock.left(), Renew: o.Renew}
 		},
 	}.run(ctx, c)
+	if err == nil && o.Renew {
+		c.keep(asked, outcome)
+	}
 	if conn := c.conn.Load(); ctx.Err() != nil && err != nil && conn != nil {
 		c.abandon(conn, token) // The context may have ended between the two requests.
 	}

@@ -94,7 +94,14 @@ func (l *link) launch(ctx context.Context) error {
 
 // Stop stops the broker and returns once it is gone. Clients that are waiting
 // get an error. If none is running, the error matches [ErrNotRunning].
-func (c *Client) Stop(ctx context.Context) (protocol.Info, error) { return c.stop(ctx, false) }
+func (c *Client) Stop(ctx context.Context) (protocol.Info, error) {
+	return c.stop(ctx, protocol.StopRequest{})
+}
+
+// HandOver is Stop for a caller that starts the next broker itself. Clients that are waiting carry on with that one.
+func (c *Client) HandOver(ctx context.Context) (protocol.Info, error) {
+	return c.stop(ctx, protocol.StopRequest{HandOver: true})
+}
 
 // Restart replaces the broker, or starts one. Clients that are waiting carry on.
 func (c *Client) Restart(ctx context.Context) (protocol.Info, error) {
@@ -102,13 +109,13 @@ func (c *Client) Restart(ctx context.Context) (protocol.Info, error) {
 		return protocol.Info{}, protocol.Errorf(protocol.Usage, "the socket is named outright (RELAY_SOCKET), so a new broker could not be started").
 			Hintf("unset the variable, or restart the broker in the way that it was started")
 	}
-	if _, err := c.stop(ctx, true); err != nil && !errors.Is(err, errAbsent) {
+	if _, err := c.stop(ctx, protocol.StopRequest{Restart: true}); err != nil && !errors.Is(err, errAbsent) {
 		return protocol.Info{}, err
 	}
 	return c.Info(ctx)
 }
 
-func (c *Client) stop(ctx context.Context, restart bool) (info protocol.Info, err error) {
+func (c *Client) stop(ctx context.Context, req protocol.StopRequest) (info protocol.Info, err error) {
 	conn, err := c.dial(ctx)
 	if errors.Is(err, errAbsent) {
 		return info, c.absent()
@@ -117,8 +124,7 @@ func (c *Client) stop(ctx context.Context, restart bool) (info protocol.Info, er
 	}
 	defer conn.Close()
 	closed := conn.StatusChanged(nats.CLOSED)
-	request := func() protocol.StopRequest { return protocol.StopRequest{Restart: restart} }
-	info, err = exchange[protocol.StopRequest, protocol.Info]{op: protocol.OpStop, request: request}.try(ctx, c, conn)
+	info, err = exchange[protocol.StopRequest, protocol.Info]{op: protocol.OpStop, request: fixed(req)}.try(ctx, c, conn)
 	if err != nil && !errors.Is(err, errLost) {
 		return info, err
 	}

@@ -60,9 +60,13 @@ type ClaimOptions struct {
 // ClaimTask makes a task the caller's. Of racing callers, all but one get protocol.Claimed.
 func (c *Client) ClaimTask(ctx context.Context, options ClaimOptions) (Task, error) {
 	key, clock := newKey(), startCountdown(options.Timeout)
-	return exchange[protocol.TaskClaimRequest, Task]{op: protocol.OpTaskClaim, waits: options.Wait, request: func() protocol.TaskClaimRequest {
+	request := func() protocol.TaskClaimRequest {
 		return protocol.TaskClaimRequest{ID: options.ID, Wait: options.Wait, Timeout: clock.left(), Key: key}
-	}}.run(ctx, c)
+	}
+	if options.Wait {
+		return awaitUntil(ctx, c, protocol.OpTaskClaim, clock, request)
+	}
+	return Do(ctx, c, protocol.OpTaskClaim, request())
 }
 
 // FinishTask completes a task. The result may be empty.

@@ -12,7 +12,7 @@ import (
 // has exited, and says which. A timeout of zero is no limit.
 func (c *Client) Wait(ctx context.Context, name string, timeout time.Duration) (protocol.Rest, error) {
 	clock := startCountdown(timeout)
-	return await(ctx, c, protocol.OpWait, func() protocol.WaitRequest { return protocol.WaitRequest{Name: name, Timeout: clock.left()} })
+	return awaitUntil(ctx, c, protocol.OpWait, clock, func() protocol.WaitRequest { return protocol.WaitRequest{Name: name, Timeout: clock.left()} })
 }
 
 // NotifyRest is Wait that does not block: unless the session is at rest already,
@@ -53,7 +53,7 @@ func (c *Client) Spawn(ctx context.Context, name string, options SpawnOptions) (
 	}
 	options.Requested(helper)
 	req.Wait = true
-	return await(ctx, c, protocol.OpSpawn, request)
+	return awaitUntil(ctx, c, protocol.OpSpawn, clock, request)
 }
 
 // Dismiss stops a helper, and removes its worktree and branch unless they have

@@ -113,3 +113,37 @@ func TestABoxHasItsOwnLimitOnConnections(t *testing.T) {
 		w.Client("web", fmt.Sprint("outside", i))
 	}
 }
+
+func TestANewBoxReachesOnlyItsRepositoryAndSeesNoPathOfItsHost(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Repo("vault", "keys")
+	w.Run("vault", "join").OK()
+	w.Run("web", "join").OK()
+	in := boxed(w)
+	var seen string
+	for _, args := range [][]string{{"sessions", "--json"}, {"whoami", "--json"}, {"send", "shop", "x"}, {"send", "vault/keys", "x"}, {"send", "valt-shell", "x"}} {
+		r := w.Exec(in(args...))
+		seen += r.Out + r.Err
+	}
+	rig.Contains(t, seen, "web-shell")
+	rig.Lacks(t, seen, w.Root, "vault-shell", "the worktree keys")
+	w.Exec(in("send", "vault/vault-shell", "x")).Fails(protocol.Forbidden)
+	w.Run("api", "policy", "box", "--reach", "all").OK()
+	w.Exec(in("send", "vault/vault-shell", "x")).OK()
+	rig.Lacks(t, w.Exec(in("sessions", "--json")).OK(), w.Root)
+}
+
+func TestABoxsSocketIsOnlyEverWhereOtherUsersCannotReachIt(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	in := boxed(w)
+	rig.Must(t, os.Chmod(w.Root, 0o755))
+	rig.Contains(t, w.Run("api", "socket", "open", "--path", "../open/relay.sock").Fails(protocol.Usage), "other users can enter", "chmod 700")
+	_, err := os.Stat(w.Path("open"))
+	rig.Equal(t, "its folder is not made", os.IsNotExist(err), true)
+	rig.Contains(t, w.Run("api", "doctor").Out, "the socket of box: other users can enter")
+	w.Exec(in("whoami")).Fails(protocol.Unreachable)
+	rig.Must(t, os.Chmod(w.Root, 0o700))
+	w.Until("it is back", func() bool { return w.Exec(in("whoami")).Status == 0 })
+}

@@ -25,6 +25,8 @@ func TestWithAFullDiskSendsFailAndTheBrokerRecoversByItself(t *testing.T) {
 	broker := w.Launch(rig.Cmd{Program: "unshare", Args: []string{"-rm", "sh", "-c", `mount -t tmpfs -o size=16m none "$0" && exec relay`, w.Home.Store()}})
 	w.Until("it serves", func() bool { _, ok := w.Broker(); return ok || broker.Ended() })
 	w.Client("web", "reader")
+	follower := w.Start("web", "recv", "--follow")
+	w.UntilState("web-shell", protocol.Listening)
 	filler := fmt.Sprintf("/proc/%d/root%s/filler", broker.Process.Pid, w.Home.Store())
 	accepted := map[string]bool{}
 	for round := range 3 {
@@ -46,6 +48,8 @@ func TestWithAFullDiskSendsFailAndTheBrokerRecoversByItself(t *testing.T) {
 		rig.Must(t, os.Remove(filler))
 		w.Until("it has recovered", func() bool { return w.Run("api", "doctor").Status == 0 })
 	}
+	w.Run("api", "send", "web", "after the recovery").OK()
+	follower.UntilPrinted("after the recovery")
 	count := len(accepted)
 	for _, m := range rig.Lines[client.Message](w.Run("web", "recv", "--as", "reader", "--json")) {
 		delete(accepted, m.From)

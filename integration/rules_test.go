@@ -195,7 +195,7 @@ func TestAnAcknowledgementCannotSwallowTextThatJoinedLater(t *testing.T) {
 	w.Run("api", "send", "reader", "seen").OK()
 	leased, err := reader.Recv(t.Context(), client.RecvOptions{})
 	rig.Must(t, err)
-	w.Run("api", "restart").OK()
+	rig.Must(t, reader.Release(t.Context(), leased.Messages...))
 	w.Run("api", "post", "reader", "unseen").OK()
 	rig.Must(t, reader.Ack(t.Context(), leased.Messages...))
 	rig.Equal(t, "state", rig.One[client.Message](w.Run("api", "show", "m1", "--json")).State, envelope.Queued)
@@ -231,10 +231,8 @@ func TestAnAskerGetsOnlyItsAnswerAndTheRestStaysUnread(t *testing.T) {
 
 	w.Run("api", "ask", "web", "and then?", "--no-wait").OK()
 	long := strings.Repeat("x", 30)
-	w.Run("web", "reply", "m3", long).Fails(protocol.TooLarge)
-	late := w.Start("web", "reply", "m3", long, "--if-pending", "wait")
-	rig.Contains(t, w.Run("api", "recv").OK(), "  | progress\n  | 8080\n  | later\n")
-	late.Wait().OK()
+	w.Run("web", "reply", "m3", long).OK()
+	rig.Contains(t, w.Run("api", "recv").OK(), "  | progress\n  | 8080\n  | later\n", "  | "+long)
 }
 
 func TestTwoWhoWaitToBeReadByEachOtherAreTold(t *testing.T) {

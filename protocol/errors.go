@@ -103,6 +103,8 @@ type Error struct {
 	Hint    string `json:"hint"`
 	// ID is the message concerned: for InFlight the pending one.
 	ID envelope.ID `json:"id,omitzero"`
+	// Logged is the entry in the history that has the text of a refused send, if one has.
+	Logged envelope.ID `json:"logged,omitzero"`
 	// To is the recipient concerned, when a send has several.
 	To string `json:"to,omitzero"`
 	// Candidates are the near or matching addresses for UnknownSession and Ambiguous.

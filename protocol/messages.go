@@ -51,6 +51,8 @@ type SendRequest struct {
 	TTL      Millis `json:"ttl_ms,omitzero"`
 	Key      string `json:"key,omitzero"`
 	NewChain bool   `json:"new_chain,omitzero"`
+	// Renew is as in a RecvRequest, for the lease on an answer.
+	Renew bool `json:"renew,omitzero"`
 }
 
 // Outlook is what will happen to a message that was just accepted.
@@ -99,6 +101,8 @@ type AwaitRequest struct {
 	ID      envelope.ID `json:"id"`
 	Until   Until       `json:"until"`
 	Timeout Millis      `json:"timeout_ms,omitzero"`
+	// Renew is as in a RecvRequest.
+	Renew bool `json:"renew,omitzero"`
 }
 
 // RecvRequest takes a lease on unread messages, oldest first.
@@ -110,6 +114,8 @@ type RecvRequest struct {
 	Timeout Millis `json:"timeout_ms,omitzero"`
 	// Peek takes no lease.
 	Peek bool `json:"peek,omitzero"`
+	// Renew undertakes to renew the leases with OpRenew. They then lapse after LeaseLife without that.
+	Renew bool `json:"renew,omitzero"`
 	// Patient passes over a message until the pause after its last failed try is over.
 	Patient bool `json:"patient,omitzero"`
 	// After skips messages up to this one, to page through a peek.
@@ -148,6 +154,19 @@ type AckRequest struct {
 	Ack []Mark `json:"ack"`
 }
 
+// LeaseLife is how long a lease lasts without the renewal that its reader undertook.
+const LeaseLife = 10 * time.Second
+
+// RenewRequest says that the caller is still reading these messages.
+type RenewRequest struct {
+	Marks []Mark `json:"marks"`
+}
+
+// Renewal lists the messages that are no longer the caller's to read.
+type Renewal struct {
+	Lost []envelope.ID `json:"lost"`
+}
+
 // MaxTries is how many readers may fail before a message ends as failed.
 const MaxTries = 5
 
@@ -156,6 +175,8 @@ type ReleaseRequest struct {
 	IDs []envelope.ID `json:"ids"`
 	// Failed counts a try against each message, and delays its next offer to a patient reader.
 	Failed bool `json:"failed,omitzero"`
+	// Final, with Failed, ends each message as failed at once.
+	Final bool `json:"final,omitzero"`
 }
 
 // IDRequest names a message.

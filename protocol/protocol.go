@@ -34,6 +34,7 @@ const (
 	OpRecv     Op[RecvRequest, Delivery]            = "recv"
 	OpAck      Op[AckRequest, None]                 = "ack"
 	OpRelease  Op[ReleaseRequest, None]             = "release"
+	OpRenew    Op[RenewRequest, Renewal]            = "renew"
 	OpAbandon  Op[None, None]                       = "abandon"
 	OpCancel   Op[IDRequest, envelope.Message]      = "cancel"
 	OpShow     Op[IDRequest, envelope.Message]      = "show"
@@ -160,4 +161,6 @@ type Probe struct {
 // StopRequest stops the broker. Unless Restart is set, waiting clients give up.
 type StopRequest struct {
 	Restart bool `json:"restart,omitzero"`
+	// HandOver has them wait for a broker that something else starts, such as a service manager.
+	HandOver bool `json:"hand_over,omitzero"`
 }

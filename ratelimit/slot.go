@@ -43,7 +43,7 @@ func (s Slot) Decide(choice protocol.IfPending) Action {
 	case s == Leased:
 		return Linger
 	case choice == protocol.Append && s == Overdue:
-		return Block
+		return Take // Text cannot join what a reader has, so it starts the next message.
 	case choice == protocol.Append:
 		return Join
 	case choice == protocol.Replace && s == Unread:

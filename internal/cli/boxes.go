@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -23,7 +22,7 @@ func (a *app) socketCommand() *cobra.Command {
   docker run -v ~/.relay/boxes/box:/run/relay -e RELAY_SOCKET=/run/relay/relay.sock IMAGE
   relayctl socket box --remove
   relayctl socket                 # list them`,
-		Long:              "Mount the socket's folder, since the socket is made anew at each restart. The session\nbelongs to the repository in which you run this.",
+		Long:              "Mount the socket's folder, since the socket is made anew at each restart. The session\nbelongs to the repository in which you run this, and reaches only that.",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeSessions,
 		RunE: a.run(func(args []string) (err error) {
@@ -40,9 +39,6 @@ func (a *app) socketCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if !req.Remove && public(filepath.Dir(s.Socket)) {
-				a.warn("every user of this machine can reach that folder, and so speak as " + s.Name + "; put it under one of your own, such as ~/.relay/boxes")
-			}
 			return emit(a, s, func(s client.Session) string {
 				if req.Remove {
 					return a.line("the socket of %s is revoked; its mail is kept", s.Name)
@@ -54,12 +50,6 @@ func (a *app) socketCommand() *cobra.Command {
 	cmd.Flags().StringVar(&req.Path, "path", "", "make the socket at `DIR/relay.sock`")
 	cmd.Flags().BoolVar(&req.Remove, "remove", false, "revoke the socket, and drop its connections")
 	return cmd
-}
-
-// public reports whether other users can get into dir.
-func public(dir string) bool {
-	info, err := os.Stat(dir)
-	return err == nil && info.Mode()&0o001 != 0 && (dir == filepath.Dir(dir) || public(filepath.Dir(dir)))
 }
 
 func (a *app) listSockets() error {

@@ -21,7 +21,7 @@ func (a *app) recvCommand() *cobra.Command {
 		Use:   "recv",
 		Short: "Print your unread messages",
 		Example: `  relayctl recv
-  relayctl recv --wait --timeout 10m
+  relayctl recv -n 1 --wait --timeout 10m
   relayctl recv --follow --json | jq -r .text
   relayctl recv --follow --as upper --exec 'tr a-z A-Z'    # a worker`,
 		Long: `A message counts as delivered once it has been written out.
@@ -32,6 +32,9 @@ and tried again, five times in all.`,
 		Args: cobra.NoArgs,
 	}
 	cmd.RunE = a.run(func([]string) error {
+		if cmd.Flags().Changed("count") && options.Count < 1 {
+			return usageError("the number of messages must be at least 1")
+		}
 		options.Timeout = timeout.value
 		options.Wait = options.Wait || options.Timeout > 0
 		if cmd.Flags().Changed("exec") {
@@ -42,6 +45,7 @@ and tried again, five times in all.`,
 	flags := cmd.Flags()
 	flags.BoolVarP(&options.Wait, "wait", "w", false, "block until there is a message")
 	flags.BoolVarP(&options.Follow, "follow", "f", false, "go on printing messages as they come")
+	flags.IntVarP(&options.Count, "count", "n", 0, "take at most `N` messages, and leave the rest unread")
 	flags.Var(&timeout, "timeout", "wait at most this long, as in 30s")
 	flags.BoolVar(&options.Peek, "peek", false, "leave the messages unread")
 	flags.StringVar(&script, "exec", "", "give each message to the shell `COMMAND` instead of printing it")

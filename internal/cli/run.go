@@ -22,6 +22,7 @@ import (
 
 	"github.com/relay/relay/client"
 	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/internal/job"
 	"github.com/relay/relay/internal/report"
 	"github.com/relay/relay/protocol"
 )
@@ -69,7 +70,7 @@ pipe, not a terminal. A failure to notify is reported, and never changes the exi
 func (a *app) runAndNotify(args, recipients []string, options []client.SendOption) error {
 	title := envelope.Prefix(envelope.Mend(strings.ReplaceAll(shellescape.QuoteCommand(args), "\n", " ")), 300)
 	restore := a.showStatus(runningPrefix + title)
-	output := &tail{limit: tailBytes}
+	output := &job.Tail{Limit: tailBytes}
 	cmd := exec.Command(args[0], args[1:]...)
 	if errors.Is(cmd.Err, exec.ErrDot) {
 		cmd.Err = nil // As in a shell.
@@ -97,7 +98,7 @@ func (a *app) runAndNotify(args, recipients []string, options []client.SendOptio
 	}
 	ctx, cancel := context.WithTimeout(a.ctx, notifyPatience+time.Second)
 	defer cancel()
-	a.notify(ctx, recipients, summary, output.lines(tailLines), options)
+	a.notify(ctx, recipients, summary, output.Lines(tailLines), options)
 	restore(ctx)
 	if status == 128+int(syscall.SIGINT) && inForeground() {
 		_ = syscall.Kill(os.Getpid(), syscall.SIGINT) // A shell leaves its loop only if the signal was fatal.
@@ -125,8 +126,9 @@ func (a *app) notify(ctx context.Context, recipients []string, summary, last str
 	for i, err := range errs {
 		if err != nil {
 			e := *protocol.AsError(err)
-			if e.To = recipients[i]; e.Code == protocol.TooLarge || e.Code == protocol.Timeout {
-				e.Hint = "the report is in relayctl log"
+			e.To = recipients[i]
+			if e.Logged != 0 && e.Code == protocol.TooLarge {
+				e.Hint = "the report is in: relayctl show " + e.Logged.String()
 			}
 			a.report(&e)
 		}

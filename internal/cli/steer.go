@@ -39,13 +39,18 @@ type brokerState struct {
 }
 
 func (a *app) stopCommand() *cobra.Command {
-	return &cobra.Command{
+	var handOver bool
+	cmd := &cobra.Command{
 		Use:     "stop",
 		Short:   "Stop the broker; mail is kept",
 		Example: "  relayctl stop",
 		Args:    cobra.NoArgs,
 		RunE: a.run(func([]string) error {
-			info, err := a.client.Stop(a.ctx)
+			stop := a.client.Stop
+			if handOver {
+				stop = a.client.HandOver
+			}
+			info, err := stop(a.ctx)
 			words := "the broker has stopped\n"
 			if errors.Is(err, client.ErrNotRunning) {
 				words = "no broker was running\n"
@@ -55,6 +60,8 @@ func (a *app) stopCommand() *cobra.Command {
 			return emit(a, brokerState{"stopped", info.PID, info.Version}, func(brokerState) string { return words })
 		}),
 	}
+	cmd.Flags().BoolVar(&handOver, "hand-over", false, "have waiting clients wait for the next broker, which a service manager is about to start")
+	return cmd
 }
 
 func (a *app) restartCommand() *cobra.Command {

@@ -6,12 +6,10 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"strings"
-	"sync"
 	"syscall"
 	"time"
 
-	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/internal/job"
 )
 
 // A tap is a pipe that passes a command's output on, and keeps its end.
@@ -19,11 +17,11 @@ type tap struct {
 	// inlet is for the command to write to.
 	inlet, outlet *os.File
 	to            io.Writer
-	kept          *tail
+	kept          *job.Tail
 	copied        chan error
 }
 
-func newTap(to io.Writer, kept *tail) (t *tap, err error) {
+func newTap(to io.Writer, kept *job.Tail) (t *tap, err error) {
 	t = &tap{to: to, kept: kept, copied: make(chan error, 1)}
 	if t.outlet, t.inlet, err = os.Pipe(); err != nil {
 		return nil, err
@@ -66,35 +64,4 @@ func (t *tap) finish() error {
 	cat := exec.Command("cat")
 	cat.Stdin, cat.Stdout = t.outlet, t.to
 	return cat.Start()
-}
-
-// tail keeps the end of what is written to it.
-type tail struct {
-	limit int
-	mu    sync.Mutex
-	data  []byte
-	cut   bool
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.data = append(t.data, p...); len(t.data) > t.limit {
-		t.data, t.cut = append(t.data[:0], t.data[len(t.data)-t.limit:]...), true
-	}
-	return len(p), nil
-}
-
-func (t *tail) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return string(t.data)
-}
-
-func (t *tail) lines(n int) string {
-	lines := strings.Split(envelope.Mend(t.String()), "\n")
-	if t.cut && len(lines) > 1 {
-		lines = lines[1:] // It lacks its start.
-	}
-	return strings.Join(lines[max(0, len(lines)-n):], "\n")
 }

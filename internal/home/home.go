@@ -44,15 +44,15 @@ func Find(dir string) (Home, error) {
 		dir = filepath.Join(user, rest)
 	}
 	dir, err := filepath.Abs(dir)
-	return Home(resolve(dir)), err
+	return Home(Resolve(dir)), err
 }
 
-// resolve follows the links in as much of path as exists.
-func resolve(path string) string {
+// Resolve follows the links in as much of path as exists.
+func Resolve(path string) string {
 	if real, err := filepath.EvalSymlinks(path); err == nil || filepath.Dir(path) == path {
 		return real
 	}
-	return filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path))
+	return filepath.Join(Resolve(filepath.Dir(path)), filepath.Base(path))
 }
 
 func (h Home) join(name string) string { return filepath.Join(string(h), name) }
@@ -101,6 +101,9 @@ func (h Home) TmuxSocket() string { return filepath.Join(filepath.Dir(h.Socket()
 // StopMark returns the file that says that the broker on a socket was stopped
 // on purpose, so that clients who lose it do not start another.
 func StopMark(socket string) string { return socket + ".stopped" }
+
+// StoppedBySignal is the content of a StopMark if a signal, and not relayctl stop, ended the broker.
+const StoppedBySignal = "signal\n"
 
 // Prepare makes the home and the socket's folder, and makes sure that they are private.
 func (h Home) Prepare() error {

@@ -194,6 +194,18 @@ type Message struct {
 	Lapsed     bool `cbor:"37,keyasint,omitempty"`
 	// Parts are in order, and are kept until the whole text is accounted for.
 	Parts []Part `cbor:"38,keyasint,omitempty"`
+
+	Lease *Lease `cbor:"39,keyasint,omitempty"`
+}
+
+// Lease says who is reading a message, so that a restart gives it to nobody else.
+type Lease struct {
+	// Reader is zero for a reader in a container, whose processes cannot be seen.
+	Reader identity.Process `cbor:"1,keyasint,omitzero"`
+	// Call is the number of the request that took the lease.
+	Call uint64 `cbor:"2,keyasint,omitempty"`
+	// Renew is set if the reader has undertaken to renew it.
+	Renew bool `cbor:"3,keyasint,omitempty"`
 }
 
 // Live reports whether the rules still need the message, so that it stays in

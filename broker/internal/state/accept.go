@@ -26,7 +26,7 @@ func (s *State) accept(p *sending, t terms, action ratelimit.Action, pending *me
 		key.Replaces = pending.ID
 		growth -= pending.Bytes
 	default:
-		row.Direct = pending != nil
+		row.Direct = t.direct
 	}
 	if err := s.checkRoom(text, growth, pending); err != nil {
 		s.refuse(p, err)
@@ -149,6 +149,13 @@ func (s *State) markAnswered(m record.Message, answer envelope.ID, from, to int)
 		m.State = envelope.Answered
 	}
 	s.putMessage(m)
+	// A reply shows that its writer has seen the message, as in a list, unless more text has joined that.
+	if live := s.message(m.ID); live != nil && live.free() && m.Appends == 0 {
+		x := s.session(m.To.ID)
+		if x != nil && !x.far() {
+			s.ack(x, []protocol.Mark{{ID: m.ID}})
+		}
+	}
 }
 
 // end closes a pending message that was never read.

@@ -57,9 +57,9 @@ func (s *State) resolve(c *Call, caller *session, address string) (*session, err
 			Hintf("use one of those addresses")
 		e.Candidates = list
 		return nil, e
-	case f.vacant.ID != 0:
+	case f.vacant.ID != 0 && (caller == nil || s.reach(caller) == protocol.ReachAll || f.vacant.Group() == from.Group()):
 		return nil, protocol.Errorf(protocol.UnknownSession, "the worktree %s has no session yet", f.vacant.Folder()).
-			Hintf("start an agent there, or run this in %s: relayctl join", f.vacant.Path)
+			Hintf("start an agent there, or run this in that worktree: relayctl join")
 	}
 	e := protocol.Errorf(protocol.UnknownSession, "there is no session %q", address).Hintf("relayctl sessions lists who is there")
 	if e.Candidates = identity.Near(address, s.addresses(from, caller, s.sessions.Values())); len(e.Candidates) > 0 {
@@ -71,7 +71,7 @@ func (s *State) resolve(c *Call, caller *session, address string) (*session, err
 func (s *State) addresses(from identity.Place, caller *session, sessions []*session) []string {
 	var list []string
 	for _, x := range sessions {
-		if !x.Gone && (caller == nil || !caller.agent() || s.reaches(caller, x)) {
+		if !x.Gone && s.sees(caller, x) {
 			list = append(list, s.addressOf(from, x))
 		}
 	}

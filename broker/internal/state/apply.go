@@ -123,15 +123,10 @@ func (s *State) applyMessage(row *record.Message) {
 		s.pendingBytes += int64(row.Bytes)
 	} else {
 		m.text = ""
-		s.dropLease(m)
 	}
+	s.applyLease(m)
 	if to := s.session(row.To.ID); to != nil && was.State.Pending() != row.State.Pending() {
-		at, found := slices.BinarySearchFunc(to.inbox, row.ID, func(m *message, id envelope.ID) int { return cmp.Compare(m.ID, id) })
-		if row.State.Pending() {
-			to.inbox = slices.Insert(to.inbox, at, m)
-		} else if found {
-			to.inbox = slices.Delete(to.inbox, at, at+1)
-		}
+		list(&to.inbox, m, row.State.Pending())
 	}
 	if to := s.session(row.To.ID); to != nil && was.Owed != row.Owed {
 		if to.owed = without(to.owed, m); row.Owed {
@@ -139,12 +134,22 @@ func (s *State) applyMessage(row *record.Message) {
 		}
 	}
 	p := s.pair(pairOf(row))
-	hold(&p.slot, m, row.State.Pending() && !row.Direct)
+	list(&p.unread, m, row.State.Pending() && !row.Direct)
 	hold(&p.open, m, row.Open)
 	s.dropPairIfEmpty(p)
 	s.schedule(m)
 	if !row.Live() {
 		s.messages.Delete(row.ID)
+	}
+}
+
+// list puts m in a list that is in order of id, or takes it out.
+func list(messages *[]*message, m *message, in bool) {
+	at, found := slices.BinarySearchFunc(*messages, m.ID, func(m *message, id envelope.ID) int { return cmp.Compare(m.ID, id) })
+	if in && !found {
+		*messages = slices.Insert(*messages, at, m)
+	} else if !in && found {
+		*messages = slices.Delete(*messages, at, at+1)
 	}
 }
 
@@ -167,7 +172,7 @@ func (s *State) pair(key pairKey) *pair {
 }
 
 func (s *State) dropPairIfEmpty(p *pair) {
-	if p != nil && p.slot == nil && p.open == nil && len(p.parked) == 0 {
+	if p != nil && len(p.unread) == 0 && p.open == nil && len(p.parked) == 0 {
 		delete(s.pairs, p.key)
 	}
 }

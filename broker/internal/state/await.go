@@ -105,6 +105,8 @@ func (s *State) refollow(c *Call, req protocol.AwaitRequest) (*follower, error) 
 	if err := checkWaits(x); err != nil {
 		return nil, err
 	}
+	c.renew = req.Renew
+	s.releaseUnseen(c, x)
 	if to := s.session(m.To.ID); to != nil && (req.Until == protocol.UntilAnswered && m.Answer == 0 || m.State.Pending()) && s.closesCircle(x, to) {
 		return nil, errDeadlock(to)
 	}

@@ -64,7 +64,7 @@ func (s *State) SetBox(c *Call, req protocol.SocketRequest) (*record.Session, er
 		return nil, err
 	case old == nil:
 		x, err := s.create(c, record.Session{
-			Name: req.Name, Chosen: true, Kind: envelope.Agent, Place: c.Place, Boxed: true, Socket: req.Path,
+			Name: req.Name, Chosen: true, Kind: envelope.Agent, Place: c.Place, Boxed: true, Socket: req.Path, Reach: s.boxReach(),
 			Agent: record.Agent{Host: protocol.Other, State: protocol.Offline},
 		})
 		if err != nil {
@@ -73,6 +73,9 @@ func (s *State) SetBox(c *Call, req protocol.SocketRequest) (*record.Session, er
 		return x.Session, nil
 	}
 	row := *old
+	if row.Socket == "" {
+		row.Reach = cmp.Or(row.Reach, s.boxReach())
+	}
 	if row.Socket = req.Path; req.Remove {
 		row.Socket = ""
 	}
@@ -84,6 +87,14 @@ func (s *State) SetBox(c *Call, req protocol.SocketRequest) (*record.Session, er
 		s.exit(x)
 	}
 	return x.Session, nil
+}
+
+// boxReach is the reach of a new socket: its repository, unless the settings allow even less.
+func (s *State) boxReach() protocol.Reach {
+	if s.settings.Reach == protocol.ReachAll {
+		return protocol.ReachRepo
+	}
+	return ""
 }
 
 // View returns a session as the owner sees it from where the call was made.

@@ -38,6 +38,8 @@ type Call struct {
 	Surveys []Survey
 	// Recalled is what history said of the messages that the call concerns.
 	Recalled []Recalled
+	// renew is set if the caller undertakes to renew the leases that the call takes.
+	renew bool
 	// Verdict is what the call's gate said, and Checked is set once its helper or machine has been looked into.
 	Verdict *Verdict
 	Checked bool
@@ -172,7 +174,7 @@ func (s *State) letGo(conn *Conn, match func(*Call) bool) {
 	}
 	var ids []envelope.ID
 	for id, m := range conn.leases {
-		if match(m.lease) {
+		if match(m.lease.call) {
 			ids = append(ids, id)
 		}
 	}

@@ -2,7 +2,6 @@ package state
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/relay/relay/broker/internal/record"
@@ -181,7 +180,7 @@ func (s *State) waiting(m *message) string {
 	case m.State == envelope.Held:
 		return "held for approval"
 	case x != nil && x.starting():
-		return strings.TrimSuffix("its helper is starting, and may have a question for you: "+x.Helper.Attach, ": ")
+		return "its helper is starting, and may have a question for you"
 	case m.lease != nil:
 		return "being read"
 	case x == nil:

@@ -47,6 +47,8 @@ type note struct {
 	question, answered bool
 	// past is set for an answer that went past an occupied slot to a waiting asker.
 	past bool
+	// waited is set while its asker waits for the answer.
+	waited bool
 	// awaited is set when it holds the answer to a question.
 	awaited bool
 	expires time.Time
@@ -86,7 +88,7 @@ func (m *model) all() []*note {
 }
 
 func (m *model) inFlight(from, to *actor) *note {
-	for _, n := range m.all() {
+	for _, n := range slices.Backward(m.all()) {
 		if n.from == from && n.to == to && n.state == envelope.Queued && !n.past {
 			return n
 		}
@@ -155,8 +157,8 @@ func (m *model) accepted(in intent, r protocol.Receipt) {
 		m.must(pending.reader == nil && in.IfPending == protocol.Replace && !answers && !pending.awaited, "%s was replaced wrongly", pending.id)
 		pending.state = envelope.Replaced
 	default:
-		m.must(answers, "one in flight: %s passed %s", r.ID, pending.id)
-		n.past = true
+		m.must(answers || pending.reader != nil, "one in flight: %s passed %s", r.ID, pending.id)
+		n.past = answers && first.waited
 	}
 	m.must(r.Appended || r.ID > m.top, "the id %s was used again", r.ID)
 	m.must(r.Hop == n.hop && len(n.text) <= m.rules.MaxMessageBytes, "%s has hop %d, want %d, and %d bytes", r.ID, r.Hop, n.hop, len(n.text))

@@ -72,7 +72,7 @@ func (s *State) recipient(c *Call, from *session, address string) (*session, err
 		return nil, c.Absent
 	}
 	// A message that is in flight under this very spelling keeps its pair.
-	if spelled := s.proxyNamed(identity.Place{}, address); spelled != nil && s.pairs[pairKey{from.ID, spelled.ID}] != nil && s.pairs[pairKey{from.ID, spelled.ID}].slot != nil {
+	if spelled := s.proxyNamed(identity.Place{}, address); spelled != nil && s.pairs[pairKey{from.ID, spelled.ID}].slot() != nil {
 		return spelled, nil
 	} else if x != nil {
 		return x, nil
@@ -121,9 +121,6 @@ func (s *State) Published() (m protocol.Machine) {
 		})
 		for _, mail := range x.inbox[:min(len(x.inbox), MaxPublished-len(m.Queues))] {
 			v := s.inspected(identity.Place{}, mail.Message, "")
-			if x.serving() {
-				v.Waiting = "its helper has not read it" // The usual words have a path.
-			}
 			m.Queues = append(m.Queues, envelope.Message{
 				ID: v.ID, From: v.From, FromKind: v.FromKind, To: v.To, Hop: v.Hop, State: v.State, SentAt: v.SentAt, Bytes: v.Bytes, Waiting: v.Waiting,
 			})

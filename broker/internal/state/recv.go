@@ -34,6 +34,8 @@ func (s *State) Recv(c *Call, req protocol.RecvRequest, done func(protocol.Deliv
 		return
 	}
 	s.ack(x, req.Ack)
+	c.renew = req.Renew
+	s.releaseUnseen(c, x)
 	r := &reader{req: req, done: done}
 	r.wait = wait{
 		call: c, session: x,
@@ -118,14 +120,9 @@ func (s *State) hand(c *Call, x *session, batch []*message, lease bool) {
 			deepest = m
 		}
 		if lease {
-			if c.Conn.leases == nil {
-				c.Conn.leases = map[envelope.ID]*message{}
-			}
-			m.lease, c.Conn.leases[m.ID] = c, m
+			s.lease(c, m)
 			x.bell = bell{dropped: x.bell.dropped}
-			x.leased++
 			x.turn.reading = x.Agent.Hooks
-			s.changes.sessions++
 		}
 	}
 	// The rest of a delivery that was cut short belongs to the same delivery.
@@ -164,61 +161,20 @@ func (s *State) ack(x *session, marks []protocol.Mark) {
 	}
 }
 
-// Release gives up leases that the caller's connection holds.
-func (s *State) Release(c *Call, req protocol.ReleaseRequest) (protocol.None, error) {
-	for _, id := range req.IDs {
-		m := c.Conn.leases[id]
-		if m == nil {
-			continue
-		}
-		s.release(m)
-		if !req.Failed || !m.State.Pending() {
-			continue
-		}
-		row := *m.Message
-		row.Tries, row.RetryAt = row.Tries+1, s.now.Add(firstBackoff<<row.Tries).UnixNano()
-		if s.putMessage(row); row.Tries >= protocol.MaxTries {
-			s.notice(NoticeFailed, s.session(row.To.ID), s.end(m, envelope.Failed))
-		}
-	}
-	return protocol.None{}, nil
-}
-
-func (s *State) release(m *message) {
-	s.dropLease(m)
-	if x := s.session(m.To.ID); x != nil && x.Agent.State == protocol.Idle && x.bell.dropped < maxRings-1 {
-		x.bell.dropped++
-		x.bell.rested = true // It went idle in the middle of a long message.
-	}
-	s.reoffer(m)
-	s.changes.sessions++
-}
-
-func (s *State) dropLease(m *message) {
-	if m.lease != nil {
-		delete(m.lease.Conn.leases, m.ID)
-		m.lease = nil
-		if x := s.session(m.To.ID); x != nil {
-			x.leased--
-		}
-	}
-}
-
 // schedule sets m's timer for its next offer or its expiry, whichever is first.
 func (s *State) schedule(m *message) {
 	s.timers.stop(m.timer)
 	if !m.State.Pending() {
 		return
 	}
+	if m.lease != nil {
+		return // It cannot expire under its reader, and the end of the lease looks at it again.
+	}
 	at := m.ExpiresAt
 	if m.RetryAt > s.now.UnixNano() {
 		at = min(at, m.RetryAt)
 	}
-	m.timer = s.timers.start(at, func() {
-		if m.lease == nil {
-			s.reoffer(m)
-		}
-	})
+	m.timer = s.timers.start(at, func() { s.reoffer(m) })
 }
 
 // reoffer puts an unleased message on offer again, unless its time is up.

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"crypto/sha256"
 	"slices"
 	"time"
 
@@ -13,8 +14,8 @@ import (
 const (
 	// refusalRun is the longest pause within which a refusal counts as a repeat.
 	refusalRun = 10 * time.Minute
-	// refusedAddresses bounds the wrong addresses that a sender has rows for within a run.
-	refusedAddresses = 16
+	// A sender has at most this many rows within a run, and fewer for addresses that meant no session.
+	refusalRows, refusedAddresses = 200, 16
 )
 
 type refusalKey struct {
@@ -22,12 +23,13 @@ type refusalKey struct {
 	code protocol.Code
 	// chain keeps the last words of each stopped chain.
 	chain envelope.ID
-	// address is what was typed, if it meant no session.
-	address string
+	// content is a digest of the text, and of the address if that meant no session. It is zero for
+	// the one row that counts the refusals for which there is no room.
+	content [sha256.Size]byte
 }
 
-// logRefusal puts a refused send into history, with its text. A repeat only
-// raises a count, so that a runaway cannot push history out.
+// logRefusal puts a refused send into history, with its text. A repeat of the
+// same text only raises a count, so that a runaway cannot push history out.
 func (s *State) logRefusal(p *sending, e *protocol.Error) {
 	if e.Code.Class() != protocol.ClassRule && !slices.Contains([]protocol.Code{protocol.UnknownSession, protocol.Ambiguous, protocol.TooLarge, protocol.Timeout}, e.Code) {
 		return
@@ -42,13 +44,21 @@ func (s *State) logRefusal(p *sending, e *protocol.Error) {
 	if e.Code == protocol.HopLimit {
 		key.chain = row.Chain
 	}
-	if _, known := from.refusals[refusalKey{code: e.Code, address: p.req.To}]; p.to == nil && (known || len(from.refusals) < refusedAddresses) {
-		key.address = p.req.To
+	own, room, content := key, refusalRows, p.req.Text
+	if p.to == nil {
+		room, content = refusedAddresses, p.req.To+"\x00"+content
+	}
+	own.content = sha256.Sum256([]byte(content))
+	if from.refusals[own] != nil || len(from.refusals) < room {
+		key = own
 	}
 	if last := from.refusals[key]; last != nil && s.recurs(last) {
 		row = *last
 		row.Repeats, row.EndedAt = row.Repeats+1, s.now.UnixNano()
 		from.refusals[key] = s.putMessage(row)
+		if key == own {
+			e.Logged = row.ID
+		}
 		return
 	}
 	if p.to == nil {
@@ -61,6 +71,13 @@ func (s *State) logRefusal(p *sending, e *protocol.Error) {
 	}
 	from.refusals[key] = s.putMessage(row)
 	s.putText(row.ID, p.req.Text)
+	e.Logged = row.ID
+	// The person hears once of each stopped chain or spent allowance, however the text changes.
+	for other, last := range from.refusals {
+		if other != key && other.to == key.to && other.code == key.code && other.chain == key.chain && s.recurs(last) {
+			return
+		}
+	}
 	switch e.Code {
 	case protocol.HopLimit:
 		s.notice(NoticeChainStopped, from, &row)

@@ -126,10 +126,8 @@ func (s *State) tell(x *session, text string) {
 		ID: s.marks.Message + 1, From: record.Party{Name: string(envelope.Relay)}, FromKind: envelope.Relay, To: party(x), State: envelope.Queued,
 		Hop: 1, Prompts: x.guard.Prompts, SentAt: s.now.UnixNano(), ExpiresAt: s.now.Add(s.settings.MessageTTL).UnixNano(),
 	}
-	if p := s.pairs[pairOf(&row)]; p != nil && p.slot != nil {
-		if row.Direct = p.slot.lease != nil || p.slot.Bytes+1+len(text) > s.settings.MaxMessageBytes; !row.Direct {
-			row, text = joined(*p.slot.Message, row), p.slot.text+"\n"+text
-		}
+	if last := s.pairs[pairOf(&row)].slot(); last != nil && last.lease == nil && s.fits(last, text) {
+		row, text = joined(*last.Message, row), last.text+"\n"+text
 	}
 	row.Bytes, x.bell.news = len(text), true
 	s.putMessage(row)

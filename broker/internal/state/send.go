@@ -27,7 +27,7 @@ type sending struct {
 	origin link
 	// grace runs while the send lingers for the reader of the message met.
 	grace   *timer
-	met     *Call
+	met     *lease
 	overdue bool
 }
 
@@ -48,6 +48,8 @@ type terms struct {
 	answers, free bool
 	// weightless text leaves the recipient's depth alone.
 	weightless bool
+	// direct is set for an answer that goes straight to its waiting asker.
+	direct bool
 }
 
 // Send decides a send, now or once the pair's slot allows. The text is clean.
@@ -88,6 +90,7 @@ func (s *State) admit(p *sending) (err error) {
 		return err
 	}
 	from := p.session
+	c.renew = req.Renew
 	if err := checkWaits(from); err != nil && (req.Until != "" || req.IfPending == protocol.Wait) {
 		return err
 	}
@@ -152,23 +155,22 @@ func (s *State) attempt(p *sending) {
 		s.refuse(p, err)
 		return
 	}
-	var pending *message
-	if pair := s.pairs[p.key()]; pair != nil {
-		pending = pair.slot
-	}
-	choice := p.req.IfPending
+	pending, choice := s.pairs[p.key()].slot(), p.req.IfPending
 	switch {
 	case pending == nil:
 	case t.answers && s.askerWaits(t.first.ID):
+		t.direct = true
 		s.accept(p, t, ratelimit.Take, pending)
 		return
-	case t.answers && (choice != protocol.Wait || pending.Bytes+1+len(p.req.Text) <= s.settings.MaxMessageBytes),
-		choice == protocol.Replace && len(pending.Answers) > 0: // Its asker has yet to see it.
+	case t.answers && !s.fits(pending, p.req.Text): // An answer always arrives.
+		s.accept(p, t, ratelimit.Take, pending)
+		return
+	case t.answers, choice == protocol.Replace && len(pending.Answers) > 0: // Its asker has yet to see it.
 		choice = protocol.Append
 	}
 	action := p.slotState(pending).Decide(choice)
 	if p.far != nil && action == ratelimit.Linger {
-		// The hub's queue cannot wait for a reader, so more text goes past the part that is being read.
+		// The hub's queue cannot wait for a reader.
 		if action = ratelimit.Refuse; choice == protocol.Append || choice == protocol.Replace {
 			action = ratelimit.Take
 		}
@@ -188,6 +190,11 @@ func (s *State) attempt(p *sending) {
 	default:
 		s.accept(p, t, action, pending)
 	}
+}
+
+// fits reports whether text can join m without making it too long.
+func (s *State) fits(m *message, text string) bool {
+	return m.Bytes+len("\n")+len(text) <= s.settings.MaxMessageBytes
 }
 
 // at returns the moment at which the send counts against its sender's rate.
@@ -257,7 +264,7 @@ func (s *State) retryParked(key pairKey) {
 		return
 	}
 	for _, p := range slices.Clone(pair.parked) {
-		if pair.slot != nil && p.req.IfPending == protocol.Wait && p.req.ReplyTo == 0 {
+		if pair.slot() != nil && p.req.IfPending == protocol.Wait && p.req.ReplyTo == 0 {
 			continue
 		}
 		if s.attempt(p); !p.parked {
@@ -277,7 +284,9 @@ func (s *State) finish(p *sending, receipt protocol.Receipt, err error) {
 
 func (s *State) refuse(p *sending, err error) {
 	if e, ok := errors.AsType[*protocol.Error](err); ok {
-		s.logRefusal(p, e)
+		logged := *e
+		s.logRefusal(p, &logged)
+		err = &logged
 	}
 	s.finish(p, protocol.Receipt{}, err)
 }

@@ -96,11 +96,17 @@ func (x *simulation) replay() *State {
 
 func (x *simulation) boot() {
 	x.dropped(nil)
+	for _, n := range x.notes {
+		n.waited = false
+	}
 	x.s, x.conns, x.leases, x.later = x.replay(), map[*actor][]*Conn{}, map[*Conn][]protocol.Mark{}, nil
 	for _, a := range x.actors {
 		x.conns[a] = []*Conn{x.connect(a), x.connect(a)}
 	}
-	x.step(x.s.Start)
+	x.step(func() {
+		x.s.Start()
+		x.s.ReaderDied(identity.Process{PID: 999})
+	})
 }
 
 func (x *simulation) connect(a *actor) *Conn {
@@ -220,8 +226,10 @@ func (x *simulation) stay(c *Call, in intent, first protocol.Receipt) {
 	if in.Until == "" {
 		return
 	}
+	x.notes[first.ID].waited = true
 	x.later = append(x.later, func() {
 		x.s.Await(c, protocol.AwaitRequest{ID: first.ID, Until: in.Until}, func(answer envelope.Message, err error) {
+			x.notes[first.ID].waited = len(x.s.followers[first.ID]) > 0
 			if err == nil && slices.Contains(x.offered(in.from), answer.ID) && answer.Text == x.notes[answer.ID].text {
 				x.must(x.notes[first.ID].answered && answer.From == in.to.name, "%s is no answer to %s", answer.ID, first.ID)
 				x.take(in.from, c.Conn, []envelope.Message{answer})
@@ -358,7 +366,7 @@ func (x *simulation) check(*rapid.T) {
 		x.must(len(session.readers) == 0 || len(x.offered(a)) == 0, "a reader of %s waits beside unread mail", a.name)
 	}
 	for key, p := range x.s.pairs {
-		x.must(len(p.parked) == 0 || p.slot != nil, "a send waits for the free slot %v", key)
+		x.must(len(p.parked) == 0 || p.slot() != nil, "a send waits for the free slot %v", key)
 	}
 	replayed := x.replay()
 	x.must(reflect.DeepEqual(snapshot(replayed), snapshot(x.s)) && replayed.pendingBytes == x.s.pendingBytes, "replaying the events gives another state")

@@ -2,7 +2,7 @@
 // events, and events are the only way that stored state changes, live and at
 // replay alike. It does no I/O and has no clock, and one goroutine owns it.
 //
-// Leases, waits, token buckets and doorbells are not stored. They end with
+// Waits, token buckets and doorbells are not stored. They end with
 // their connection or with the broker, and clients take them up again.
 package state
 
@@ -40,6 +40,8 @@ type State struct {
 	pairs        map[pairKey]*pair
 	pendingBytes int64
 	followers    map[envelope.ID][]*follower
+	// detached holds the leases from before a restart whose readers have not come back.
+	detached map[envelope.ID]*message
 
 	tasks taskLists
 	// claimers wait for a task, by group.
@@ -115,7 +117,7 @@ type message struct {
 	*record.Message
 	// text is dropped once the message is not pending.
 	text  string
-	lease *Call
+	lease *lease
 	timer *timer
 	// neglected is set when its reader has ended a turn without answering it.
 	neglected bool
@@ -125,10 +127,19 @@ type pairKey struct{ from, to record.SessionID }
 
 // A pair exists while any of its fields is set.
 type pair struct {
-	key    pairKey
-	slot   *message
+	key pairKey
+	// unread is in order of id. It has several only if text went past a message that was being read.
+	unread []*message
 	open   *message
 	parked []*sending
+}
+
+// slot returns the message that a new send meets, or nil.
+func (p *pair) slot() *message {
+	if p == nil || len(p.unread) == 0 {
+		return nil
+	}
+	return p.unread[len(p.unread)-1]
 }
 
 type conversation struct {
@@ -157,6 +168,7 @@ func New(settings config.Settings) *State {
 		conversations: map[conversation]*session{},
 		pairs:         map[pairKey]*pair{},
 		followers:     map[envelope.ID][]*follower{},
+		detached:      map[envelope.ID]*message{},
 		tasks:         newTaskLists(),
 		claimers:      map[uint64][]*claimer{},
 		proxies:       map[string][]*session{},
@@ -170,6 +182,9 @@ func (s *State) Start() {
 	s.changes.run = s.now.UnixNano()
 	s.bells = uint64(s.now.UnixMilli()) % 1_000_000_000
 	s.tidyLater(0)
+	for _, m := range s.detachedLeases() {
+		s.watchLease(m)
+	}
 	for _, x := range s.sessions.Values() {
 		x.bell.news = true
 		s.doubtBox(x)
@@ -253,6 +268,9 @@ func (s *State) putGuard(row record.Guard) {
 // putMessage stores row, and puts on the agenda whoever may be waiting for it.
 func (s *State) putMessage(row record.Message) *record.Message {
 	was := s.message(row.ID)
+	if !row.State.Pending() {
+		row.Lease = nil
+	}
 	// That it has arrived is no news to its sender, and neither is its answer, which travels as mail.
 	news := was == nil && row.State == envelope.Held || was != nil && was.State.Pending() && was.State != row.State
 	s.changes.note(change{&row, was != nil && was.Appends < row.Appends})

@@ -172,13 +172,17 @@ func (s *State) ShowTask(c *Call, req protocol.TaskRequest) (protocol.Task, erro
 		return protocol.Task{}, err
 	}
 	t, err := s.task(w, req.ID)
-	if err == nil && !w.shell() && unfinished(t) && t.From.ID != w.ID && t.Hop > s.depth(w.session) {
+	if err == nil && !w.shell() && unfinished(t) && t.Hop > s.depth(w.session) {
 		s.handTask(w.session, t)
 	}
 	return s.taskView(w.place, t), err
 }
 
+// handTask is a delivery of t's text to x. One's own words are no hop.
 func (s *State) handTask(x *session, t *record.Task) {
+	if t.From.ID == x.ID {
+		return
+	}
 	g := x.guard
 	g.Depth, g.DepthAt, g.Cause, g.Chain = t.Hop, s.now.UnixNano(), t.Cause, t.Chain
 	s.putGuard(g)

@@ -141,7 +141,10 @@ func (x *team) claim(t *rapid.T) {
 				protocol.NoTask: id == 0, protocol.UnknownTask: id != 0 && j == nil, protocol.Blocked: x.blocked(j), protocol.Claimed: j != nil && (j.owner != nil || j.done),
 			}) {
 				x.must(got.ID == id && got.Owner == a.name, "%s claimed %+v, want %s", a.name, got, id)
-				j.owner, a.depth, a.deliveredAt = a, j.hop, x.now
+				j.owner = a
+				if j.author != a {
+					a.depth, a.deliveredAt = j.hop, x.now
+				}
 				x.repeat = func() {
 					x.s.ClaimTask(x.call(a, x.conns[a][0]), req, func(again protocol.Task, err error) {
 						x.must(err == nil && again.ID == id, "claiming %s again gave %s, %v", id, again.ID, err)

@@ -34,7 +34,9 @@ func (s *State) Tidy() {
 		if x.Helper != nil && x.Place.ID == 0 {
 			life = keyLife // It never started, and only a retry can ask about it.
 		}
-		if now-x.activeAt > int64(life) && len(x.inbox) == 0 {
+		// Forgetting a session would lift its policy, since the name could come back without one.
+		restricted := (x.Inbound != "" || x.Reach != "") && !x.Gone && !x.far()
+		if now-x.activeAt > int64(life) && len(x.inbox) == 0 && !restricted {
 			s.forget(x)
 			continue
 		}

@@ -65,6 +65,11 @@ func (s *State) shown(c *Call, x *session, m *record.Message, text string) envel
 	return s.inspected(where(c, x), m, text)
 }
 
+// sees reports whether a viewer, which is nil for the owner, may know of x.
+func (s *State) sees(viewer, x *session) bool {
+	return viewer == nil || !viewer.agent() || s.reaches(viewer, x)
+}
+
 // sessionView returns x as it looks to a viewer, which may be nil, at a place.
 func (s *State) sessionView(from identity.Place, viewer, x *session) protocol.Session {
 	v := protocol.Session{
@@ -78,9 +83,12 @@ func (s *State) sessionView(from identity.Place, viewer, x *session) protocol.Se
 	}
 	if x.serving() {
 		v.Attach = x.Helper.Attach
-		if parent := s.session(x.Helper.Parent); parent != nil {
+		if parent := s.session(x.Helper.Parent); parent != nil && s.sees(viewer, parent) {
 			v.Parent = s.addressOf(from, parent)
 		}
+	}
+	if viewer != nil && viewer.Boxed {
+		v.Worktree, v.Attach = x.Place.Folder(), "" // A box is told no path of its host.
 	}
 	for _, m := range x.inbox {
 		if m.State == envelope.Queued {
@@ -90,7 +98,7 @@ func (s *State) sessionView(from identity.Place, viewer, x *session) protocol.Se
 		}
 	}
 	for _, w := range x.waits {
-		if w.on != nil {
+		if w.on != nil && s.sees(viewer, w.on) {
 			v.WaitingOn = append(v.WaitingOn, s.addressOf(from, w.on))
 		}
 	}
