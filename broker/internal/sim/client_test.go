@@ -80,6 +80,8 @@ func (c *client) run(verb string, in input) {
 		op, body = "send", object{"ask": toJSON("", "true"), "until": toJSON("", "answered")}
 	case "ack":
 		body, flags = c.acknowledgement(flags...), nil
+	case "renew":
+		body, flags = object{"marks": c.acknowledgement(flags...)["ack"]}, nil
 	}
 	for _, flag := range flags {
 		body[flag] = toJSON("", "true")

@@ -85,6 +85,12 @@ func (b *broker) Advance(to time.Time) {
 	b.now = to
 }
 
+// Wake moves the clock in one jump, as after the machine has slept.
+func (b *broker) Wake(at time.Time) {
+	b.now = at
+	b.step(func() {})
+}
+
 // Connect opens a connection. It reports false if the peer's container has no socket.
 func (b *broker) Connect(p peer) (*Connection, bool) {
 	c := &Connection{state.Conn{Ancestry: p.Ancestry}, p.Program}
@@ -101,6 +107,9 @@ func (b *broker) Disconnect(c *Connection) { b.step(func() { b.state.Disconnect(
 
 // Observe reports the state in which a process was seen from outside: Offline if it has ended.
 func (b *broker) Observe(p identity.Process, seen protocol.SessionState) {
+	if seen == protocol.Offline {
+		b.step(func() { b.state.ReaderDied(p) })
+	}
 	agents := b.state.LiveAgents()
 	slices.SortFunc(agents, func(x, y *record.Session) int { return cmp.Compare(x.ID, y.ID) })
 	for _, row := range agents {
@@ -151,7 +160,7 @@ func (b *broker) Request(c *Connection, op string, body []byte, answer func([]by
 	s, r := b.state, request{b, c, body, answer}
 	serve, ok := map[string]func(request){
 		"join": atOnce(s.Join), "status": atOnce(s.Status), "sessions": atOnce(b.sessions), "queues": atOnce(b.queues),
-		"send": inTime(b.send), "await": inTime(s.Await), "recv": inTime(s.Recv), "ack": atOnce(s.Ack),
+		"send": inTime(b.send), "await": inTime(s.Await), "recv": inTime(s.Recv), "ack": atOnce(s.Ack), "renew": atOnce(s.Renew),
 		"release": atOnce(s.Release), "abandon": atOnce(s.Abandon), "cancel": atOnce(s.Cancel), "show": atOnce(s.Show),
 		"log": atOnce(b.log), "trace": atOnce(b.trace), "watch": inTime(s.Watch), "agent": atOnce(r.agent),
 		"ring": inTime(s.RingByHand), "resume": atOnce(s.Resume), "policy": atOnce(s.Policy), "forget": atOnce(s.Forget),

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -81,7 +82,11 @@ func toJSON(key, value string) jsontext.Value {
 	case strings.HasPrefix(value, "["):
 		var list []jsontext.Value
 		for item := range strings.FieldsFuncSeq(value, func(r rune) bool { return strings.ContainsRune("[,]", r) }) {
-			list = append(list, toJSON("", item))
+			times := 1
+			if m := run.FindStringSubmatch(item); m != nil {
+				item, times = m[1], must(strconv.Atoi(m[2]))
+			}
+			list = append(list, slices.Repeat([]jsontext.Value{toJSON("", item)}, times)...)
 		}
 		return must(json.Marshal(list))
 	}

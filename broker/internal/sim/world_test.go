@@ -107,6 +107,11 @@ func (w *world) do(in input) {
 		for _, m := range w.machines {
 			m.broker.Advance(w.now)
 		}
+	case "sleep":
+		w.now = w.now.Add(span(args[0]))
+		for _, m := range w.machines {
+			m.broker.Wake(w.now)
+		}
 	case "repo", "worktree", "folder", "move", "checkout", "remove", "restore":
 		m.changeDisk(verb, args, in)
 	case "agent", "shell", "container":
