@@ -5,8 +5,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -16,6 +20,7 @@ import (
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/config"
 	"github.com/relay/relay/internal/home"
+	"github.com/relay/relay/internal/inherit"
 	"github.com/relay/relay/internal/version"
 	"github.com/relay/relay/protocol"
 )
@@ -46,10 +51,17 @@ type Options struct {
 // broker is what lasts for as long as Run does.
 type broker struct {
 	Options
-	home  home.Home
-	info  protocol.Info
-	atlas identity.Atlas
-	door  *door
+	home home.Home
+	// folder is the home that was opened, and opened leads to its files even after it is moved or replaced.
+	folder *home.Folder
+	opened home.Home
+	// lock is the lock file that the broker holds.
+	lock fs.FileInfo
+	// replaced says when the store's files were last removed or replaced, or is nil.
+	replaced atomic.Pointer[string]
+	info     protocol.Info
+	atlas    identity.Atlas
+	door     *door
 	// stop ends Run, with errRestart if waiting clients are to carry on.
 	stop context.CancelCauseFunc
 }
@@ -66,18 +78,23 @@ func Run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	b.Socket = cmp.Or(b.Socket, b.home.Socket())
-	if err := b.home.Prepare(); err != nil {
+	if b.folder, err = b.home.Open(); err != nil {
 		return err
 	}
-	lock := flock.New(b.home.Lock())
+	defer func() { _ = b.folder.Close() }()
+	b.opened = home.Home(b.folder.Path())
+	lock := flock.New(b.opened.Lock())
 	if err := b.acquire(ctx, lock); err != nil {
 		return err
 	}
 	defer func() { _ = lock.Close() }()
+	if b.lock, err = lock.Stat(); err != nil {
+		return err
+	}
 	if err := store.Dir(b.home.Store()).CheckFormat(); err != nil {
 		return err
 	}
-	_ = os.Remove(home.StopMark(b.Socket))
+	_ = os.Remove(b.stopMark())
 	if b.door, err = openDoor(b.Socket, 0o600); err != nil {
 		return err
 	}
@@ -86,11 +103,11 @@ func Run(ctx context.Context, options Options) (err error) {
 	executable, _ := os.Executable()
 	b.info = protocol.Info{
 		Version: version.Version, PID: os.Getpid(), Home: string(b.home), Socket: b.Socket, Executable: executable,
-		StartedAt: time.Now().UTC(), MaxMessageBytes: b.Settings.MaxMessageBytes,
+		StartedAt: time.Now().UTC(), MaxMessageBytes: b.Settings.MaxMessageBytes, Limits: inherit.Remaining(),
 	}
 	ctx, b.stop = context.WithCancelCause(ctx)
 	var keeper sync.WaitGroup
-	keeper.Go(func() { b.keepHouse(ctx, lock) })
+	keeper.Go(func() { b.keepHouse(ctx) })
 	defer keeper.Wait()
 	defer b.stop(nil)
 	b.Log.Info().Str("version", version.Version).Str("socket", b.Socket).Int("pid", b.info.PID).Msg("starting")
@@ -113,7 +130,7 @@ func (b *broker) acquire(ctx context.Context, lock *flock.Flock) error {
 		select {
 		case <-retry:
 		case <-ctx.Done():
-			return protocol.Errorf(protocol.Unreachable, "another process holds %s, and does not answer on %s", lock.Path(), b.Socket).
+			return protocol.Errorf(protocol.Unreachable, "another process holds %s, and does not answer on %s", b.home.Lock(), b.Socket).
 				Hintf("the last \"starting\" line of %s has its pid", b.home.Log())
 		}
 	}
@@ -136,7 +153,11 @@ func (b *broker) serve(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 		case <-e.failed.Done():
-			b.Log.Error().Err(context.Cause(e.failed)).Msg("the store failed; requests are refused until it can be written again")
+			cause := context.Cause(e.failed)
+			b.Log.Error().Str("error", e.explain(cause)).Msg("the store failed; requests are refused until it can be written again")
+			if errors.Is(cause, store.ErrReplaced) {
+				b.replaced.Store(new(cause.Error() + ", at " + time.Now().Format(time.DateTime)))
+			}
 			if time.Since(began) > longest {
 				pause = shortest
 			}
@@ -146,46 +167,69 @@ func (b *broker) serve(ctx context.Context) error {
 			_ = e.close() // It has failed already.
 			continue
 		}
-		if cause := context.Cause(ctx); !errors.Is(cause, errRestart) {
+		if cause := context.Cause(ctx); !errors.Is(cause, errRestart) && b.hasHome() {
 			var mark []byte
 			if !errors.Is(cause, errStop) {
 				mark = []byte(home.StoppedBySignal)
 			}
-			_ = os.WriteFile(home.StopMark(b.Socket), mark, 0o600) // Without it, waiting clients start a new broker.
+			_ = os.WriteFile(b.stopMark(), mark, 0o600) // Without it, waiting clients start a new broker.
 		}
 		b.door.close()
 		return e.close()
 	}
 }
 
+func (b *broker) stopMark() string {
+	if filepath.Dir(b.Socket) == string(b.home) {
+		return home.StopMark(filepath.Join(string(b.opened), filepath.Base(b.Socket)))
+	}
+	return home.StopMark(b.Socket)
+}
+
+// awaitRoom returns when the store's folder can be written, or the broker is to stop.
 func (b *broker) awaitRoom(ctx context.Context, pause time.Duration) {
-	for timer := time.NewTimer(pause); ; timer.Reset(500 * time.Millisecond) {
+	for timer := time.NewTimer(pause); !b.stopIfHomeless(); timer.Reset(500 * time.Millisecond) {
 		select {
 		case <-ctx.Done():
 			return
 		case <-timer.C:
-			if store.Dir(b.home.Store()).CheckRoom() == nil {
+			if b.hasHome() && store.Dir(b.opened.Store()).CheckRoom() == nil {
 				return
 			}
 		}
 	}
 }
 
-// keepHouse notices what is done to the broker's files behind its back. With
-// its lock file gone, a second broker could start, so this one stops. A socket
+// hasHome reports whether the home still has the lock file that this broker holds.
+// Once it does not, a second broker can start there.
+func (b *broker) hasHome() bool {
+	now, err := os.Stat(b.home.Lock())
+	if err != nil {
+		return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR)
+	}
+	return os.SameFile(b.lock, now)
+}
+
+// stopIfHomeless stops a broker whose home is no longer its own, and reports whether it did.
+func (b *broker) stopIfHomeless() bool {
+	if b.hasHome() {
+		return false
+	}
+	b.Log.Warn().Msg("the home was removed or replaced")
+	b.stop(errRestart)
+	return true
+}
+
+// keepHouse notices what is done to the broker's files behind its back. A socket
 // that a cleaner of /tmp removed is put back.
-func (b *broker) keepHouse(ctx context.Context, lock *flock.Flock) {
-	held, _ := lock.Stat()
+func (b *broker) keepHouse(ctx context.Context) {
 	for tick := time.Tick(2 * time.Second); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-tick:
 		}
-		if now, err := os.Stat(lock.Path()); errors.Is(err, os.ErrNotExist) || err == nil && !os.SameFile(held, now) {
-			b.Log.Warn().Msg("the home was removed")
-			b.stop(errRestart)
-		} else if b.door.missing() {
+		if !b.stopIfHomeless() && b.door.missing() {
 			b.Log.Warn().AnErr("error", errors.Join(b.home.Prepare(), b.door.listen())).Msg("the socket was removed; listening again")
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/broker/internal/state"
 	"github.com/relay/relay/broker/internal/store"
+	"github.com/relay/relay/internal/inherit"
 	"github.com/relay/relay/protocol"
 )
 
@@ -19,7 +20,9 @@ type engine struct {
 	*broker
 	bus *bus.Bus
 	// store is nil if it could not be opened, and the engine has then failed.
-	store  *store.Store
+	store *store.Store
+	// files is nil if the store's folder could not be opened.
+	files  *store.Files
 	damage string
 	loop   *loop
 
@@ -84,9 +87,12 @@ func startEngine(b *broker) (e *engine, err error) {
 	return e, nil
 }
 
-func (e *engine) open() error {
+func (e *engine) open() (err error) {
+	if e.files, err = store.Lock(e.opened.Store(), e.home.Store()); err != nil {
+		return err
+	}
 	opened, err := store.Open(store.Options{
-		Dir:    store.Dir(e.home.Store()),
+		Files:  e.files,
 		Limits: store.Limits{Bytes: int64(e.Settings.HistoryBytes), Age: e.Settings.HistoryAge},
 		Fail:   e.fail,
 		StartStream: func(dir string) (s store.Stream, err error) {
@@ -131,30 +137,49 @@ func (e *engine) close() (err error) {
 	}
 	e.stopLink(false)
 	e.changing.Unlock()
-	clean := e.failed.Err() == nil
+	clean := e.failed.Err() == nil || errors.Is(context.Cause(e.failed), store.ErrReplaced)
 	if e.store != nil {
 		err = e.store.Close(clean)
 	}
 	e.bus.Close()
-	if clean && err == nil {
-		err = store.Dir(e.home.Store()).DropJournal()
+	if e.files != nil {
+		err = errors.Join(err, e.files.Close())
 	}
-	return err
+	if err != nil {
+		return errors.New(e.explain(err))
+	}
+	return nil
+}
+
+// explain returns an error's text, with paths as the user knows them.
+func (e *engine) explain(err error) string {
+	text := err.Error()
+	if e.files != nil {
+		text = e.files.Explain(text)
+	}
+	return e.folder.Explain(text)
 }
 
 // storageError is the answer to any request once the store has failed.
 func (e *engine) storageError() *protocol.Error {
 	cause := context.Cause(e.failed)
 	if known, ok := errors.AsType[*protocol.Error](cause); ok {
-		return known
+		return &protocol.Error{Code: known.Code, Message: e.explain(errors.New(known.Message)), Hint: known.Hint}
+	}
+	if errors.Is(cause, store.ErrReplaced) {
+		return protocol.Errorf(protocol.Storage, "%v", cause).Hintf("the broker is starting again from what is now in %s: try again in a moment", e.home.Store())
 	}
 	if errors.Is(cause, store.ErrDamaged) {
-		return protocol.Errorf(protocol.Storage, "the store is %v", cause).Hintf("the broker is saving what it can: try again in a moment, then run relayctl doctor")
+		return protocol.Errorf(protocol.Storage, "the store is %s", e.explain(cause)).Hintf("the broker is saving what it can: try again in a moment, then run relayctl doctor")
 	}
 	return e.unwritable(cause)
 }
 
 func (e *engine) unwritable(cause error) *protocol.Error {
-	return protocol.Errorf(protocol.Storage, "the store cannot be written: %v", cause).
+	if limit := inherit.Cause(cause); limit != "" {
+		return protocol.Errorf(protocol.Storage, "the store cannot be written: %s; the broker inherited a limit from whatever started it: %s", e.explain(cause), limit).
+			Hintf("in a shell without that limit, run: relayctl restart")
+	}
+	return protocol.Errorf(protocol.Storage, "the store cannot be written: %s", e.explain(cause)).
 		Hintf("make room for %s and check its permissions; the broker recovers by itself", e.home.Store())
 }

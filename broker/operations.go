@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/relay/relay/broker/internal/state"
-	"github.com/relay/relay/broker/internal/store"
 	"github.com/relay/relay/internal/config"
 	"github.com/relay/relay/protocol"
 )
@@ -146,7 +145,10 @@ func (r request) probe(req protocol.None) (protocol.Probe, error) {
 	if err != nil || r.box != nil {
 		return protocol.Probe{}, err
 	}
-	dir := store.Dir(r.home.Store())
+	if err := r.readError(r.store.Verify()); err != nil {
+		return probe, err
+	}
+	dir := r.files.Dir()
 	if err := dir.CheckRoom(); err != nil {
 		return probe, r.unwritable(err)
 	}
@@ -160,9 +162,14 @@ func (r request) probe(req protocol.None) (protocol.Probe, error) {
 	if probe.Link, err = r.linkStatus(); err != nil {
 		return probe, err
 	}
-	err = r.readError(r.store.Verify())
-	probe.StoreBytes, probe.HistoryBytes, probe.Damaged = dir.Size(), r.store.HistoryBytes(), dir.Damaged()
-	return probe, err
+	probe.StoreBytes, probe.HistoryBytes = dir.Size(), r.store.HistoryBytes()
+	for _, path := range dir.Damaged() {
+		probe.Damaged = append(probe.Damaged, r.files.Explain(path))
+	}
+	if replaced := r.replaced.Load(); replaced != nil {
+		probe.Replaced = *replaced
+	}
+	return probe, nil
 }
 
 // shutDown answers first. A client that misses the answer sees the connection close.

@@ -38,6 +38,7 @@ func (l *link) start(ctx context.Context) (*nats.Conn, error) {
 			return conn, err
 		}
 		if locked {
+			_ = os.Chmod(lock.Path(), 0o600) // This caller's umask must not shut out the next.
 			if err := l.launch(limited); err != nil {
 				return nil, err
 			}

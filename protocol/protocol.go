@@ -131,6 +131,8 @@ type Info struct {
 	Boxed bool `json:"boxed,omitzero"`
 	// Settings are those in force. Only the owner gets them.
 	Settings []Setting `json:"settings,omitzero"`
+	// Limits describes the resource limits and the priority that the broker inherited and that hold it back.
+	Limits []string `json:"limits,omitzero"`
 }
 
 // Setting is one key of the broker's settings, with its value as text.
@@ -156,6 +158,8 @@ type Probe struct {
 	Link       Link     `json:"link,omitzero"`
 	// Damaged lists the folders in which damaged store files are kept.
 	Damaged []string `json:"damaged,omitzero"`
+	// Replaced says which of the store's files were last removed or replaced under this broker, and when.
+	Replaced string `json:"replaced,omitzero"`
 }
 
 // StopRequest stops the broker. Unless Restart is set, waiting clients give up.

@@ -47,7 +47,7 @@ config.toml in the home (RELAY_HOME, else ~/.relay).`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			console := zerolog.ConsoleWriter{Out: os.Stderr, NoColor: true, TimeFormat: time.TimeOnly}
-			err := serve(cmd.Context(), cmd.Flags(), console, nil)
+			err := serve(cmd.Context(), cmd.Flags(), console, func(home.Home, string) {})
 			if errors.Is(err, broker.ErrRunning) {
 				return protocol.Errorf(protocol.Internal, "%v for this home", err).Hintf("relayctl stop stops it")
 			}
@@ -61,7 +61,7 @@ config.toml in the home (RELAY_HOME, else ~/.relay).`,
 }
 
 // serve runs the broker. With nil flags its settings come from the file alone.
-func serve(ctx context.Context, flags *pflag.FlagSet, console io.Writer, ready func(string)) error {
+func serve(ctx context.Context, flags *pflag.FlagSet, console io.Writer, ready func(opened home.Home, warning string)) error {
 	h, err := home.Find("")
 	if err != nil {
 		return err
@@ -70,9 +70,18 @@ func serve(ctx context.Context, flags *pflag.FlagSet, console io.Writer, ready f
 	if err != nil {
 		return err
 	}
-	file := &lumberjack.Logger{Filename: h.Log(), MaxSize: 4, MaxBackups: 1}
+	folder, err := h.Open()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = folder.Close() }()
+	opened := home.Home(folder.Path()) // The log is rotated by name, which must not reach into a later home.
+	file := &lumberjack.Logger{Filename: opened.Log(), MaxSize: 4, MaxBackups: 1}
 	defer func() { _ = file.Close() }()
 	zerolog.ErrorHandler = func(error) {} // A full disk is reported to clients, not once for each line.
 	log := zerolog.New(zerolog.MultiLevelWriter(file, console)).Level(zerolog.InfoLevel).With().Timestamp().Logger()
-	return broker.Run(ctx, broker.Options{Home: string(h), Socket: os.Getenv("RELAY_SOCKET"), Settings: settings, Log: log, Ready: ready})
+	return broker.Run(ctx, broker.Options{
+		Home: string(h), Socket: os.Getenv("RELAY_SOCKET"), Settings: settings, Log: log,
+		Ready: func(warning string) { ready(opened, warning) },
+	})
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/relay/relay/broker"
 	"github.com/relay/relay/internal/home"
+	"github.com/relay/relay/internal/inherit"
 	"github.com/relay/relay/protocol"
 )
 
@@ -29,6 +30,7 @@ func detachCommand() *cobra.Command {
 				return err
 			}
 			keepDescriptorsBack()
+			inherit.Shed()
 			cmd := exec.Command(self, "broker")
 			cmd.Stdout, cmd.SysProcAttr = os.Stdout, &syscall.SysProcAttr{Setsid: true}
 			return cmd.Start()
@@ -59,11 +61,11 @@ func detachedCommand() *cobra.Command {
 		Use: "broker", Hidden: true, Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // The client may have left.
-			err := serve(cmd.Context(), nil, io.Discard, func(warning string) {
+			err := serve(cmd.Context(), nil, io.Discard, func(h home.Home, warning string) {
 				if warning != "" {
 					say(protocol.Response[string]{Result: &warning})
 				}
-				closeOutput()
+				closeOutput(h)
 			})
 			if err != nil && !errors.Is(err, broker.ErrRunning) {
 				say(protocol.Response[string]{Error: protocol.AsError(err)})
@@ -78,17 +80,15 @@ func say(r protocol.Response[string]) {
 	_, _ = os.Stdout.Write(body)
 }
 
-func closeOutput() {
+func closeOutput(h home.Home) {
 	// Standard error is the null device, and the number 1 must stay taken.
 	_ = unix.Dup2(2, 1)
-	if h, err := home.Find(""); err == nil {
-		flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND
-		if info, err := os.Stat(h.CrashLog()); err == nil && info.Size() > 1<<20 {
-			flags |= os.O_TRUNC
-		}
-		if file, err := os.OpenFile(h.CrashLog(), flags, 0o600); err == nil {
-			_ = unix.Dup2(int(file.Fd()), 2)
-			_ = file.Close()
-		}
+	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND
+	if info, err := os.Stat(h.CrashLog()); err == nil && info.Size() > 1<<20 {
+		flags |= os.O_TRUNC
+	}
+	if file, err := os.OpenFile(h.CrashLog(), flags, 0o600); err == nil {
+		_ = unix.Dup2(int(file.Fd()), 2)
+		_ = file.Close()
 	}
 }

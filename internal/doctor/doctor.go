@@ -63,6 +63,9 @@ func Examine(ctx context.Context, c *client.Client) []Finding {
 		e.box(info)
 	} else {
 		e.note("broker", OK, "", "pid %d, on %s", info.PID, info.Socket)
+		for _, limit := range info.Limits {
+			e.note("limits", Warn, "in a shell without that limit, run: relayctl restart", "the broker inherited a limit from whatever started it: %s", limit)
+		}
 		probe := e.store()
 		e.permissions(info)
 		e.versions(info)
@@ -111,6 +114,9 @@ func (e *exam) store() protocol.Probe {
 	e.note("round trip", OK, "", "a record was written and synced, and every stored row was read back")
 	e.note("store", OK, "", "%s on disk: %s of history, %s unread, %d sessions",
 		mebibytes(probe.StoreBytes), mebibytes(probe.HistoryBytes), mebibytes(probe.PendingBytes), probe.Sessions)
+	if probe.Replaced != "" {
+		e.note("store", Warn, "run relayctl stop before you change the store's files; relayctl restart clears this warning", "%s; it went on with the files that it found then", probe.Replaced)
+	}
 	for _, dir := range probe.Damaged {
 		e.note("store", Fail, "read the REPORT there, and remove the folder once you have no use for it", "the store was damaged, and the damaged files are in %s", dir)
 	}
@@ -123,7 +129,10 @@ func (e *exam) permissions(info protocol.Info) {
 		path string
 		mode fs.FileMode
 	}{{info.Home, 0o700}, {info.Socket, 0o600}} {
-		if stat, err := os.Stat(file.path); err == nil && stat.Mode().Perm()&^0o700 != 0 {
+		if stat, err := os.Stat(file.path); err != nil {
+			private = false
+			e.note("permissions", Warn, "run relayctl doctor where the broker runs", "they could not be checked: %v", err)
+		} else if stat.Mode().Perm()&^0o700 != 0 {
 			private = false
 			e.note("permissions", Fail, fmt.Sprintf("chmod %o %s", file.mode, file.path), "%s has the mode %o, so it is not private", file.path, stat.Mode().Perm())
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/relay/relay/broker/internal/archive"
 	"github.com/relay/relay/broker/internal/bus"
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/envelope"
@@ -19,13 +20,17 @@ import (
 var everyBit = flag.Bool("every-bit", false, "flip every bit of the start of each page of the archive, and not a few")
 
 // reopen opens a store as the broker would, again if it turns out to be damaged, and returns its rows.
-func reopen(dir Dir) (rows map[rowKey]bool, damage string, err error) {
+func reopen(dir Dir) (rows map[string]bool, damage string, err error) {
 	for range 3 {
 		b, err := bus.Start(zerolog.Nop())
 		if err != nil {
 			return nil, "", err
 		}
-		o, err := Open(Options{Dir: dir, Limits: roomy, Fail: func(error) {}, StartStream: func(dir string) (s Stream, err error) {
+		files, err := Lock(string(dir), string(dir))
+		if err != nil {
+			return nil, "", err
+		}
+		o, err := Open(Options{Files: files, Limits: roomy, Fail: func(error) {}, StartStream: func(dir string) (s Stream, err error) {
 			s.JetStream, s.Alive, err = b.JetStream(dir)
 			return s, err
 		}})
@@ -34,13 +39,16 @@ func reopen(dir Dir) (rows map[rowKey]bool, damage string, err error) {
 			err = errors.Join(o.Append([]record.Event{{Marks: &record.Marks{}}}), o.Verify())
 			_ = o.Close(false)
 		}
-		if b.Close(); errors.Is(err, ErrDamaged) {
+		b.Close()
+		_ = files.Close()
+		if errors.Is(err, ErrDamaged) {
 			continue
 		}
-		rows = map[rowKey]bool{}
+		rows = map[string]bool{}
 		for _, e := range o.Events {
-			if key, ok := placeOf(e); ok {
-				rows[key] = true
+			if e.Marks == nil {
+				row, _ := archive.Seal(nil, &e)
+				rows[string(row)] = true
 			}
 		}
 		return rows, damage, err
@@ -65,7 +73,6 @@ func TestAFlippedBitInAPagesHeaderLosesNoRowInSilence(t *testing.T) {
 	o, end := open(t, sound, roomy)
 	must(t, o.Append(rows(1)))
 	end(true)
-	must(t, sound.DropJournal())
 	o, end = open(t, sound, roomy)
 	must(t, o.Append(rows(7))) // Only the journal has these.
 	end(false)
@@ -77,7 +84,10 @@ func TestAFlippedBitInAPagesHeaderLosesNoRowInSilence(t *testing.T) {
 	for i := 0; *everyBit && i < 32*8; i++ {
 		flips = append(flips, [2]int{i / 8, i % 8})
 	}
-	for page := 0; page < len(whole) && string(whole[page:page+16]) != string(make([]byte, 16)); page += os.Getpagesize() {
+	for page := 0; page < len(whole); page += os.Getpagesize() {
+		if string(whole[page:page+16]) == string(make([]byte, 16)) {
+			continue
+		}
 		for _, flip := range flips {
 			dir, harmed := Dir(t.TempDir()), append([]byte(nil), whole...)
 			harmed[page+flip[0]] ^= 1 << flip[1]

@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -10,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/relay/relay/broker/internal/disk"
 	"github.com/relay/relay/protocol"
 )
 
@@ -61,21 +61,18 @@ func (d Dir) writeFormat() error {
 
 // Replace puts a private file in place, whole and on disk, or leaves the old one.
 func Replace(path string, data []byte) error {
-	if err := writeDurably(path+".new", data); err != nil {
+	if err := disk.Write(path+".new", data); err != nil {
 		return err
 	}
-	return renameDurably(path+".new", path)
+	return disk.Rename(path+".new", path)
 }
 
 // CheckRoom tries whether the store's folder takes a new file of some size.
 func (d Dir) CheckRoom() error {
 	path := d.join("probe")
 	defer func() { _ = os.Remove(path) }()
-	return cmp.Or(os.MkdirAll(string(d), 0o700), writeDurably(path, make([]byte, 2<<20)))
+	return cmp.Or(os.MkdirAll(string(d), 0o700), disk.Write(path, make([]byte, 2<<20)))
 }
-
-// DropJournal removes the journal of a store that was closed clean.
-func (d Dir) DropJournal() error { return os.RemoveAll(d.Journal()) }
 
 // Damaged returns the folders in which damaged files are kept.
 func (d Dir) Damaged() []string {
@@ -103,38 +100,4 @@ func (d Dir) Size() (total int64) {
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
-}
-
-func writeDurably(path string, data []byte) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(data)
-	return errors.Join(err, f.Sync(), f.Close())
-}
-
-func renameDurably(from, to string) error {
-	if err := os.Rename(from, to); err != nil {
-		return err
-	}
-	return syncDir(filepath.Dir(to))
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
-}
-
-// syncTree makes the folders under root last, which JetStream leaves to chance.
-func syncTree(root string) error {
-	return filepath.WalkDir(root, func(path string, e fs.DirEntry, err error) error {
-		if err == nil && e.IsDir() {
-			err = syncDir(path)
-		}
-		return err
-	})
 }

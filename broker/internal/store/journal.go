@@ -11,6 +11,7 @@ import (
 	"github.com/fxamacker/cbor/v2"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/relay/relay/broker/internal/archive"
 	"github.com/relay/relay/broker/internal/record"
 )
 
@@ -34,11 +35,12 @@ type journal struct {
 	// end has the last sequence that was synced. JetStream cuts a damaged stream
 	// short without a word, and only this tells. It is not synced itself: it may
 	// lag after a power cut, but is never ahead.
-	end *os.File
+	end   *os.File
+	block block
 }
 
 func (j *journal) markEnd(last uint64) error {
-	data, err := seal(nil, &last)
+	data, err := archive.Seal(nil, &last)
 	if err == nil {
 		_, err = j.end.WriteAt(append([]byte{byte(len(data))}, data...), 0)
 	}
@@ -49,7 +51,7 @@ func (j *journal) markEnd(last uint64) error {
 func (j *journal) markedEnd() uint64 {
 	var data [256]byte
 	_, _ = j.end.ReadAt(data[:], 0)
-	last, _ := unseal[uint64](nil, data[1:1+int(data[0])])
+	last, _ := archive.Unseal[uint64](nil, data[1:1+int(data[0])])
 	return last
 }
 
@@ -78,7 +80,7 @@ func (j *journal) create(first uint64) error {
 	j.stream, err = j.js.CreateStream(ctx, jetstream.StreamConfig{
 		Name: streamName, Subjects: []string{subject}, Storage: jetstream.FileStorage, FirstSeq: first,
 	})
-	return cmp.Or(j.explain(err), j.markEnd(first-1))
+	return cmp.Or(j.explain(err), j.markEnd(first-1), j.block.find())
 }
 
 // append writes one batch, and returns the sequence of its last record and its
@@ -140,7 +142,7 @@ func (j *journal) replay(position uint64, visit func([]record.Event)) (last uint
 		if batch = append(batch, msg.Data[1:]...); msg.Data[0]&flagLast == 0 {
 			continue
 		}
-		if events, err := decodeBatch(batch); err != nil {
+		if events, err := archive.DecodeBatch(batch); err != nil {
 			lost++
 		} else {
 			visit(events)
@@ -156,9 +158,18 @@ func (j *journal) replay(position uint64, visit func([]record.Event)) (last uint
 	return last, damage, nil
 }
 
-// trim drops the records before the sequence keep.
+// trim drops the records before the sequence keep. Their bytes may stay in a
+// file that also has later records. With 0 it drops every record, and every file that had one.
 func (j *journal) trim(keep uint64) error {
 	ctx, cancel := j.context()
 	defer cancel()
-	return j.explain(j.stream.Purge(ctx, jetstream.WithPurgeSequence(keep)))
+	if err := j.stream.Purge(ctx, jetstream.WithPurgeSequence(keep)); err != nil {
+		return j.explain(err)
+	}
+	return j.block.find()
+}
+
+func (j *journal) close() error {
+	j.block.close()
+	return j.end.Close()
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/relay/relay/broker/internal/archive"
+	"github.com/relay/relay/broker/internal/disk"
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/protocol"
@@ -25,7 +27,7 @@ type Stream struct {
 
 // Options say how to open a store.
 type Options struct {
-	Dir    Dir
+	Files  *Files
 	Limits Limits
 	// StartStream starts JetStream on the folder.
 	StartStream func(dir string) (Stream, error)
@@ -46,6 +48,7 @@ type Opened struct {
 type opening struct {
 	Options
 	Opened
+	Dir      Dir
 	findings []string
 	// kept is the folder for this opening's damaged files.
 	kept string
@@ -54,30 +57,36 @@ type opening struct {
 // Open opens the store, or creates it. It serves whatever is readable of a
 // damaged one, and keeps the damaged files.
 func Open(options Options) (Opened, error) {
-	o := &opening{Options: options}
+	o := &opening{Options: options, Dir: options.Files.dir}
 	o.kept = filepath.Join(o.Dir.damaged(), time.Now().UTC().Format("20060102T150405.000Z"))
 	o.Store = &Store{
-		dir: o.Dir, limits: o.Limits, fail: o.Fail, backlog: &backlog{},
+		files: o.Files, limits: o.Limits, fail: o.Fail, backlog: &backlog{},
 		nudge: make(chan struct{}, 1), closing: make(chan struct{}), closed: make(chan struct{}),
 	}
-	if err := errors.Join(o.Dir.CheckFormat(), os.MkdirAll(string(o.Dir), 0o700)); err != nil {
+	if err := o.Dir.CheckFormat(); err != nil {
 		return Opened{}, err
 	}
 	if err := o.openArchive(); err != nil {
 		return Opened{}, err
 	}
+	small := o.archive.Small()
 	end, err := os.OpenFile(o.Dir.join("journal.end"), os.O_RDWR|os.O_CREATE, 0o600)
 	if o.journal = (&journal{end: end}); err == nil {
 		err = o.openJournal()
 	}
+	// A large archive is trimmed and erased in the background, so that it starts as quickly.
+	o.erasure.within(0)
+	if err == nil && small {
+		err = o.tidyAtStart()
+	}
 	if err != nil {
-		_ = end.Close()
+		_ = o.journal.close()
 		if errors.Is(err, ErrDamaged) {
 			_ = os.WriteFile(o.Dir.suspect(), []byte(err.Error()), 0o600) // Without it, the damage is found again.
 		}
-		return Opened{}, errors.Join(err, o.archive.db.Close())
+		return Opened{}, errors.Join(err, o.archive.Close())
 	}
-	go o.run()
+	go o.run(small)
 	return o.Opened, nil
 }
 
@@ -86,8 +95,8 @@ func (o *opening) openArchive() (err error) {
 	missing := errors.Is(err, fs.ErrNotExist)
 	switch {
 	case missing && !exists(o.Dir.archive()):
-		err = createArchive(o.Dir.archive(), func(a *archive) error { return a.update(func(*write) error { return nil }) })
-		err = errors.Join(err, syncDir(filepath.Dir(string(o.Dir))))
+		err = archive.Create(o.Dir.archive())
+		err = errors.Join(err, disk.SyncDir(string(o.Dir)+"/.."))
 	case errors.Is(err, ErrDamaged):
 		o.findings, missing = append(o.findings, "the FORMAT file is unreadable"), true
 		err = o.keep(o.Dir.format())
@@ -107,19 +116,22 @@ func (o *opening) openArchive() (err error) {
 	} else {
 		return err
 	}
-	if err := o.salvage(); err != nil {
+	if err := o.keep(o.Dir.archive()); err != nil {
+		return err
+	}
+	if err := archive.Salvage(o.Dir.archive(), exists(o.Dir.Journal())); err != nil {
 		return err
 	}
 	return errors.Join(os.RemoveAll(o.Dir.suspect()), o.load())
 }
 
 func (o *opening) load() (err error) {
-	if o.archive, err = openArchive(o.Dir.archive()); err != nil {
+	if o.archive, err = archive.Open(o.Dir.archive()); err != nil {
 		return err
 	}
 	o.Events = nil
-	if err := o.archive.load(func(e record.Event) { o.Events = append(o.Events, e) }); err != nil {
-		return errors.Join(err, o.archive.db.Close())
+	if err := o.archive.Load(func(e record.Event) { o.Events = append(o.Events, e) }); err != nil {
+		return errors.Join(err, o.archive.Close())
 	}
 	return nil
 }
@@ -133,9 +145,9 @@ func (o *opening) keep(path string) error {
 }
 
 func (o *opening) openJournal() error {
-	crashed := o.archive.head.Journal
+	crashed := o.archive.HasJournal()
 	if !crashed {
-		if err := o.Dir.DropJournal(); err != nil {
+		if err := os.RemoveAll(o.Dir.Journal()); err != nil {
 			return err
 		}
 	} else if !exists(o.Dir.spare()) && exists(o.Dir.Journal()) {
@@ -146,12 +158,16 @@ func (o *opening) openJournal() error {
 		}
 		_ = os.RemoveAll(draft)
 	}
-	stream, err := o.StartStream(o.Dir.Journal())
+	if err := o.Files.openJournal(); err != nil {
+		return err
+	}
+	o.journal.block.folder = o.Files.journal
+	stream, err := o.StartStream(o.Files.journal.Path())
 	if err != nil {
 		return err
 	}
 	o.journal.js, o.journal.ctx = stream.JetStream, stream.Alive
-	b := &backlog{last: o.archive.head.Position}
+	b := &backlog{last: o.archive.Position()}
 	var lost []string
 	if crashed {
 		if b.last, lost, err = o.journal.replay(b.last, b.add); err != nil {
@@ -168,35 +184,34 @@ func (o *opening) openJournal() error {
 	o.Events = append(o.Events, b.events...)
 	if crashed || len(b.events) > 0 {
 		// With everything in the archive, the journal is free to start afresh.
-		err := o.archive.update(func(w *write) error {
-			w.head.Position, w.head.Journal = b.last, len(lost) == 0 && crashed
-			return w.apply(b.events)
-		})
-		if err != nil {
+		if err := o.archive.Recover(b.events, b.last); err != nil {
 			return err
 		}
 	}
-	if !o.archive.head.Journal {
-		if err := o.startJournal(); err != nil {
-			return err
-		}
+	if crashed && len(lost) == 0 {
+		err = o.journal.trim(0)
+	} else {
+		err = o.journal.create(o.archive.Position() + 1)
 	}
-	return os.RemoveAll(o.Dir.spare())
-}
-
-func (o *opening) startJournal() error {
-	if err := o.journal.create(o.archive.head.Position + 1); err != nil {
+	if err != nil {
 		return err
 	}
-	if err := errors.Join(syncTree(o.Dir.Journal()), syncDir(string(o.Dir))); err != nil {
+	if err := o.useJournal(); err != nil {
+		return err
+	}
+	return errors.Join(os.RemoveAll(o.Dir.spare()), os.RemoveAll(o.Dir.spare()+".new"))
+}
+
+// useJournal makes an empty journal last, and has the archive count on it.
+func (s *Store) useJournal() error {
+	if err := errors.Join(disk.SyncTree(s.files.journal.Path()+"/"), disk.SyncDir(string(s.files.dir))); err != nil {
 		return err
 	}
 	// Twice, for both root pages: falling back to one that knows of no journal would throw the journal away.
-	inUse := func(w *write) error { w.head.Journal = true; return nil }
-	if err := o.archive.update(inUse); err != nil {
+	if err := s.archive.SetJournal(true); err != nil {
 		return err
 	}
-	return o.archive.update(inUse)
+	return s.archive.SetJournal(true)
 }
 
 func (o *opening) report(journalToo bool) error {
@@ -208,8 +223,8 @@ func (o *opening) report(journalToo bool) error {
 			return err
 		}
 	}
-	o.Damage = "the store was damaged (" + strings.Join(o.findings, "; ") + "); what is readable is served, and the damaged files are in " + o.kept
-	return writeDurably(filepath.Join(o.kept, "REPORT"), []byte(strings.Join(o.findings, "\n")+"\n"))
+	o.Damage = "the store was damaged (" + strings.Join(o.findings, "; ") + "); what is readable is served, and the damaged files are in " + o.Files.Explain(o.kept)
+	return disk.Write(filepath.Join(o.kept, "REPORT"), []byte(strings.Join(o.findings, "\n")+"\n"))
 }
 
 // marksAfterDamage returns ids above any that may have been given out and

@@ -5,12 +5,13 @@
 package store
 
 import (
+	"cmp"
 	"errors"
-	"math"
 	"os"
 	"sync"
 	"time"
 
+	"github.com/relay/relay/broker/internal/archive"
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/envelope"
 )
@@ -25,23 +26,29 @@ const (
 	backlogBytes = 32 << 20
 	// journalBytes is how much journal gathers before it is trimmed.
 	journalBytes = 4 << 20
-	ageCheck     = time.Hour
+	// watchEvery is how often an idle store looks at its files, and at the age of its history.
+	watchEvery = 2 * time.Second
 )
 
 // Limits bound the history.
-type Limits struct {
-	Bytes int64
-	Age   time.Duration
-}
+type Limits = archive.Limits
+
+// ErrDamaged marks stored bytes that are not what was written.
+var ErrDamaged = archive.ErrDamaged
 
 // Store is an open store. One goroutine appends, and any may read.
 type Store struct {
-	dir     Dir
+	files   *Files
 	limits  Limits
 	journal *journal
-	archive *archive
+	archive *archive.Archive
 	// fail reports that the store has to be closed and opened again.
 	fail func(error)
+
+	// appending guards the journal. It is taken after checkpointing, and before mu.
+	appending sync.Mutex
+	// journalDown is why the journal, having been emptied, could not be put back in use.
+	journalDown error
 
 	mu sync.Mutex
 	// backlog is what the archive lacks, apart from what a checkpoint is writing.
@@ -51,6 +58,7 @@ type Store struct {
 	checkpointing sync.Mutex
 	untrimmed     int
 	broken        error
+	erasure       erasure
 
 	nudge, closing, closed chan struct{}
 }
@@ -96,8 +104,11 @@ func (b *backlog) entry(id envelope.ID, older record.Entry) record.Entry {
 // Append stores a batch, and returns once it is on disk. After an error the
 // batch may or may not be there, and the store has to be opened again.
 func (s *Store) Append(events []record.Event) error {
+	s.appending.Lock()
 	last, size, err := s.journal.append(events)
-	if err != nil {
+	// The files are checked after the write, so that none can go between the check and the write.
+	if err = cmp.Or(s.inPlace(err == nil), err); err != nil {
+		s.appending.Unlock()
 		return err
 	}
 	s.mu.Lock()
@@ -106,6 +117,7 @@ func (s *Store) Append(events []record.Event) error {
 	b.last, b.bytes, b.batches = last, b.bytes+size, b.batches+1
 	behind, news := b.bytes > backlogBytes, b.batches == 1 || b.due()
 	s.mu.Unlock()
+	s.appending.Unlock()
 	if behind {
 		_ = s.Checkpoint() // The batch is safe either way, and a failure has been reported.
 	} else if news {
@@ -119,11 +131,15 @@ func (s *Store) Append(events []record.Event) error {
 
 func (b *backlog) due() bool { return b.bytes >= checkpointBytes || b.batches >= checkpointBatches }
 
-func (s *Store) run() {
+func (s *Store) run(upToDate bool) {
 	defer close(s.closed)
 	timer := time.NewTimer(checkpointPause)
 	defer timer.Stop()
-	for {
+	if upToDate {
+		timer.Stop()
+	}
+	// Each step reports its own failure.
+	for tick := time.Tick(watchEvery); ; {
 		select {
 		case <-s.closing:
 			return
@@ -131,78 +147,100 @@ func (s *Store) run() {
 			s.mu.Lock()
 			due := s.backlog.due()
 			s.mu.Unlock()
-			if !due {
+			if due {
+				_ = s.Checkpoint()
+			} else {
 				timer.Reset(checkpointPause)
-				continue
 			}
 		case <-timer.C:
-			timer.Reset(ageCheck)
+			_ = s.maintain(s.checkpoint)
+		case <-tick:
+			if s.watch() == nil {
+				_ = s.maintain(s.tidy)
+			}
 		}
-		_ = s.checkpoint(true) // A failure has been reported.
 	}
 }
 
-// Checkpoint brings the archive up to date with the journal.
-func (s *Store) Checkpoint() error { return s.checkpoint(false) }
-
-func (s *Store) checkpoint(evenIfEmpty bool) error {
+// maintain runs a step that writes to the archive. If it fails, that is reported, and no step runs after it.
+func (s *Store) maintain(step func() error) error {
 	s.checkpointing.Lock()
 	defer s.checkpointing.Unlock()
 	if s.broken != nil {
 		return s.broken
 	}
-	s.mu.Lock()
-	b := s.backlog
-	s.writing, s.backlog = b, &backlog{}
-	s.mu.Unlock()
-	if len(b.events) == 0 && !evenIfEmpty {
-		return nil
-	}
-	previous := s.archive.head.Position
-	if s.broken = s.fold(b); s.broken != nil {
-		s.fail(s.noted(s.broken))
-		return s.broken
-	}
-	s.mu.Lock()
-	s.writing = nil
-	s.mu.Unlock()
-	// The journal keeps one checkpoint more than it must: with its newest root
-	// page unreadable, the archive falls back to the one before.
-	if s.untrimmed += b.bytes; s.untrimmed >= journalBytes && previous > 1 {
-		s.untrimmed = 0
-		if s.broken = s.journal.trim(previous); s.broken != nil {
-			s.fail(s.broken)
-		}
+	if err := step(); err != nil {
+		s.broken = s.noted(cmp.Or(s.watch(), err))
+		s.fail(s.broken)
 	}
 	return s.broken
 }
 
-func (s *Store) fold(b *backlog) error {
-	if err := s.archive.walk(math.MaxInt64); err != nil {
+// Checkpoint brings the archive up to date with the journal.
+func (s *Store) Checkpoint() error {
+	return s.maintain(func() error {
+		if s.backlogSize() == 0 {
+			return nil
+		}
+		return s.checkpoint()
+	})
+}
+
+func (s *Store) backlogSize() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.backlog.bytes
+}
+
+func (s *Store) checkpoint() error {
+	previous := s.archive.Position()
+	if err := s.fold(); err != nil || s.untrimmed < journalBytes || previous <= 1 {
 		return err
 	}
-	for events, done := b.events, false; !done; events = nil {
-		err := s.archive.update(func(w *write) (err error) {
-			w.head.Position = max(w.head.Position, b.last)
-			if err := w.apply(events); err != nil {
-				return err
-			}
-			done, err = w.trim(s.limits.Bytes, time.Now().Add(-s.limits.Age).UnixNano())
-			return err
-		})
-		if err != nil {
-			return err
-		}
+	// The journal keeps one checkpoint more than it must: with its newest root
+	// page unreadable, the archive falls back to the one before.
+	s.untrimmed = 0
+	s.appending.Lock()
+	defer s.appending.Unlock()
+	if err := s.inPlace(false); err != nil {
+		return err
+	}
+	return s.journal.trim(previous)
+}
+
+// fold moves the backlog into the archive, and trims the history.
+func (s *Store) fold() error {
+	s.mu.Lock()
+	b := s.backlog
+	s.writing, s.backlog = b, &backlog{}
+	s.mu.Unlock()
+	dropped, err := s.archive.Fold(b.events, b.last, s.limits)
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	s.writing = nil
+	s.mu.Unlock()
+	s.untrimmed += b.bytes
+	s.erasure.written += int64(b.bytes)
+	if dropped {
+		s.erasure.within(0)
+	} else if b.bytes > 0 {
+		s.erasure.within(min(s.limits.Age, rewrittenRowsStay))
 	}
 	return nil
 }
 
 // noted returns err. If it is damage, the next opening salvages the archive.
 func (s *Store) noted(err error) error {
-	if errors.Is(err, ErrDamaged) {
-		_ = os.WriteFile(s.dir.suspect(), []byte(err.Error()), 0o600) // Without it, the damage is found again.
-		s.fail(err)
+	if !errors.Is(err, ErrDamaged) {
+		return err
 	}
+	if replaced := s.watch(); replaced != nil {
+		return replaced // The damage is not in the archive that the next opening will find.
+	}
+	_ = os.WriteFile(s.files.dir.suspect(), []byte(err.Error()), 0o600) // Without it, the damage is found again.
+	s.fail(err)
 	return err
 }
 
@@ -210,21 +248,32 @@ func (s *Store) noted(err error) error {
 func (s *Store) HistoryBytes() int64 {
 	s.checkpointing.Lock()
 	defer s.checkpointing.Unlock()
-	return s.archive.head.HistoryBytes
+	return s.archive.HistoryBytes()
 }
 
-// Close closes the store. If clean is set and nothing has failed, the archive
-// is left with everything, and the journal may be dropped.
+// Close closes the store. If clean is set and the archive has not failed, it is left
+// with everything and without trimmed text, and closing the Files removes the journal.
 func (s *Store) Close(clean bool) (err error) {
 	close(s.closing)
 	<-s.closed
-	if clean {
-		// Two commits, so that both of the archive's root pages have every row.
-		if err = s.Checkpoint(); err == nil {
-			s.checkpointing.Lock()
-			err = s.archive.update(func(w *write) error { w.head.Journal = false; return nil })
-			s.checkpointing.Unlock()
-		}
+	s.checkpointing.Lock()
+	defer s.checkpointing.Unlock()
+	// An archive that is only missing its journal can still take the backlog.
+	if clean && (s.broken == nil || errors.Is(s.broken, ErrReplaced)) && s.archive.Unchanged(s.files.dir.archive()) == nil {
+		err = s.noted(s.finish())
 	}
-	return errors.Join(err, s.journal.end.Close(), s.archive.db.Close())
+	s.broken = cmp.Or(s.broken, os.ErrClosed)
+	return errors.Join(err, s.journal.close(), s.archive.Close())
+}
+
+func (s *Store) finish() error {
+	if err := s.fold(); err != nil {
+		return err
+	}
+	// A second commit, so that both of the archive's root pages have every row.
+	if err := s.archive.SetJournal(false); err != nil {
+		return err
+	}
+	s.files.journalSpent, s.erasure.written = true, 0
+	return s.eraseArchive()
 }

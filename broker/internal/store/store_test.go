@@ -31,7 +31,9 @@ func open(t *testing.T, dir Dir, limits Limits) (o Opened, end func(clean bool))
 	t.Helper()
 	b, err := bus.Start(zerolog.Nop())
 	must(t, err)
-	o, err = Open(Options{Dir: dir, Limits: limits, Fail: func(err error) { t.Error(err) }, StartStream: func(dir string) (s Stream, err error) {
+	files, err := Lock(string(dir), string(dir))
+	must(t, err)
+	o, err = Open(Options{Files: files, Limits: limits, Fail: func(err error) { t.Error(err) }, StartStream: func(dir string) (s Stream, err error) {
 		s.JetStream, s.Alive, err = b.JetStream(dir)
 		return s, err
 	}})
@@ -39,6 +41,7 @@ func open(t *testing.T, dir Dir, limits Limits) (o Opened, end func(clean bool))
 	return o, func(clean bool) {
 		must(t, o.Close(clean))
 		b.Close()
+		must(t, files.Close())
 	}
 }
 
@@ -140,7 +143,10 @@ func TestAStoreOfALaterFormatIsRefusedUntouched(t *testing.T) {
 	t.Parallel()
 	dir := Dir(t.TempDir())
 	must(t, os.WriteFile(dir.format(), []byte("relay store format 999\n"), 0o600))
-	_, err := Open(Options{Dir: dir})
+	files, err := Lock(string(dir), string(dir))
+	must(t, err)
+	defer func() { must(t, files.Close()) }()
+	_, err = Open(Options{Files: files})
 	if _, missing := os.Stat(dir.archive()); err == nil || !strings.Contains(err.Error(), "format 999") || !errors.Is(missing, fs.ErrNotExist) {
 		t.Fatalf("opening gave %v, and the archive %v", err, missing)
 	}

@@ -1,4 +1,4 @@
-package store
+package archive
 
 import (
 	"encoding/binary"
@@ -24,8 +24,8 @@ var decoder = func() cbor.DecMode {
 	return mode
 }()
 
-// seal encodes v behind a checksum of itself and its key.
-func seal[T any](key []byte, v *T) ([]byte, error) {
+// Seal encodes v behind a checksum of itself and its key.
+func Seal[T any](key []byte, v *T) ([]byte, error) {
 	body, err := cbor.Marshal(v)
 	if err != nil {
 		return nil, err
@@ -33,7 +33,8 @@ func seal[T any](key []byte, v *T) ([]byte, error) {
 	return append(binary.BigEndian.AppendUint32(make([]byte, 0, 4+len(body)), checksum(key, body)), body...), nil
 }
 
-func unseal[T any](key, value []byte) (v T, err error) {
+// Unseal checks and decodes what Seal returned for the same key.
+func Unseal[T any](key, value []byte) (v T, err error) {
 	if len(value) < 4 || binary.BigEndian.Uint32(value) != checksum(key, value[4:]) {
 		return v, fmt.Errorf("%w: the row %x fails its checksum", ErrDamaged, key[:min(len(key), 16)])
 	}
@@ -47,7 +48,8 @@ func checksum(key, body []byte) uint32 {
 	return crc32.Update(crc32.ChecksumIEEE(key), crc32.IEEETable, body)
 }
 
-func decodeBatch(data []byte) ([]record.Event, error) {
+// DecodeBatch decodes events that were encoded together.
+func DecodeBatch(data []byte) ([]record.Event, error) {
 	var events []record.Event
 	if err := decoder.Unmarshal(data, &events); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)

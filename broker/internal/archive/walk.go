@@ -1,4 +1,4 @@
-package store
+package archive
 
 import (
 	"fmt"
@@ -6,13 +6,19 @@ import (
 	bolt "go.etcd.io/bbolt"
 )
 
-// quickWalkBytes is the size up to which an archive's pages are walked as it opens. A larger one's
+// smallBytes is the size up to which an archive's pages are walked as it opens. A larger one's
 // are walked before its first checkpoint, so that a start takes no longer with more history.
-const quickWalkBytes = 16 << 20
+const smallBytes = 16 << 20
+
+// Small reports whether work on the whole archive is quick enough for a start or a stop to wait for.
+func (a *Archive) Small() bool {
+	used, free := a.Space()
+	return used+free <= smallBytes
+}
 
 // walk checks, once, that the archive's pages tile its file. bbolt trusts the length in a page's
 // header, and with a wrong one would spend all memory on freeing that page.
-func (a *archive) walk(mostBytes int64) error {
+func (a *Archive) walk(mostBytes int64) error {
 	if a.walked {
 		return nil
 	}
@@ -20,8 +26,7 @@ func (a *archive) walk(mostBytes int64) error {
 		if tx.Size() > mostBytes {
 			return nil
 		}
-		const roots = 2
-		id, end := roots, int(tx.Size())/tx.DB().Info().PageSize
+		id, end := rootPages, int(tx.Size())/tx.DB().Info().PageSize
 		for id < end {
 			page, err := tx.Page(id)
 			if err != nil {

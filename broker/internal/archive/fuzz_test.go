@@ -1,10 +1,9 @@
-package store
+package archive
 
 import (
 	"errors"
 	"reflect"
 	"testing"
-	"time"
 
 	"github.com/fxamacker/cbor/v2"
 
@@ -14,23 +13,31 @@ import (
 
 // A record is damage, or events that come through the archive's encoding unchanged, and only under their own key.
 func FuzzJournalRecord(f *testing.F) {
-	seed, _ := cbor.Marshal(append(messageEvents(1, envelope.Queued, time.Unix(1, 0), "text"), record.Event{Session: &record.Session{ID: 1, Name: "a"}}))
+	seed, _ := cbor.Marshal([]record.Event{
+		{Message: &record.Message{ID: 1, State: envelope.Queued, Bytes: 4, SentAt: 1}}, {Text: &record.Text{ID: 1, Text: "text"}}, {Session: &record.Session{ID: 1, Name: "a"}},
+	})
 	f.Add(seed)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		events, err := decodeBatch(data)
+		events, err := DecodeBatch(data)
 		if err != nil && !errors.Is(err, ErrDamaged) {
 			t.Fatalf("%v is not reported as damage", err)
 		}
-		new(backlog).add(events)
 		for _, e := range events {
-			sealed, err := seal(keyOf(1), &e)
+			sealed, err := Seal(keyOf(1), &e)
 			must(t, err)
-			back, err := unseal[record.Event](keyOf(1), sealed)
+			back, err := Unseal[record.Event](keyOf(1), sealed)
 			must(t, err)
-			again, _ := seal(keyOf(1), &back)
-			if _, err := unseal[record.Event](keyOf(2), sealed); err == nil || !reflect.DeepEqual(again, sealed) {
+			again, _ := Seal(keyOf(1), &back)
+			if _, err := Unseal[record.Event](keyOf(2), sealed); err == nil || !reflect.DeepEqual(again, sealed) {
 				t.Fatalf("%+v came back as %+v, and under another key gave %v", e, back, err)
 			}
 		}
 	})
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }

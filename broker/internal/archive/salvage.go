@@ -1,4 +1,4 @@
-package store
+package archive
 
 import (
 	"errors"
@@ -8,21 +8,17 @@ import (
 	"github.com/relay/relay/broker/internal/record"
 )
 
-// salvage replaces a damaged archive with one made of its readable rows.
-func (o *opening) salvage() error {
-	path := o.Dir.archive()
-	if err := o.keep(path); err != nil {
-		return err
-	}
-	return createArchive(path, func(fresh *archive) error {
+// Salvage replaces a damaged archive with one made of its readable rows.
+func Salvage(path string, journalExists bool) error {
+	return create(path, func(fresh *Archive) error {
 		// Without its head, the archive takes whatever journal there is from the start.
-		found := head{Journal: exists(o.Dir.Journal())}
-		if old, err := openDB(path, true); err == nil {
+		found := head{Journal: journalExists}
+		if old, err := openFile(path, true); err == nil {
 			defer func() { _ = old.Close() }()
-			if h, err := readHead(old); err == nil {
+			if h, err := readHead(old.db); err == nil {
 				found = head{Position: h.Position, Marks: h.Marks, Journal: h.Journal}
 			}
-			if err := copyReadable(old, fresh); err != nil {
+			if err := copyReadable(old.db, fresh); err != nil {
 				return err
 			}
 		}
@@ -34,7 +30,7 @@ func (o *opening) salvage() error {
 	})
 }
 
-func copyReadable(old *bolt.DB, fresh *archive) (err error) {
+func copyReadable(old *bolt.DB, fresh *Archive) (err error) {
 	const batchRows = 10000
 	var batch []record.Event
 	flush := func() {
@@ -70,7 +66,7 @@ func readAround(db *bolt.DB, table []byte, visit func(record.Event)) {
 		err := view(db, func(tx *bolt.Tx) error {
 			c := tx.Bucket(table).Cursor()
 			for key, value := c.Seek(keyOf(from)); key != nil; key, value = c.Next() {
-				if e, err := unseal[record.Event](key, value); err == nil {
+				if e, err := Unseal[record.Event](key, value); err == nil {
 					if id := part(key, 0); id > from {
 						from, leap = id, 1
 					}

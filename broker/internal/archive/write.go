@@ -1,0 +1,207 @@
+package archive
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/relay/relay/broker/internal/record"
+)
+
+// write is one transaction on the archive.
+type write struct {
+	tx         *bolt.Tx
+	head       head
+	oldest     uint64
+	oldestSent int64
+	// dropped is set once a row that may hold text has been deleted.
+	dropped bool
+}
+
+func put[T any](table *bolt.Bucket, key []byte, v *T) error {
+	value, err := Seal(key, v)
+	if err != nil {
+		return err
+	}
+	return table.Put(key, value)
+}
+
+// A rowKey is where an event's row goes.
+type rowKey struct {
+	table int
+	a, b  uint64
+}
+
+// placeOf returns the row that e writes. Its table is an index into eventTables.
+func placeOf(e record.Event) (key rowKey, ok bool) {
+	switch {
+	case e.Session != nil:
+		return rowKey{0, uint64(e.Session.ID), 0}, true
+	case e.Guard != nil:
+		return rowKey{1, uint64(e.Guard.Session), 0}, true
+	case e.Key != nil:
+		return rowKey{2, uint64(e.Key.From), e.Key.Serial % record.KeysPerSender}, true
+	case e.Message != nil:
+		return rowKey{3, uint64(e.Message.ID), rowMeta}, true
+	case e.Text != nil:
+		return rowKey{3, uint64(e.Text.ID), rowText}, true
+	case e.Task != nil:
+		return rowKey{4, uint64(e.Task.ID), 0}, true
+	case e.Item != nil:
+		return rowKey{5, e.Item.Serial, 0}, true
+	case e.Machine != nil:
+		return rowKey{6, e.Machine.ID, 0}, true
+	}
+	return key, false
+}
+
+// apply writes the events, and of several for one row only the last.
+func (w *write) apply(events []record.Event) error {
+	last := make(map[rowKey]int, len(events))
+	for i, e := range events {
+		if key, ok := placeOf(e); ok {
+			last[key] = i
+		}
+	}
+	for i, e := range events {
+		w.head.Marks.Raise(e)
+		key, ok := placeOf(e)
+		var err error
+		switch {
+		case e.Forget != 0:
+			err = w.dropSession(e.Forget, tableSessions, tableGuards, tableKeys)
+		case e.DropKeys != 0:
+			err = w.dropSession(e.DropKeys, tableKeys)
+		case e.DropTask != 0:
+			err = w.drop(tableTasks, keyOf(uint64(e.DropTask), 0))
+		case e.Item != nil && e.Item.Empty():
+			err = w.drop(tableItems, keyOf(e.Item.Serial, 0))
+		case ok && last[key] == i:
+			if e.Message != nil {
+				err = w.index(e.Message)
+			}
+			table, at := w.tx.Bucket(eventTables[key.table]), keyOf(key.a, key.b)
+			if table.Get(at) == nil {
+				w.head.Rows[key.table]++
+			}
+			err = errors.Join(err, put(table, at, &e))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func tableNumber(name []byte) int {
+	return slices.IndexFunc(eventTables, func(other []byte) bool { return bytes.Equal(name, other) })
+}
+
+// drop deletes a row from one of the eventTables, if it is there.
+func (w *write) drop(name, key []byte) error {
+	table := w.tx.Bucket(name)
+	if table.Get(key) == nil {
+		return nil
+	}
+	w.head.Rows[tableNumber(name)]--
+	w.dropped = w.dropped || !bytes.Equal(name, tableKeys)
+	return table.Delete(key)
+}
+
+func (w *write) dropSession(id record.SessionID, tables ...[]byte) error {
+	prefix := keyOf(uint64(id))
+	for _, name := range tables {
+		table := w.tx.Bucket(name)
+		var keys [][]byte
+		c := table.Cursor()
+		for key, _ := c.Seek(prefix); bytes.HasPrefix(key, prefix); key, _ = c.Next() {
+			keys = append(keys, bytes.Clone(key))
+		}
+		for _, key := range keys {
+			if err := w.drop(name, key); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+type indexEntry struct{ index, key []byte }
+
+func entriesOf(m *record.Message) []indexEntry {
+	id := uint64(m.ID)
+	entries := []indexEntry{{indexSession, keyOf(uint64(m.From.ID), id)}, {indexSession, keyOf(uint64(m.To.ID), id)}}
+	if m.Chain != 0 {
+		entries = append(entries, indexEntry{indexChain, keyOf(uint64(m.Chain), id)})
+	}
+	return entries
+}
+
+// weightOf is what a message counts toward history_bytes: its text, and about
+// what its row and index entries take.
+func weightOf(m *record.Message) int64 { return int64(m.Bytes) + 400 }
+
+// index updates the indexes and the sums for a row that is about to be written.
+func (w *write) index(m *record.Message) error {
+	id, live := uint64(m.ID), w.tx.Bucket(indexLive)
+	known := w.tx.Bucket(tableMessages).Get(keyOf(id, rowMeta)) != nil
+	wasLive := known && live.Get(keyOf(id)) != nil
+	if !known {
+		for _, e := range entriesOf(m) {
+			if err := w.tx.Bucket(e.index).Put(e.key, []byte{}); err != nil {
+				return err
+			}
+		}
+	}
+	if !m.Live() && (wasLive || !known) {
+		w.head.HistoryBytes += weightOf(m)
+		w.oldest = min(w.oldest, id)
+	}
+	switch {
+	case m.Live() && !wasLive:
+		w.head.Live++
+		return live.Put(keyOf(id), []byte{1})
+	case !m.Live() && wasLive:
+		w.head.Live--
+		return live.Delete(keyOf(id))
+	}
+	return nil
+}
+
+// trim drops the oldest history while there is too much of it or it is older
+// than before. It passes over live messages, and reports whether it is done.
+func (w *write) trim(maxBytes, before int64) (done bool, err error) {
+	const most = 20000 // It bounds a transaction's memory.
+	messages := w.tx.Bucket(tableMessages)
+	var old []*record.Message
+	w.oldestSent = 0
+	c := messages.Cursor()
+	for key, value := c.Seek(keyOf(w.oldest)); key != nil && len(old) < most; key, value = c.Next() {
+		if part(key, 1) != rowMeta {
+			continue
+		}
+		e, err := Unseal[record.Event](key, value)
+		if err != nil {
+			return false, err
+		}
+		m := e.Message
+		if w.oldest = uint64(m.ID); m.Live() {
+			continue
+		}
+		if w.head.HistoryBytes <= maxBytes && m.SentAt >= before {
+			w.oldestSent = m.SentAt
+			break
+		}
+		w.head.HistoryBytes -= weightOf(m)
+		old = append(old, m)
+	}
+	for _, m := range old {
+		err = errors.Join(err, w.drop(tableMessages, keyOf(uint64(m.ID), rowMeta)), w.drop(tableMessages, keyOf(uint64(m.ID), rowText)))
+		for _, e := range entriesOf(m) {
+			err = errors.Join(err, w.tx.Bucket(e.index).Delete(e.key))
+		}
+	}
+	return len(old) < most, err
+}
