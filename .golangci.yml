@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [agents, tools]
+  build-tags: [agents, release, tools]
 
 linters:
   default: standard

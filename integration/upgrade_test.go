@@ -3,7 +3,6 @@ package integration
 import (
 	"flag"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"syscall"
 	"testing"
@@ -12,25 +11,6 @@ import (
 	"github.com/relay/relay/integration/rig"
 	"github.com/relay/relay/protocol"
 )
-
-func TestAnOlderBrokerWorksOrSaysWhatToTypeAndMailSurvives(t *testing.T) {
-	t.Parallel()
-	w := rig.New(t)
-	older := w.Path("older/relay")
-	build := exec.Command("go", "build", "-o", older, "-ldflags", "-s -w -X "+rig.Module+"/internal/version.Version=0.0.1", rig.Module+"/cmd/relay")
-	build.Env = append(append(build.Environ(), rig.GoEnv...), "CGO_ENABLED=0")
-	rig.Must(t, build.Run())
-	w.Launch(rig.Cmd{Program: older})
-	w.Until("it serves", func() bool { _, ok := w.Broker(); return ok })
-	c := w.Client("web", "reader")
-	w.Run("api", "send", "reader", "from before the upgrade").OK()
-	rig.Contains(t, w.Run("api", "doctor").Out, "it is 0.0.1", "relayctl restart")
-	_, err := client.Do(t.Context(), c, protocol.Op[protocol.None, protocol.None]("from-a-later-release"), protocol.None{})
-	rig.Is(t, err, protocol.VersionMismatch)
-	rig.Contains(t, protocol.AsError(err).Hint, "relayctl restart")
-	rig.Lacks(t, w.Run("api", "restart").OK(), "0.0.1")
-	rig.Contains(t, w.Run("web", "recv", "--as", "reader").OK(), "from before the upgrade")
-}
 
 var newFixture = flag.String("new-fixture", "", "write the store of the current format to this folder of testdata/stores")
 

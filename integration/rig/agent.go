@@ -139,7 +139,12 @@ type Tools struct {
 // Tools starts the MCP server under the agent.
 func (a *Agent) Tools() *Tools {
 	a.w.T.Helper()
-	conn := a.order(true, "", nil, "relay", "mcp", "--host", string(a.Host))
+	return a.toolsOf("relay")
+}
+
+func (a *Agent) toolsOf(program string) *Tools {
+	a.w.T.Helper()
+	conn := a.order(true, "", nil, program, "mcp", "--host", string(a.Host))
 	tools := a.w.Connect(conn, conn)
 	if a.Host == protocol.Codex {
 		tools.Meta = mcp.Meta{"sessionId": a.ID}
