@@ -4,6 +4,7 @@
 //
 //	FAKE_CONTROL  the socket on which tests give orders
 //	FAKE_INBOX    the doorbell's socket: Codex's kind if an argument is "app-server"
+//	FAKE_PIPED    if set, it has no terminal, like a host that a script or an editor starts
 package main
 
 import (
@@ -11,6 +12,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -23,6 +25,8 @@ import (
 
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
+	"github.com/creack/pty"
+	"golang.org/x/sys/unix"
 )
 
 // order is the first line on a control connection.
@@ -33,15 +37,36 @@ type order struct {
 	Stream bool
 }
 
+// out is where its output went when it started.
+var out io.Writer = os.Stdout
+
+// takeTerminal makes its standard input and output a new terminal, as they are in a host that a person uses.
+func takeTerminal() error {
+	// The other end stays open for good, which keeps the terminal.
+	master, terminal, err := pty.Open()
+	if err != nil {
+		return err
+	}
+	_, keepErr := unix.FcntlInt(master.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	first, err := unix.FcntlInt(os.Stdout.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	out = os.NewFile(uintptr(first), "output")
+	return errors.Join(err, keepErr, unix.Dup2(int(terminal.Fd()), 0), unix.Dup2(int(terminal.Fd()), 1))
+}
+
 func main() {
+	if os.Getenv("FAKE_PIPED") == "" {
+		if err := takeTerminal(); err != nil {
+			log.Fatal(err)
+		}
+	}
 	inbox := listen(os.Getenv("FAKE_INBOX"))
 	if slices.Contains(os.Args, "app-server") {
 		go func() { log.Fatal(http.Serve(inbox, http.HandlerFunc(daemon))) }()
 	} else {
-		go serve(inbox, func(conn net.Conn) { _, _ = io.Copy(os.Stdout, conn) })
+		go serve(inbox, func(conn net.Conn) { _, _ = io.Copy(out, conn) })
 	}
 	control := listen(os.Getenv("FAKE_CONTROL"))
-	fmt.Println("ready")
+	_, _ = fmt.Fprintln(out, "ready")
 	serve(control, obey)
 }
 
@@ -80,13 +105,13 @@ func obey(conn net.Conn) {
 		_ = cmd.Run()
 		return
 	}
-	var out, errs bytes.Buffer
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(o.Stdin), &out, &errs
+	var printed, errs bytes.Buffer
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(o.Stdin), &printed, &errs
 	_ = cmd.Run()
 	_ = json.NewEncoder(conn).Encode(struct {
 		Out, Err string
 		Status   int
-	}{out.String(), errs.String(), cmd.ProcessState.ExitCode()})
+	}{printed.String(), errs.String(), cmd.ProcessState.ExitCode()})
 }
 
 // daemon answers as Codex's does. FAKE_THREAD is a conversation open in the working folder.
@@ -108,7 +133,7 @@ func daemon(w http.ResponseWriter, r *http.Request) {
 		result := "{}"
 		switch {
 		case call.Method == "turn/start":
-			fmt.Printf("%s\n", call.Params)
+			_, _ = fmt.Fprintf(out, "%s\n", call.Params)
 		case call.Method == "thread/loaded/list" && thread != "":
 			result = fmt.Sprintf(`{"data":[%q]}`, thread)
 		case call.Method == "thread/read":

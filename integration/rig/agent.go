@@ -33,17 +33,29 @@ type Agent struct {
 // Host starts a fake host that has not run a hook yet. Codex's is its daemon.
 func (w *World) Host(host protocol.Host, dir string, args ...string) *Agent {
 	w.T.Helper()
+	if host == protocol.Codex {
+		args = append(args, "app-server", "--listen", "unix://")
+	}
+	return w.HostWith(host, dir, nil, args...)
+}
+
+// Piped is the variable that leaves a fake host without a terminal.
+const Piped = "FAKE_PIPED=1"
+
+// HostWith starts a fake host with more variables, and with exactly these arguments.
+func (w *World) HostWith(host protocol.Host, dir string, env []string, args ...string) *Agent {
+	w.T.Helper()
 	a := &Agent{Host: host, Dir: dir, ID: rand.Text()[:8]}
 	a.control, a.Inbox = w.Path(a.ID+".control"), w.Path(a.ID+".inbox")
-	if host == protocol.Codex {
-		a.Inbox, args = hosts.CodexInbox(w.Path("home/.codex")), append(args, "app-server")
+	if slices.Contains(args, "--listen") {
+		a.Inbox = hosts.CodexInbox(w.Path("home/.codex"))
 		Must(w.T, os.MkdirAll(filepath.Dir(a.Inbox), 0o700))
 	}
 	program := w.Path(string(host))
 	if err := os.Symlink(filepath.Join(Bin, "fakehost"), program); !os.IsExist(err) {
 		Must(w.T, err)
 	}
-	a.Process = w.Launch(Cmd{Program: program, Group: true, Dir: dir, Args: args, Env: []string{"FAKE_CONTROL=" + a.control, "FAKE_INBOX=" + a.Inbox, "FAKE_THREAD=" + a.ID}})
+	a.Process = w.Launch(Cmd{Program: program, Group: true, Dir: dir, Args: args, Env: append(env, "FAKE_CONTROL="+a.control, "FAKE_INBOX="+a.Inbox, "FAKE_THREAD="+a.ID)})
 	a.UntilPrinted("ready")
 	return a
 }

@@ -10,7 +10,7 @@ import (
 // BoxedClaude starts a fake Claude Code in a sandbox with its own mount, pid and
 // network namespaces, and if the tests run as root its own uid. Of the world, it sees
 // only the socket's folder, as /run/relay, and the folder through which it gets orders.
-func (w *World) BoxedClaude(socketDir string) *Agent {
+func (w *World) BoxedClaude(socketDir string, hostArgs ...string) *Agent {
 	w.T.Helper()
 	orders, err := os.MkdirTemp(w.Root, "orders")
 	Must(w.T, err)
@@ -31,7 +31,7 @@ func (w *World) BoxedClaude(socketDir string) *Agent {
 	}
 	a := &Agent{Host: protocol.Claude, Dir: "/work", ID: "boxed", Inbox: "/work/inbox", control: filepath.Join(orders, "control")}
 	a.Extra = []string{"HOME=/work", "RELAY_SOCKET=/run/relay/relay.sock", "CLAUDE_PID=2"}
-	a.Process = w.Launch(Cmd{Program: "bwrap", Args: append(args, "/claude"), Env: []string{"FAKE_CONTROL=/orders/control", "FAKE_INBOX=" + a.Inbox}})
+	a.Process = w.Launch(Cmd{Program: "bwrap", Args: append(append(args, "/claude"), hostArgs...), Env: []string{"FAKE_CONTROL=/orders/control", "FAKE_INBOX=" + a.Inbox}})
 	a.UntilPrinted("ready")
 	return a
 }
