@@ -38,6 +38,7 @@ func (r request) agent(req protocol.AgentRequest) (result protocol.AgentResult, 
 	program, found := host.Find(r.conn.Ancestry, req.PID, report.Hook)
 	switch {
 	case r.box != nil:
+		report.Headless = req.OneShot
 	case found:
 		report.Process, report.Headless = program.Process, program.Headless
 	case report.Hook:
@@ -52,8 +53,15 @@ func (r request) agent(req protocol.AgentRequest) (result protocol.AgentResult, 
 	if req.Event == protocol.AgentStart || req.Event == protocol.AgentAttach {
 		r.lookAtAgents(false) // A name is free as soon as its last holder has died.
 	}
+	agent := delegator{report.Process, r.conn.Box}
+	if r.box == nil || !req.OneShot {
+		r.delegations.note(agent, req)
+	}
+	result.Subagent = r.delegations.has(agent)
+	report.CanRing = req.CanRing && !result.Subagent // The doorbell would reach the subagent's model.
 	reported, err := atOnce((*state.State).Agent)(r, report)
 	result.Boxed, result.NeedsRinger = r.box != nil, reported.NeedsRinger
+	result.OneShot, result.Guest = report.Headless, reported.Guest
 	if reported.Ring != nil {
 		result.Doorbell = hosts.Doorbell(reported.Ring.Unread, reported.Ring.Serial)
 	}

@@ -40,10 +40,11 @@ type engine struct {
 	hasBoxes atomic.Bool
 	link     atomic.Pointer[link]
 
-	crowd   *crowd
-	crew    crew
-	calls   atomic.Uint64
-	sighted agentWatch
+	crowd       *crowd
+	crew        crew
+	calls       atomic.Uint64
+	sighted     agentWatch
+	delegations delegations
 	// gates has a token for each gate that is running.
 	gates chan struct{}
 	notes chan state.Notice

@@ -184,7 +184,7 @@ func decode[T any](body []byte) (req protocol.Request[T], err error) {
 func (p *peer) begin(caller protocol.Caller, token uint64) (request, error) {
 	const longest = 4096
 	if p.box != nil {
-		caller = protocol.Caller{As: caller.As} // Its paths and ids are its own, and mean nothing here.
+		caller = protocol.Caller{As: caller.As, Subagent: caller.Subagent} // Its paths and ids are its own, and mean nothing here.
 	}
 	if caller.Dir != "" && !filepath.IsAbs(caller.Dir) || len(caller.Dir)+len(caller.Conversation)+len(caller.Marker) > longest {
 		return request{}, protocol.Errorf(protocol.Usage, "the caller's dir must be an absolute path, and its fields have at most %d bytes", longest)

@@ -20,6 +20,9 @@ func (e *engine) lookAtReaders() {
 }
 
 func (r request) recv(req protocol.RecvRequest) (protocol.Delivery, error) {
+	if r.fromSubagent() {
+		return protocol.Delivery{}, protocol.SubagentRefusal()
+	}
 	r.lookAtReaders()
 	return inTime((*state.State).Recv)(r, req)
 }

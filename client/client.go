@@ -81,6 +81,8 @@ func New(options Options) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{link: l, leases: &leases{held: map[ID]*lease{}}, caller: protocol.Caller{As: options.As, AgentOnly: options.AgentOnly, Session: os.Getenv("RELAY_SESSION"), Conversation: os.Getenv("CODEX_SESSION_ID")}}
+	thread := os.Getenv("CODEX_THREAD_ID")
+	c.caller.Subagent = thread != "" && c.caller.Conversation != "" && thread != c.caller.Conversation
 	// A working folder that was removed leaves no Dir, which a named caller does not need.
 	c.caller.Dir, _ = filepath.Abs(cmp.Or(options.Dir, "."))
 	if !utf8.ValidString(c.caller.Dir) && options.Dir == "" {
@@ -111,6 +113,7 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 func (c *Client) Conversation(id string) *Client {
 	other := *c
 	other.caller.Conversation, other.leases = id, &leases{held: map[ID]*lease{}}
+	other.caller.Subagent = false
 	return &other
 }
 

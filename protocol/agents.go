@@ -52,6 +52,10 @@ type AgentRequest struct {
 	Reply    string `json:"reply,omitzero"`
 	// CanRing says that the hook's output reaches the model, so it can carry a doorbell.
 	CanRing bool `json:"can_ring,omitzero"`
+	// OneShot says that the agent is a one-shot run. It counts only in a box, which the broker cannot see into.
+	OneShot bool `json:"one_shot,omitzero"`
+	// Subagents is 1 when the agent begins to wait for a subagent, and -1 when that has ended.
+	Subagents int `json:"subagents,omitzero"`
 }
 
 // AgentResult has a doorbell for the hook to pass on, if any.
@@ -60,6 +64,17 @@ type AgentResult struct {
 	// Boxed is set for a caller in a box, and NeedsRinger while that has no ringer.
 	Boxed       bool `json:"boxed,omitzero"`
 	NeedsRinger bool `json:"needs_ringer,omitzero"`
+	// OneShot is set for a one-shot run, and Guest when that shares a box with an agent that a person uses.
+	OneShot bool `json:"one_shot,omitzero"`
+	Guest   bool `json:"guest,omitzero"`
+	// Subagent is set while the agent waits for a subagent, which then makes all of its calls.
+	Subagent bool `json:"subagent,omitzero"`
+}
+
+// SubagentRefusal is the answer to a subagent that asks for its parent's mail.
+func SubagentRefusal() *Error {
+	return Errorf(Forbidden, "a subagent cannot read this session's mail, which is for the main agent").
+		Hintf("carry on with your task; the main agent reads the mail itself")
 }
 
 // RingResult is what came of ringing by hand.

@@ -71,6 +71,8 @@ type Caller struct {
 	Session string `json:"session,omitzero"`
 	// Conversation picks among the sessions of a process that hosts several.
 	Conversation string `json:"conversation,omitzero"`
+	// Subagent is set by a subagent of that conversation, which may not read its mail.
+	Subagent bool `json:"subagent,omitzero"`
 	// AgentOnly is set by a caller that must not be taken for a shell.
 	AgentOnly bool `json:"agent_only,omitzero"`
 	// Marker names an agent's variable that is set in the caller's environment.

@@ -74,6 +74,8 @@ func writeAnthropic(w io.Writer, _ request, id string, s step) {
 		name, args := "mcp__relay__"+s.tool, string(s.args)
 		if s.tool == shellTool {
 			name, args = "Bash", `{"command":`+args+`}`
+		} else if s.tool == subagentTool {
+			name, args = "Agent", fmt.Sprintf(`{"description":"a subtask","prompt":%s,"run_in_background":%t}`, args, s.background)
 		}
 		opening = fmt.Sprintf(`{"type":"tool_use","id":"toolu_%s","name":%q,"input":{}}`, id, name)
 		delta, reason = fmt.Sprintf(`{"type":"input_json_delta","partial_json":%s}`, encode(args)), "tool_use"
@@ -125,6 +127,8 @@ func writeOpenAI(w io.Writer, r request, id string, s step) {
 		item = fmt.Sprintf(`"type":"message","role":"assistant","content":[{"type":"output_text","text":%s}]`, encode(s.say))
 	case s.tool == scriptTool:
 		item = fmt.Sprintf(`"type":"custom_tool_call","call_id":%q,"name":"exec","input":%s`, id, s.args)
+	case s.tool == subagentTool:
+		item = fmt.Sprintf(`"type":"function_call","call_id":%q,"namespace":"multi_agent_v1","name":"spawn_agent","arguments":%s`, id, encode(`{"message":`+string(s.args)+`}`))
 	case r.scripted:
 		source := fmt.Sprintf("for (const c of (await tools.mcp__relay__%s(%s)).content) text(c.text)", s.tool, s.args)
 		if s.tool == shellTool {
@@ -179,6 +183,10 @@ func writeGoogle(w io.Writer, _ request, _ string, s step) {
 	switch s.tool {
 	case "":
 		answer = fmt.Sprintf(`"text":%s`, encode(s.say))
+	case subagentTool:
+		answer = fmt.Sprintf(`"functionCall":{"name":"invoke_agent","args":{"agent_name":"generalist","prompt":%s}}`, s.args)
+	case finishTool:
+		answer = `"functionCall":{"name":"complete_task","args":{"result":{"response":"Done."}}}`
 	case shellTool:
 		answer = fmt.Sprintf(`"functionCall":{"name":"run_shell_command","args":{"command":%s}}`, s.args)
 	}

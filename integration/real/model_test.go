@@ -64,6 +64,8 @@ type step struct {
 	tool string
 	args jsontext.Value
 	say  string
+	// background is set for a subagent that its parent does not wait for.
+	background bool
 }
 
 // call is a step that calls one of relay's tools. Its arguments are members of a JSON object.
@@ -77,7 +79,20 @@ func shell(command string) step { return step{tool: shellTool, args: encode(comm
 // script is a step that runs JavaScript, which only a model from Codex's catalog can.
 func script(source string) step { return step{tool: scriptTool, args: encode(source)} }
 
-const shellTool, scriptTool = "shell", "script"
+// delegate is a step that starts a subagent, whose rules are those of the folder subagent.
+func delegate(background bool) step {
+	return step{tool: subagentTool, args: encode(subtask), background: background}
+}
+
+// finish is the step with which a subagent of Gemini CLI ends.
+var finish = step{tool: finishTool}
+
+const (
+	shellTool, scriptTool, subagentTool, finishTool = "shell", "script", "subagent", "finish"
+
+	// subagent stands for the folder of a conversation whose prompt is subtask.
+	subagent, subtask = "a subagent", "carry out the subtask"
+)
 
 func say(text string) step { return step{say: text} }
 
@@ -144,6 +159,9 @@ func (m *model) serve(a api) http.HandlerFunc {
 			if found := m.folders.FindStringSubmatch(p.text); found != nil && p.role != fromTool {
 				r.folder = filepath.Base(found[1])
 			}
+		}
+		if slices.ContainsFunc(r.parts, func(p part) bool { return p.role == fromUser && strings.Contains(p.text, subtask) }) {
+			r.folder = subagent
 		}
 		id, next := m.decide(r)
 		w.Header().Set("Content-Type", "text/event-stream")

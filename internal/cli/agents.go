@@ -50,15 +50,19 @@ func (a *app) hookCommand() *cobra.Command {
 
 func (a *app) hook(ctx context.Context, host *hosts.Host) error {
 	in, req, err := host.ReadHook(a.in)
+	if verdict, needed := in.Verdict(); needed {
+		return report.JSON(a.out, verdict)
+	}
 	if err != nil || req.Event == "" {
 		return err
 	}
+	req.OneShot = host.UnderOneShot(true)
 	c, err := client.New(client.Options{Home: a.options.Home, Socket: a.options.Socket, Dir: in.Dir, NoStart: req.Event == protocol.AgentEnd})
 	if err != nil {
 		return err
 	}
 	result, err := client.Do(ctx, c.Conversation(in.Session), protocol.OpAgent, req)
-	if err == nil && (result.NeedsRinger || result.Boxed && req.Event == protocol.AgentStart) {
+	if err == nil && !req.OneShot && (result.NeedsRinger || result.Boxed && req.Event == protocol.AgentStart) {
 		_ = host.StartRinger(c.Socket(), req, in.Session) // Without one, hooks carry the doorbell.
 	}
 	if err != nil || result.Doorbell == "" {

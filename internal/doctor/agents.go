@@ -69,7 +69,7 @@ func (e *exam) running(host *hosts.Host, sessions []client.Session) {
 	check := string(host.Name)
 	for _, s := range sessions {
 		switch {
-		case s.Host != host.Name || !s.State.Live() || s.Machine != "":
+		case s.Host != host.Name || !s.State.Live() || s.Machine != "" || s.OneShot:
 		case s.Gated:
 			e.note(check, Fail, install.GateAdvice+filepath.Join(host.Dir(), "settings.json"), "%s runs with prompts off or turns other sessions away, so its host holds every doorbell", s.Address)
 		case !s.Hooks && host.Name != protocol.Codex: // Codex runs none before its first prompt.

@@ -10,15 +10,20 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
 )
 
 var claude = Host{
 	Name: protocol.Claude, Title: "Claude Code", ResultBytes: 30000,
 	// After 120 s a call moves to the background, and its result then comes in the user's role.
-	MaxWait:  100 * time.Second,
-	Events:   []string{"SessionStart", "UserPromptSubmit", "Notification", "Stop", "StopFailure", "SessionEnd"},
-	variable: "CLAUDE_CONFIG_DIR", namesItself: true, packageName: "claude-code", headless: []string{"-p", "--print"},
+	MaxWait: 100 * time.Second,
+	Events:  []string{"SessionStart", "UserPromptSubmit", "Notification", "Stop", "StopFailure", "SessionEnd"},
+	ToolHooks: []ToolHook{
+		{Event: "PreToolUse", Matcher: "mcp__relay__relay_read|mcp__relay__relay_send"},
+		{Event: "PreToolUse", Matcher: "Bash", If: "Bash(*relayctl*)"},
+	},
+	variable: "CLAUDE_CONFIG_DIR", namesItself: true, packageName: "claude-code", oneShot: claudeOneShot,
 	hasInbox: func([]string) bool { return true },
 	ring:     ringClaude, observe: observeClaude, hook: claudeHook, sandboxed: claudeSandboxed,
 }
@@ -31,8 +36,21 @@ func ClaudePID() int {
 	return pid
 }
 
+// claudeOneShot follows Claude Code, which prints one answer when it is asked to or when its
+// output is no terminal. With a stream for input, an editor or an app drives it.
+func claudeOneShot(p identity.Process, args []string) bool {
+	line := parseCommandLine(args, "--input-format", "--system-prompt", "--append-system-prompt", "--name", "-n")
+	if line.options["--input-format"] == "stream-json" || line.has("--sdk-url") {
+		return false
+	}
+	piped, known := redirected(p, stdout)
+	return piped || line.has("-p", "--print") || !known && readClaudeRecord(p).Entrypoint == "sdk-cli"
+}
+
 func claudeHook(in HookInput) (req protocol.AgentRequest) {
 	switch in.Event {
+	case "PreToolUse":
+		return req
 	case "SessionStart":
 		req.Event = protocol.AgentStart
 	case "UserPromptSubmit":
@@ -85,17 +103,20 @@ func ringClaude(_ context.Context, conn net.Conn, _, doorbell string) error {
 	return err
 }
 
-// observeClaude reads the host's own record of the process, because neither
-// Esc nor an answered permission prompt fires a hook.
+// claudeRecord is Claude Code's own record of a process.
+type claudeRecord struct {
+	Status     string `json:"status"`
+	Entrypoint string `json:"entrypoint"`
+}
+
+func readClaudeRecord(p identity.Process) (record claudeRecord) {
+	_ = readSettings(filepath.Join(claudeDir(), "sessions", strconv.Itoa(p.PID)+".json"), &record) // Unreadable says nothing.
+	return record
+}
+
+// observeClaude reads the host's record, because neither Esc nor an answered permission prompt fires a hook.
 func observeClaude(t Target) protocol.SessionState {
-	var record struct {
-		Status string `json:"status"`
-	}
-	path := filepath.Join(claudeDir(), "sessions", strconv.Itoa(t.Process.PID)+".json")
-	if readSettings(path, &record) != nil {
-		return ""
-	}
-	switch record.Status {
+	switch readClaudeRecord(t.Process).Status {
 	case "idle":
 		return protocol.Idle
 	case "busy":

@@ -6,8 +6,10 @@ import (
 	"net"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
 )
 
@@ -16,10 +18,25 @@ var codex = Host{
 	// After 30 s a script returns without its result, which the model may never collect.
 	MaxWait:  25 * time.Second,
 	Events:   []string{"SessionStart", "UserPromptSubmit", "PostToolUse", "PermissionRequest", "Stop", "Interrupt", "SessionEnd"},
-	variable: "CODEX_HOME", packageName: "@openai/codex", headless: []string{"exec"},
-	// Only the shared daemon can start a turn for an idle conversation.
-	hasInbox: func(args []string) bool { return slices.Contains(args, "app-server") },
-	ring:     ringCodex, hook: codexHook, sandboxed: codexSandboxed,
+	variable: "CODEX_HOME", packageName: "@openai/codex", oneShot: codexOneShot, hasInbox: isCodexDaemon,
+	ring: ringCodex, hook: codexHook, sandboxed: codexSandboxed,
+}
+
+func codexCommandLine(args []string) commandLine {
+	return parseCommandLine(args, "-c", "--config", "--enable", "--disable", "--remote", "--remote-auth-token-env", "--env",
+		"-i", "--image", "-m", "--model", "--local-provider", "-p", "--profile", "-s", "--sandbox", "-C", "--cd", "--add-dir",
+		"-a", "--ask-for-approval", "--listen")
+}
+
+// codexOneShot goes by the command alone: without one of these, Codex needs a terminal or serves an app.
+func codexOneShot(_ identity.Process, args []string) bool {
+	return slices.Contains([]string{"exec", "e", "review"}, codexCommandLine(args).command)
+}
+
+// isCodexDaemon tells the shared daemon, which can start a turn for relay, from an editor's own server, which cannot.
+func isCodexDaemon(args []string) bool {
+	line := codexCommandLine(args)
+	return line.command == "app-server" && strings.HasPrefix(line.options["--listen"], "unix://")
 }
 
 func codexDir() string { return settingsDir("CODEX_HOME", protocol.Codex) }

@@ -21,13 +21,15 @@ type HookInput struct {
 	Session string `json:"session_id"`
 	Dir     string `json:"cwd"`
 	// Subagent is set in the events of a subagent.
-	Subagent     string `json:"agent_id"`
-	Prompt       string `json:"prompt"`
-	Mode         string `json:"permission_mode"`
-	Notification string `json:"notification_type"`
-	Source       string `json:"source"`
-	Reason       string `json:"reason"`
-	Reply        string `json:"last_assistant_message"`
+	Subagent     string         `json:"agent_id"`
+	Prompt       string         `json:"prompt"`
+	Mode         string         `json:"permission_mode"`
+	Notification string         `json:"notification_type"`
+	Source       string         `json:"source"`
+	Reason       string         `json:"reason"`
+	Reply        string         `json:"last_assistant_message"`
+	Tool         string         `json:"tool_name"`
+	ToolInput    jsontext.Value `json:"tool_input"`
 	Timers       []struct {
 		Prompt string `json:"prompt"`
 	} `json:"session_crons"`
@@ -70,16 +72,19 @@ func digest(prompt string) uint64 {
 	return h.Sum64()
 }
 
-// Context is the output with which a hook adds to the model's context.
-type Context struct {
+// Output is what a hook prints: text for the model's context, or a verdict on a call of a tool.
+type Output struct {
 	Specific struct {
-		Event string `json:"hookEventName"`
-		Text  string `json:"additionalContext"`
+		Event    string                    `json:"hookEventName"`
+		Text     string                    `json:"additionalContext,omitzero"`
+		Decision string                    `json:"permissionDecision,omitzero"`
+		Reason   string                    `json:"permissionDecisionReason,omitzero"`
+		Input    map[string]jsontext.Value `json:"updatedInput,omitzero"`
 	} `json:"hookSpecificOutput"`
 }
 
 // HookOutput returns the output that carries a doorbell.
-func HookOutput(event, doorbell string) (c Context) {
+func HookOutput(event, doorbell string) (c Output) {
 	c.Specific.Event, c.Specific.Text = event, doorbell
 	return c
 }

@@ -13,6 +13,7 @@ func FuzzHookInput(f *testing.F) {
 	f.Add(`{"hook_event_name":"UserPromptSubmit","prompt":" [relay doorbell 1] x","session_id":"s","cwd":"/"}`)
 	f.Add(`{"hook_event_name":"BeforeAgent","prompt":"hello","agent_id":"a"}`)
 	f.Add(`{"hook_event_name":"Stop","session_crons":[{"prompt":"\ud800"}],"permission_mode":"bypassPermissions"}`)
+	f.Add(`{"hook_event_name":"PreToolUse","agent_id":"a","tool_name":"mcp__relay__relay_read","tool_input":{"id":"m1"}}`)
 	f.Setenv("HOME", f.TempDir())
 	f.Setenv("CLAUDE_CONFIG_DIR", "")
 	f.Fuzz(func(t *testing.T, input string) {
@@ -20,6 +21,9 @@ func FuzzHookInput(f *testing.F) {
 			in, req, _ := host.ReadHook(strings.NewReader(input))
 			if req.Event == protocol.AgentPrompt && (in.Subagent != "" || strings.HasPrefix(strings.TrimSpace(in.Prompt), doorbellOpening)) {
 				t.Errorf("%s takes this for a person's prompt", host.Title)
+			}
+			if _, needed := in.Verdict(); needed && in.Subagent == "" {
+				t.Errorf("%s has a verdict on a call of the agent itself", host.Title)
 			}
 			if _, err := json.Marshal(req); err != nil {
 				t.Errorf("the request cannot be sent: %v", err)

@@ -32,8 +32,12 @@ type Host struct {
 	// MaxWait is how long a tool call may block, inside the host's own time-out.
 	MaxWait time.Duration
 
-	// Events are those for which it is to run relay's hook.
-	Events []string
+	// Delegates is set when only the broker can tell that a call is a subagent's.
+	Delegates bool
+
+	// Events are those for which it is to run relay's hook each time, and ToolHooks those for some tools only.
+	Events    []string
+	ToolHooks []ToolHook
 
 	// variable, if set, names its settings folder. The default is .NAME in the user's home.
 	variable string
@@ -41,8 +45,8 @@ type Host struct {
 	namesItself bool
 	// packageName is in the path of the program when an interpreter runs it.
 	packageName string
-	// headless are the arguments with which it runs without a person.
-	headless []string
+	// oneShot reports whether a process with these arguments runs one prompt, with no person at it.
+	oneShot func(p identity.Process, args []string) bool
 	// hasInbox reports whether a process with these arguments takes a doorbell.
 	hasInbox func(args []string) bool
 	ring     func(ctx context.Context, conn net.Conn, conversation, doorbell string) error
@@ -52,6 +56,9 @@ type Host struct {
 	hook      func(HookInput) protocol.AgentRequest
 	sandboxed func() bool
 }
+
+// ToolHook is a hook for the tools that Matcher names. If, where set, narrows it to some of their calls.
+type ToolHook struct{ Event, Matcher, If string }
 
 // All returns the hosts that relay can be installed into.
 func All() []*Host { return []*Host{&claude, &codex, &gemini} }
@@ -88,7 +95,7 @@ func Named(name protocol.Host) (*Host, error) {
 // Program is an agent's process.
 type Program struct {
 	Process identity.Process
-	// Headless is set when no person sits at it, and Inbox when it can be rung.
+	// Headless is set for a one-shot run, and Inbox when it can be rung.
 	Headless, Inbox bool
 }
 
@@ -141,11 +148,9 @@ func (h *Host) runs(args []string) bool {
 }
 
 func (h *Host) program(p identity.Process, args []string) Program {
-	headless := slices.ContainsFunc(args, func(arg string) bool {
-		flag, _, _ := strings.Cut(arg, "=")
-		return slices.Contains(h.headless, flag)
-	})
-	return Program{Process: p, Headless: headless, Inbox: h.hasInbox != nil && h.hasInbox(args)}
+	args = args[min(1, len(args)):]
+	headless := h.oneShot != nil && h.oneShot(p, args)
+	return Program{Process: p, Headless: headless, Inbox: !headless && h.hasInbox != nil && h.hasInbox(args)}
 }
 
 // doorbellOpening begins every doorbell, so that a hook can tell one from a prompt.

@@ -103,15 +103,19 @@ func isOurHook(hook node) bool {
 	return regexp.MustCompile(ourHook).MatchString(command) // Compiled here, so that other commands do not pay for it.
 }
 
-// addHooks gives each of the host's events one hook, or removes them. A hook
+// addHooks gives the host each of its hooks once, or removes them. A hook
 // that is there keeps its place, since Codex ties its trust to that.
 func (s *setup) addHooks(root node, fill func(hook node)) {
+	var wanted []hosts.ToolHook
 	for _, event := range s.host.Events {
-		groups := root.object("hooks").array(event)
+		wanted = append(wanted, hosts.ToolHook{Event: event})
+	}
+	for _, want := range append(wanted, s.host.ToolHooks...) {
+		groups := root.object("hooks").array(want.Event)
 		var found []node
 		for _, group := range groups.items() {
 			for _, hook := range group.member("hooks").items() {
-				if isOurHook(hook) {
+				if isOurHook(hook) && (want.Matcher == "" || group.member("matcher").text() == want.Matcher) {
 					found = append(found, hook)
 				}
 			}
@@ -128,8 +132,15 @@ func (s *setup) addHooks(root node, fill func(hook node)) {
 		case len(found) > 0:
 			fill(found[0])
 		default:
-			hook := groups.pushObject().array("hooks").pushObject()
+			group := groups.pushObject()
+			if want.Matcher != "" {
+				group.set("matcher", want.Matcher)
+			}
+			hook := group.array("hooks").pushObject()
 			hook.set("type", "command")
+			if want.If != "" {
+				hook.set("if", want.If)
+			}
 			fill(hook)
 		}
 	}

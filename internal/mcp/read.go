@@ -26,20 +26,44 @@ type progress struct {
 	bytes int
 	// lapse is nil once the lease has been given up.
 	lapse *time.Timer
+	// answer is set when the message answers a question of a caller that may read no other mail.
+	answer bool
 }
 
 type readArgs struct {
 	Wait   float64 `json:"wait_seconds"`
 	ID     string  `json:"id"`
 	Offset int     `json:"offset"`
+	// Subagent is not in the schema. Claude Code's hook adds it to a subagent's call.
+	Subagent bool `json:"subagent"`
 }
 
 func frame() envelope.Frame {
 	return envelope.Frame{Audience: envelope.Model, Answer: `relay_send with reply_to "%s"`, Now: time.Now()}
 }
 
+// mayRead refuses a caller that shares its session with the agent that the mail
+// is for. Such a caller may only read on in the answer to its own question.
+func (c call) mayRead(id client.ID) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch p := c.unfinished[id]; {
+	case p != nil && p.answer:
+	case c.subagent:
+		return protocol.SubagentRefusal()
+	case c.guest:
+		return protocol.Errorf(protocol.Forbidden, "this is a one-shot run, and this container's mail is for the agent that is open in it").
+			Hintf("carry on with your task")
+	}
+	return nil
+}
+
 func (c call) read(args readArgs) (string, error) {
+	c.subagent = c.subagent || args.Subagent
 	id, err := optionalID(args.ID)
+	if err == nil {
+		err = c.mayRead(id)
+	}
 	switch {
 	case err != nil:
 		return "", err
@@ -79,7 +103,7 @@ func (c call) nothingNew(recent []client.Message) string {
 	}
 	c.mu.Unlock()
 	if len(recent) > 0 {
-		lines = append(lines, "These were delivered last, perhaps to a subagent; relay_read with an id shows one again:\n")
+		lines = append(lines, "These were delivered last; relay_read with an id shows one again:\n")
 	}
 	for _, m := range recent {
 		lines = append(lines, line("%s from %s, %s", m.ID, m.From, envelope.Ago(time.Since(m.DeliveredAt))))
@@ -121,7 +145,7 @@ func (c call) present(d protocol.Delivery) string {
 		}
 	}
 	if whole == 0 {
-		c.hold(d.Messages[0])
+		c.hold(d.Messages[0], c.subagent || c.guest)
 	}
 	return b.String()
 }
@@ -138,7 +162,7 @@ func (c call) readOn(id client.ID, offset int) (string, error) {
 	start := len(envelope.Prefix(m.Text, offset))
 	end := c.page(&b, m, start)
 	if m.State == envelope.Queued {
-		c.hold(m)
+		c.hold(m, false)
 		c.settle = func(written bool) {
 			if written {
 				c.advance(m, start, end)
@@ -165,13 +189,13 @@ func (c call) page(b *strings.Builder, m client.Message, start int) (end int) {
 	return end
 }
 
-// hold keeps m's lease for another leaseLife.
-func (a *agent) hold(m client.Message) {
+// hold keeps m's lease for another leaseLife. For answer, see [progress].
+func (a *agent) hold(m client.Message, answer bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	p := a.unfinished[m.ID]
 	if p == nil {
-		p = &progress{}
+		p = &progress{answer: answer}
 		a.unfinished[m.ID] = p
 	} else if p.lapse != nil {
 		p.lapse.Stop()

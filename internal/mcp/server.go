@@ -40,6 +40,8 @@ type agent struct {
 
 	mu       sync.Mutex
 	attached bool
+	// standing is what the broker last said of it.
+	standing protocol.AgentResult
 	keeping  *sync.Once
 	// unfinished holds the long messages of which it has had some pages.
 	unfinished map[client.ID]*progress
@@ -50,6 +52,8 @@ type call struct {
 	*agent
 	*receipt
 	ctx context.Context
+	// subagent is set when a subagent makes the call, and oneShot and guest as in [protocol.AgentResult].
+	subagent, oneShot, guest bool
 }
 
 // Serve speaks MCP until the input closes or ctx ends.
@@ -63,7 +67,7 @@ func Serve(ctx context.Context, host *hosts.Host, options client.Options, in io.
 	s := &server{host: host, client: c, transport: newTransport(in, out), agents: map[string]*agent{}}
 	if !host.Shared {
 		// The session exists from now on. A failure is reported by the first tool that meets it.
-		go func() { _ = s.agent("").attach(ctx, false) }()
+		go func() { _, _ = s.agent("").attach(ctx, false) }()
 	}
 	mcp := sdk.NewServer(&sdk.Implementation{Name: "relay", Version: version.Version}, &sdk.ServerOptions{
 		Instructions: instructions, Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
@@ -89,30 +93,30 @@ func (s *server) agent(conversation string) *agent {
 	return s.agents[conversation]
 }
 
-// attach registers the agent, once unless again is set.
-func (a *agent) attach(ctx context.Context, again bool) error {
+// attach registers the agent, and returns what the broker says of it. It asks
+// once, unless again is set or the answer may change from call to call.
+func (a *agent) attach(ctx context.Context, again bool) (protocol.AgentResult, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.attached && !again {
-		return nil
+	if a.attached && !again && !a.host.Delegates && (!a.standing.Boxed || !a.standing.OneShot) {
+		return a.standing, nil
 	}
-	result, err := client.Do(ctx, a.Client, protocol.OpAgent, protocol.AgentRequest{Host: a.host.Name, Event: protocol.AgentAttach, PID: hosts.ClaudePID()})
-	if a.attached = err == nil; result.Boxed {
+	req := protocol.AgentRequest{Host: a.host.Name, Event: protocol.AgentAttach, PID: hosts.ClaudePID(), OneShot: a.host.UnderOneShot(false)}
+	result, err := client.Do(ctx, a.Client, protocol.OpAgent, req)
+	a.attached, a.standing = err == nil, result
+	if result.Boxed && !result.Guest {
 		// The broker cannot see into a box, and takes this open request for a sign of life.
 		a.keeping.Do(func() {
 			go func() { _, _ = a.AwaitBell(context.Background(), protocol.BellRequest{Host: a.host.Name}) }()
 		})
 	}
-	return err
+	return result, err
 }
 
 // handle adapts a tool. It decodes strictly, so that a model hears of a field that had no effect.
 func handle[Args any](s *server, tool func(call, Args) (string, error)) sdk.ToolHandler {
 	return func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-		var conversation string
-		if s.host.Shared {
-			conversation, _ = req.Params.Meta["sessionId"].(string)
-		}
+		conversation, subagent := s.host.Caller(req.Params.Meta)
 		c := call{agent: s.agent(conversation), receipt: s.transport.receipt(req.Extra), ctx: ctx}
 		var args Args
 		if raw := req.Params.Arguments; len(bytes.TrimSpace(raw)) > 0 {
@@ -122,8 +126,9 @@ func handle[Args any](s *server, tool func(call, Args) (string, error)) sdk.Tool
 		}
 		for again := false; ; again = true {
 			var text string
-			err := c.attach(ctx, again)
+			standing, err := c.attach(ctx, again)
 			if err == nil {
+				c.subagent, c.oneShot, c.guest = subagent || standing.Subagent, standing.OneShot, standing.Guest
 				text, err = tool(c, args)
 			}
 			// A host may report the end of a conversation that then goes on.

@@ -135,6 +135,8 @@ type sendArgs struct {
 	IfPending protocol.IfPending `json:"if_pending"`
 	Ask       bool               `json:"ask"`
 	Wait      float64            `json:"wait_seconds"`
+	// Subagent is as in [readArgs].
+	Subagent bool `json:"subagent"`
 }
 
 // optionalID takes "" for none, which some models send for every argument that they do not use.
@@ -146,7 +148,19 @@ func optionalID(text string) (client.ID, error) {
 	return id, nil
 }
 
+// laterAnswer says what becomes of an answer that the call does not return.
+func (c call) laterAnswer() string {
+	switch {
+	case c.subagent || c.guest:
+		return "The answer will go to this session's main agent, and not to you. To get an answer yourself, ask with wait_seconds.\n"
+	case c.oneShot:
+		return "No doorbell rings in a one-shot run. To get the answer, call relay_read with wait_seconds before you end your turn.\n"
+	}
+	return "The answer will come as a message, with a doorbell: carry on, or end your turn.\n"
+}
+
 func (c call) send(args sendArgs) (string, error) {
+	c.subagent = c.subagent || args.Subagent
 	parent, err := optionalID(args.ReplyTo)
 	if err != nil {
 		return "", err
@@ -160,7 +174,7 @@ func (c call) send(args sendArgs) (string, error) {
 		receipt, err := c.Send(c.ctx, args.To, args.Text, options...)
 		return line("%s.", receipt.Summary()), err
 	}
-	const later = "The answer will come as a message, with a doorbell: carry on, or end your turn.\n"
+	later := c.laterAnswer()
 	if wait == 0 {
 		receipt, err := c.Send(c.ctx, args.To, args.Text, append(options, client.Question())...)
 		return line("%s.", receipt.Summary()) + later, err

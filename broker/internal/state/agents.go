@@ -30,6 +30,8 @@ type Report struct {
 type Reported struct {
 	Ring        *Ring
 	NeedsRinger bool
+	// Guest is set for a one-shot run in a box whose session is another agent's.
+	Guest bool
 }
 
 // Agent registers an agent if need be, and applies what it reports.
@@ -38,6 +40,9 @@ func (s *State) Agent(c *Call, r Report) (Reported, error) {
 		return Reported{}, err
 	}
 	if c.Conn.Box != 0 {
+		if x, err := s.boxOf(c); err == nil && r.Headless && x.box.ringer != nil {
+			return Reported{Guest: true}, nil
+		}
 		x, err := s.boxReport(c, r)
 		if err != nil {
 			return Reported{}, err
@@ -81,7 +86,7 @@ func (s *State) Agent(c *Call, r Report) (Reported, error) {
 }
 
 func (s *State) reported(x *session, r Report) Reported {
-	out := Reported{NeedsRinger: x.Boxed && x.liveAgent() && x.box.ringer == nil}
+	out := Reported{NeedsRinger: x.Boxed && x.liveAgent() && x.box.ringer == nil && !r.Headless}
 	if s.settle(); r.CanRing && s.owesHookRing(x) {
 		out.Ring = s.ring(x)
 		s.noteRing(out.Ring, "rung through a hook")
@@ -177,6 +182,9 @@ func (s *State) update(c *Call, x *session, r Report) {
 	x.activeAt = s.now.UnixNano()
 	row := *x.Session
 	a := &row.Agent
+	if x.Boxed {
+		a.OneShot = r.Headless // A box keeps its session, whatever runs in it.
+	}
 	if r.Inbox != "" && r.Inbox != a.Inbox && !a.OneShot {
 		a.Inbox, x.bell = r.Inbox, bell{news: true}
 	}

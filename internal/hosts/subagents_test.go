@@ -1,0 +1,23 @@
+package hosts
+
+import (
+	"testing"
+
+	"github.com/go-json-experiment/json"
+)
+
+func TestASubagentsCommandIsStoppedOnlyIfItRunsRecv(t *testing.T) {
+	for command, want := range map[string]bool{
+		"relayctl recv": true, "cd x && /usr/bin/relayctl --json recv --wait": true, "x=$(relayctl --as api recv)": true,
+		"A=b timeout 5 relayctl recv": true, "while relayctl recv; do :; done": true, "true\nrelayctl recv": true,
+		"relayctl send web recv": false, "grep 'relayctl recv' README.md": false, `git commit -m "Mend relayctl recv"`: false,
+	} {
+		input, err := json.Marshal(map[string]string{"command": command})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, got := (HookInput{Event: "PreToolUse", Subagent: "a", Tool: "Bash", ToolInput: input}).Verdict(); got != want {
+			t.Errorf("%q is stopped: %t, want %t", command, got, want)
+		}
+	}
+}
