@@ -59,7 +59,12 @@ func (r request) agent(req protocol.AgentRequest) (result protocol.AgentResult, 
 	}
 	result.Subagent = r.delegations.has(agent)
 	report.CanRing = req.CanRing && !result.Subagent // The doorbell would reach the subagent's model.
-	reported, err := atOnce((*state.State).Agent)(r, report)
+	reported, err := atOnce(func(s *state.State, c *state.Call, report state.Report) (state.Reported, error) {
+		if err := r.refuseAbandoned(c); err != nil { // Again, now that the conversation's end cannot overtake the report.
+			return state.Reported{}, err
+		}
+		return s.Agent(c, report)
+	})(r, report)
 	result.Boxed, result.NeedsRinger = r.box != nil, reported.NeedsRinger
 	result.OneShot, result.Guest = report.Headless, reported.Guest
 	if reported.Ring != nil {

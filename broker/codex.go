@@ -23,9 +23,10 @@ func (e *engine) followCodex(ready func()) {
 		if dir, err := os.ReadFile(e.home.CodexHome()); err == nil {
 			inbox := hosts.CodexInbox(strings.TrimSuffix(string(dir), "\n"))
 			// Most of the time no daemon runs, and each of its ends is an error.
-			_ = hosts.FollowCodex(e.running, inbox, func(daemon identity.Process, open []hosts.Thread) {
-				e.closeThreads(daemon, open) // First, so that their successors inherit their names.
-				for _, t := range open {
+			_ = hosts.FollowCodex(e.running, inbox, func(daemon identity.Process, loaded []hosts.Thread) {
+				e.abandoned.Clear()
+				e.closeThreads(daemon, loaded) // First, so that their successors inherit their names.
+				for _, t := range loaded {
 					e.reportThread(inbox, t)
 				}
 				ready()
@@ -40,7 +41,34 @@ func (e *engine) followCodex(ready func()) {
 	}
 }
 
+// threadKey names a conversation in one run of the daemon.
+type threadKey struct {
+	daemon identity.Process
+	id     string
+}
+
+// refuseAbandoned refuses a call from a conversation that no terminal shows. Its
+// hooks would register it again, and its commands would pass for a person's.
+func (e *engine) refuseAbandoned(c *state.Call) error {
+	if c.Conversation == "" {
+		return nil
+	}
+	for _, p := range c.Conn.Ancestry {
+		if _, abandoned := e.abandoned.Load(threadKey{p, c.Conversation}); abandoned {
+			return protocol.Errorf(protocol.Forbidden, "this conversation's terminal has left it, so it has no session, and its mail waits for the worktree's next agent").
+				Hintf("carry on without relay; the conversation has a session again when your user resumes it")
+		}
+	}
+	return nil
+}
+
 func (e *engine) reportThread(inbox string, t hosts.Thread) {
+	if key := (threadKey{t.Daemon, t.ID}); t.Abandoned {
+		e.abandoned.Store(key, true)
+		t.State = protocol.Offline
+	} else {
+		e.abandoned.Delete(key)
+	}
 	if _, err := os.Stat(e.home.CodexHome()); err != nil && t.State != protocol.Offline {
 		return // relay has been uninstalled.
 	}
@@ -55,9 +83,9 @@ func (e *engine) reportThread(inbox string, t hosts.Thread) {
 }
 
 // closeThreads takes offline the conversations that ended while nobody followed the daemon.
-func (e *engine) closeThreads(daemon identity.Process, open []hosts.Thread) {
+func (e *engine) closeThreads(daemon identity.Process, loaded []hosts.Thread) {
 	for _, row := range *e.loop.agents.Load() {
-		if row.Agent.Process == daemon && !slices.ContainsFunc(open, func(t hosts.Thread) bool { return t.ID == row.Agent.Conversation }) {
+		if row.Agent.Process == daemon && !slices.ContainsFunc(loaded, func(t hosts.Thread) bool { return t.Open() && t.ID == row.Agent.Conversation }) {
 			e.loop.post(func(s *state.State) { s.Observe(row, protocol.Offline) })
 		}
 	}

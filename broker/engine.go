@@ -40,10 +40,12 @@ type engine struct {
 	hasBoxes atomic.Bool
 	link     atomic.Pointer[link]
 
-	crowd       *crowd
-	crew        crew
-	calls       atomic.Uint64
-	sighted     agentWatch
+	crowd   *crowd
+	crew    crew
+	calls   atomic.Uint64
+	sighted agentWatch
+	// abandoned has the threadKey of each Codex conversation that runs on without a terminal.
+	abandoned   sync.Map
 	delegations delegations
 	// gates has a token for each gate that is running.
 	gates chan struct{}

@@ -3,6 +3,7 @@ package hosts
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/netip"
 	"strings"
 	"time"
@@ -13,7 +14,11 @@ import (
 // codexTerminal is a Codex that a person sits at. No field says whether a thread
 // has one. But each terminal serves tools to its threads on a loopback port, and
 // the daemon tells which: that port names the terminal, and closes when it ends.
-type codexTerminal struct{ ended bool }
+type codexTerminal struct {
+	ended bool
+	// guessed is set for a terminal that was found by its process, because no port names it.
+	guessed bool
+}
 
 // terminalOf returns the terminal that opened a thread, or nil if the daemon names none.
 func (f *codexFollower) terminalOf(ctx context.Context, thread string) (*codexTerminal, error) {
@@ -43,7 +48,7 @@ func (f *codexFollower) terminalOf(ctx context.Context, thread string) (*codexTe
 
 func (f *codexFollower) terminalAt(ctx context.Context, port netip.AddrPort) *codexTerminal {
 	address := port.String()
-	if known := f.terminals[address]; known != nil {
+	if known := f.terminals[address]; known != nil && !known.ended {
 		return known
 	}
 	if !taken(port) {
@@ -51,8 +56,15 @@ func (f *codexFollower) terminalAt(ctx context.Context, port netip.AddrPort) *co
 	}
 	terminal := &codexTerminal{}
 	f.terminals[address] = terminal
+	maps.DeleteFunc(f.terminals, func(_ string, t *codexTerminal) bool { return t.ended })
+	f.watch(ctx, terminal, func() bool { return taken(port) })
+	return terminal
+}
+
+// watch waits in the background for a terminal's end, and reports the threads that it leaves.
+func (f *codexFollower) watch(ctx context.Context, terminal *codexTerminal, runs func() bool) {
 	f.watchers.Go(func() {
-		for tick := time.Tick(250 * time.Millisecond); taken(port); {
+		for tick := time.Tick(250 * time.Millisecond); runs(); {
 			select {
 			case <-ctx.Done():
 				return
@@ -61,14 +73,10 @@ func (f *codexFollower) terminalAt(ctx context.Context, port netip.AddrPort) *co
 		}
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		delete(f.terminals, address)
-		for _, t := range f.threads {
-			if t.terminal == terminal && t.leave() {
-				f.report(t.Thread)
-			}
+		for _, t := range f.terminalEnded(ctx, terminal) {
+			f.report(t)
 		}
 	})
-	return terminal
 }
 
 // taken reports whether a program listens on a port. It tries to bind it, and so neither connects nor listens.

@@ -12,12 +12,17 @@ import (
 	"github.com/relay/relay/protocol"
 )
 
-// Thread is a conversation that a person has open in Codex.
+// Thread is a conversation that a person has opened in Codex.
 type Thread struct {
 	Daemon  identity.Process
 	ID, Dir string
 	State   protocol.SessionState
+	// Abandoned is set while the daemon keeps the thread and no terminal shows it.
+	Abandoned bool
 }
+
+// Open reports whether a person has the thread open.
+func (t Thread) Open() bool { return !t.Abandoned && t.State != protocol.Offline }
 
 type codexStatus struct {
 	Type  string   `json:"type"`
@@ -44,16 +49,15 @@ type codexThread struct {
 	Status    codexStatus `json:"status"`
 }
 
-// loadedThread is a thread in the daemon. The daemon keeps one for a minute
-// after /quit or /clear, and a ring would then run a turn that nobody watches.
-// So an idle thread is Offline once its terminal has ended or has begun another
-// in the same folder. If it takes a turn after all, it is back.
+// loadedThread is a thread in the daemon.
 type loadedThread struct {
 	Thread
 	// hidden is set for a thread that is not a person's, such as a subagent's.
 	hidden bool
 	// terminal is nil if it is not known.
 	terminal *codexTerminal
+	// resumed is set once another terminal than its first may be showing it.
+	resumed bool
 }
 
 type codexFollower struct {
@@ -71,7 +75,7 @@ type codexFollower struct {
 // FollowCodex gives caughtUp the daemon's conversations, and then reports each
 // change until the connection ends. Codex runs no hook before its first prompt,
 // so without this a fresh or resumed terminal would have no address.
-func FollowCodex(ctx context.Context, inbox string, caughtUp func(daemon identity.Process, open []Thread), report func(Thread)) error {
+func FollowCodex(ctx context.Context, inbox string, caughtUp func(daemon identity.Process, loaded []Thread), report func(Thread)) error {
 	d, process, err := dialCodex(ctx, inbox)
 	if err != nil {
 		return err
@@ -105,18 +109,20 @@ func (f *codexFollower) catchUp(ctx context.Context, caughtUp func(identity.Proc
 		if err != nil {
 			return err
 		}
-		if t.terminal != nil && t.terminal.ended {
-			t.leave()
-		}
 		f.supersede(t)
 	}
-	var open []Thread
-	for _, id := range loaded.IDs {
-		if t := f.threads[id]; !t.hidden && t.State != protocol.Offline {
-			open = append(open, t.Thread)
+	var threads []Thread
+	for _, id := range slices.Backward(loaded.IDs) { // The newest is the likeliest to have been resumed.
+		t := f.threads[id]
+		if !t.Abandoned && t.terminal != nil && t.terminal.ended {
+			t.Abandoned = !f.findTerminal(ctx, t)
+		}
+		if !t.hidden {
+			threads = append(threads, t.Thread)
 		}
 	}
-	caughtUp(f.process, open)
+	slices.Reverse(threads)
+	caughtUp(f.process, threads)
 	return nil
 }
 
@@ -138,37 +144,18 @@ func (f *codexFollower) fetch(ctx context.Context, id string) (*loadedThread, er
 }
 
 func (f *codexFollower) meet(ctx context.Context, wire codexThread) (t *loadedThread, err error) {
-	t = &loadedThread{Thread: Thread{f.process, wire.ID, wire.Dir, wire.Status.state()}, hidden: wire.Ephemeral || wire.Parent != ""}
+	t = &loadedThread{Thread: Thread{Daemon: f.process, ID: wire.ID, Dir: wire.Dir, State: wire.Status.state()}, hidden: wire.Ephemeral || wire.Parent != ""}
 	if f.threads[t.ID] = t; !t.hidden {
 		t.terminal, err = f.terminalOf(ctx, t.ID)
 	}
 	return t, err
 }
 
-// leave takes t from its terminal, and reports whether that took it offline.
-// A thread at work goes on, since another terminal may attach to it unseen.
-func (t *loadedThread) leave() bool {
-	if t.terminal = nil; t.State != protocol.Idle {
-		return false
-	}
-	t.State = protocol.Offline
-	return true
-}
-
-// supersede returns the threads that went offline because t took their place.
-func (f *codexFollower) supersede(t *loadedThread) (left []Thread) {
-	for _, old := range f.threads {
-		if old != t && t.terminal != nil && old.terminal == t.terminal && old.Dir == t.Dir && old.State == protocol.Idle && old.leave() {
-			left = append(left, old.Thread)
-		}
-	}
-	return left
-}
-
 func (f *codexFollower) hear(ctx context.Context, frame codexFrame) error {
 	var news struct {
 		Thread codexThread `json:"thread"`
 		ID     string      `json:"threadId"`
+		Turn   string      `json:"turnId"`
 		Status codexStatus `json:"status"`
 	}
 	if json.Unmarshal(frame.Params, &news) != nil {
@@ -180,16 +167,27 @@ func (f *codexFollower) hear(ctx context.Context, frame codexFrame) error {
 	switch changed := frame.Method == "thread/status/changed"; {
 	case frame.Method == "thread/started":
 		return f.announce(f.meet(ctx, news.Thread))
+	case changed && t == nil && state != protocol.Offline: // Nothing else tells of a thread that is loaded again.
+		return f.announce(f.fetch(ctx, news.ID))
+	case t == nil:
+		return nil
 	case frame.Method == "thread/closed", changed && state == protocol.Offline:
 		delete(f.threads, news.ID)
-		state = protocol.Offline
-	case !changed:
-		return nil
-	case t == nil: // Nothing else tells of a resumed thread.
-		return f.announce(f.fetch(ctx, news.ID))
-	}
-	if t != nil && !t.hidden {
+		t.State, t.Abandoned = protocol.Offline, false
+	case changed:
+		if t.Abandoned && t.State == protocol.Idle && state != protocol.Idle {
+			f.reconsider(ctx, t)
+		}
 		t.State = state
+	// The daemon's only word of a resume of a loaded thread is that it tells everybody the thread's goal.
+	case frame.Method == "thread/goal/cleared":
+		f.resume(ctx, t)
+	case frame.Method == "thread/goal/updated" && t.Abandoned && news.Turn == "":
+		f.reconsider(ctx, t)
+	default:
+		return nil
+	}
+	if !t.hidden {
 		f.report(t.Thread)
 	}
 	return nil

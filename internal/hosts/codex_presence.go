@@ -1,0 +1,110 @@
+package hosts
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+
+	"github.com/relay/relay/identity"
+)
+
+// The daemon keeps a thread after its terminal has left it: to the end of its turn, and for a minute
+// more. This file decides which threads are abandoned in that way, and when one has a terminal again.
+
+// terminalEnded returns the threads that are abandoned now that a terminal has ended.
+func (f *codexFollower) terminalEnded(ctx context.Context, terminal *codexTerminal) (left []Thread) {
+	terminal.ended = true
+	for _, t := range f.threads {
+		if t.terminal != terminal || t.Abandoned {
+			continue
+		}
+		if t.Abandoned = !t.resumed || !f.findTerminal(ctx, t); t.Abandoned {
+			left = append(left, t.Thread)
+		}
+	}
+	return left
+}
+
+// supersede returns the threads that are abandoned because t took their place in their terminal.
+func (f *codexFollower) supersede(t *loadedThread) (left []Thread) {
+	for _, old := range f.threads {
+		if old == t || old.Abandoned || old.Dir != t.Dir || old.terminal == nil || t.terminal == nil {
+			continue
+		}
+		if old.terminal == t.terminal || old.terminal.guessed && f.spareProcess(old).PID == 0 {
+			old.Abandoned = true
+			left = append(left, old.Thread)
+		}
+	}
+	return left
+}
+
+// resume notes that a terminal has opened a thread that was still loaded. The daemon does not say which terminal.
+func (f *codexFollower) resume(ctx context.Context, t *loadedThread) {
+	if t.terminal != nil && t.terminal.ended && !f.findTerminal(ctx, t) {
+		t.terminal = nil
+	}
+	t.Abandoned, t.resumed = false, true
+}
+
+// reconsider is for an abandoned thread that begins a turn. The daemon begins
+// some by itself, so the thread is back only if a terminal may be showing it.
+func (f *codexFollower) reconsider(ctx context.Context, t *loadedThread) {
+	if !t.terminal.ended || runtime.GOOS != "linux" || f.findTerminal(ctx, t) {
+		t.Abandoned = false
+	}
+}
+
+// findTerminal gives t a terminal that its port does not name, if its folder has one to spare.
+func (f *codexFollower) findTerminal(ctx context.Context, t *loadedThread) bool {
+	process := f.spareProcess(t)
+	if process.PID != 0 {
+		t.terminal, t.resumed = &codexTerminal{guessed: true}, true
+		f.watch(ctx, t.terminal, process.Alive)
+	}
+	return process.PID != 0
+}
+
+// spareProcess returns the newest terminal in t's folder, if there are more of them than the other threads there have.
+func (f *codexFollower) spareProcess(t *loadedThread) (newest identity.Process) {
+	inUse := map[*codexTerminal]bool{}
+	for _, other := range f.threads {
+		if other != t && other.Dir == t.Dir && !other.Abandoned && other.terminal != nil && !other.terminal.ended {
+			inUse[other.terminal] = true
+		}
+	}
+	processes := codexTerminalsIn(t.Dir)
+	for _, p := range processes {
+		if len(processes) > len(inUse) && p.Start >= newest.Start {
+			newest = p
+		}
+	}
+	return newest
+}
+
+// codexTerminalsIn returns the processes that work in a folder and show the daemon's threads. Only Linux lists them.
+func codexTerminalsIn(dir string) (found []identity.Process) {
+	dir, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		return nil
+	}
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		if cwd, _ := os.Readlink("/proc/" + entry.Name() + "/cwd"); cwd != dir {
+			continue
+		}
+		pid, _ := strconv.Atoi(entry.Name())
+		p, running := identity.Running(pid)
+		args := p.Args()
+		if !running || len(args) == 0 || filepath.Base(args[0]) != "codex" {
+			continue
+		}
+		line := codexCommandLine(args[1:])
+		if piped, _ := redirected(p, stdout); !piped && !codexOneShot(p, args[1:]) && line.command != "app-server" && !line.has("--no-daemon", "-c", "--config") {
+			found = append(found, p)
+		}
+	}
+	return found
+}
