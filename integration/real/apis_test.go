@@ -72,9 +72,10 @@ func writeAnthropic(w io.Writer, _ request, id string, s step) {
 	opening, delta, reason := `{"type":"text","text":""}`, fmt.Sprintf(`{"type":"text_delta","text":%s}`, encode(s.say)), "end_turn"
 	if s.tool != "" {
 		name, args := "mcp__relay__"+s.tool, string(s.args)
-		if s.tool == shellTool {
+		switch s.tool {
+		case shellTool:
 			name, args = "Bash", `{"command":`+args+`}`
-		} else if s.tool == subagentTool {
+		case subagentTool:
 			name, args = "Agent", fmt.Sprintf(`{"description":"a subtask","prompt":%s,"run_in_background":%t}`, args, s.background)
 		}
 		opening = fmt.Sprintf(`{"type":"tool_use","id":"toolu_%s","name":%q,"input":{}}`, id, name)
