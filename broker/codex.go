@@ -9,6 +9,7 @@ import (
 	"github.com/relay/relay/broker/internal/state"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/hosts"
+	"github.com/relay/relay/internal/hosts/codexd"
 	"github.com/relay/relay/protocol"
 )
 
@@ -23,14 +24,14 @@ func (e *engine) followCodex(ready func()) {
 		if dir, err := os.ReadFile(e.home.CodexHome()); err == nil {
 			inbox := hosts.CodexInbox(strings.TrimSuffix(string(dir), "\n"))
 			// Most of the time no daemon runs, and each of its ends is an error.
-			_ = hosts.FollowCodex(e.running, inbox, func(daemon identity.Process, loaded []hosts.Thread) {
+			_ = hosts.FollowCodex(e.running, inbox, func(daemon identity.Process, loaded []codexd.Thread) {
 				e.abandoned.Clear()
 				e.closeThreads(daemon, loaded) // First, so that their successors inherit their names.
 				for _, t := range loaded {
 					e.reportThread(inbox, t)
 				}
 				ready()
-			}, func(t hosts.Thread) { e.reportThread(inbox, t) })
+			}, func(t codexd.Thread) { e.reportThread(inbox, t) })
 		}
 		ready()
 		select {
@@ -62,7 +63,7 @@ func (e *engine) refuseAbandoned(c *state.Call) error {
 	return nil
 }
 
-func (e *engine) reportThread(inbox string, t hosts.Thread) {
+func (e *engine) reportThread(inbox string, t codexd.Thread) {
 	if key := (threadKey{t.Daemon, t.ID}); t.Abandoned {
 		e.abandoned.Store(key, true)
 		t.State = protocol.Offline
@@ -83,9 +84,9 @@ func (e *engine) reportThread(inbox string, t hosts.Thread) {
 }
 
 // closeThreads takes offline the conversations that ended while nobody followed the daemon.
-func (e *engine) closeThreads(daemon identity.Process, loaded []hosts.Thread) {
+func (e *engine) closeThreads(daemon identity.Process, loaded []codexd.Thread) {
 	for _, row := range *e.loop.agents.Load() {
-		if row.Agent.Process == daemon && !slices.ContainsFunc(loaded, func(t hosts.Thread) bool { return t.Open() && t.ID == row.Agent.Conversation }) {
+		if row.Agent.Process == daemon && !slices.ContainsFunc(loaded, func(t codexd.Thread) bool { return t.Open() && t.ID == row.Agent.Conversation }) {
 			e.loop.post(func(s *state.State) { s.Observe(row, protocol.Offline) })
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/relay/relay/identity"
+	"github.com/relay/relay/internal/hosts/codexd"
 	"github.com/relay/relay/protocol"
 )
 
@@ -69,7 +70,7 @@ func codexHook(in HookInput) (req protocol.AgentRequest) {
 // ringCodex starts a turn whose only input is a tool's output. Any other field
 // would stick to the thread as an override.
 func ringCodex(ctx context.Context, conn net.Conn, thread, doorbell string) error {
-	daemon, err := greetCodex(ctx, conn)
+	daemon, err := codexd.Greet(ctx, conn)
 	if err != nil {
 		return err
 	}
@@ -84,7 +85,7 @@ func ringCodex(ctx context.Context, conn net.Conn, thread, doorbell string) erro
 		Trigger string   `json:"turnTrigger"`
 		Output  output   `json:"toolOutput"`
 	}
-	_, err = callCodex[struct{}](ctx, daemon, "turn/start", start{thread, nil, "relay", output{"doorbell", "relay", doorbell}})
+	_, err = codexd.Call[struct{}](ctx, daemon, "turn/start", start{thread, nil, "relay", output{"doorbell", "relay", doorbell}})
 	return err
 }
 
@@ -97,7 +98,7 @@ func (h *Host) Interrupt(ctx context.Context, t Target) error {
 	if err != nil {
 		return err
 	}
-	defer daemon.close()
+	defer daemon.Close()
 	type turn struct {
 		Thread string `json:"threadId"`
 		ID     string `json:"turnId,omitzero"`
@@ -106,14 +107,14 @@ func (h *Host) Interrupt(ctx context.Context, t Target) error {
 	if process != t.Process {
 		return errors.New("the inbox socket is not this agent's")
 	}
-	latest, err := callCodex[struct {
+	latest, err := codexd.Call[struct {
 		Turns []struct {
 			ID     string `json:"id"`
 			Status string `json:"status"`
 		} `json:"data"`
 	}](ctx, daemon, "thread/turns/list", turn{Thread: t.Conversation, Limit: 1})
 	if err == nil && len(latest.Turns) > 0 && latest.Turns[0].Status == "inProgress" {
-		_, err = callCodex[struct{}](ctx, daemon, "turn/interrupt", turn{Thread: t.Conversation, ID: latest.Turns[0].ID})
+		_, err = codexd.Call[struct{}](ctx, daemon, "turn/interrupt", turn{Thread: t.Conversation, ID: latest.Turns[0].ID})
 	}
 	return err
 }

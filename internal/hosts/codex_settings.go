@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"github.com/relay/relay/internal/hosts/codexd"
 )
 
 type codexConfig struct {
@@ -64,11 +66,11 @@ func codexRunsHooks(ctx context.Context) (count int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	defer d.close()
+	defer d.Close()
 	type query struct {
 		Dirs []string `json:"cwds"`
 	}
-	list, err := callCodex[struct {
+	list, err := codexd.Call[struct {
 		Dirs []struct {
 			Hooks []struct {
 				Command string `json:"command"`

@@ -1,4 +1,5 @@
-package hosts
+// Package codexd speaks to the daemon that Codex's terminals share, and follows its conversations.
+package codexd
 
 import (
 	"context"
@@ -11,12 +12,11 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/version"
 )
 
-// codexDaemon is a connection to the daemon that all of a user's Codex terminals share.
-type codexDaemon struct {
+// Daemon is a connection to the daemon that all of a user's Codex terminals share.
+type Daemon struct {
 	ws     *websocket.Conn
 	serial int
 	// heard holds the notifications that came while a call waited for its result.
@@ -33,31 +33,18 @@ type codexFrame struct {
 	} `json:"error,omitzero"`
 }
 
-// dialCodex connects to the daemon, if that is who listens on the socket.
-func dialCodex(ctx context.Context, inbox string) (d *codexDaemon, process identity.Process, err error) {
-	conn, process, err := dialInbox(ctx, inbox)
-	if err != nil {
-		return nil, process, err
-	}
-	if err = errors.New("the socket is not Codex's"); codex.runs(process.Args()) {
-		d, err = greetCodex(ctx, conn)
-	}
-	if err != nil {
-		_ = conn.Close()
-	}
-	return d, process, err
-}
+// Close ends the connection.
+func (d *Daemon) Close() { _ = d.ws.CloseNow() }
 
-func (d *codexDaemon) close() { _ = d.ws.CloseNow() }
-
-func greetCodex(ctx context.Context, conn net.Conn) (*codexDaemon, error) {
+// Greet opens a session with the daemon at the other end of conn.
+func Greet(ctx context.Context, conn net.Conn) (*Daemon, error) {
 	transport := &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return conn, nil }}
 	ws, _, err := websocket.Dial(ctx, "ws://localhost/", &websocket.DialOptions{HTTPClient: &http.Client{Transport: transport}}) //nolint:bodyclose // Dial owns the body.
 	if err != nil {
 		return nil, err
 	}
 	ws.SetReadLimit(64 << 20)
-	d := &codexDaemon{ws: ws}
+	d := &Daemon{ws: ws}
 	type info struct {
 		Name    string `json:"name"`
 		Version string `json:"version"`
@@ -65,13 +52,13 @@ func greetCodex(ctx context.Context, conn net.Conn) (*codexDaemon, error) {
 	type hello struct {
 		Client info `json:"clientInfo"`
 	}
-	if _, err := callCodex[struct{}](ctx, d, "initialize", hello{info{"relay", version.Version}}); err != nil {
+	if _, err := Call[struct{}](ctx, d, "initialize", hello{info{"relay", version.Version}}); err != nil {
 		return nil, err
 	}
 	return d, d.write(ctx, codexFrame{Method: "initialized"})
 }
 
-func (d *codexDaemon) write(ctx context.Context, f codexFrame) error {
+func (d *Daemon) write(ctx context.Context, f codexFrame) error {
 	data, err := json.Marshal(f)
 	if err != nil {
 		return err
@@ -79,7 +66,7 @@ func (d *codexDaemon) write(ctx context.Context, f codexFrame) error {
 	return d.ws.Write(ctx, websocket.MessageText, data)
 }
 
-func (d *codexDaemon) read(ctx context.Context) (f codexFrame, err error) {
+func (d *Daemon) read(ctx context.Context) (f codexFrame, err error) {
 	_, data, err := d.ws.Read(ctx)
 	if err == nil {
 		err = json.Unmarshal(data, &f)
@@ -88,7 +75,7 @@ func (d *codexDaemon) read(ctx context.Context) (f codexFrame, err error) {
 }
 
 // next returns the oldest notification that has not been handled.
-func (d *codexDaemon) next(ctx context.Context) (f codexFrame, err error) {
+func (d *Daemon) next(ctx context.Context) (f codexFrame, err error) {
 	if len(d.heard) == 0 {
 		return d.read(ctx)
 	}
@@ -96,9 +83,10 @@ func (d *codexDaemon) next(ctx context.Context) (f codexFrame, err error) {
 	return f, nil
 }
 
-var errCodexRefused = errors.New("codex refused")
+var errRefused = errors.New("codex refused")
 
-func callCodex[Result, Params any](ctx context.Context, d *codexDaemon, method string, params Params) (result Result, err error) {
+// Call calls one of the daemon's methods.
+func Call[Result, Params any](ctx context.Context, d *Daemon, method string, params Params) (result Result, err error) {
 	d.serial++
 	call := codexFrame{ID: fmt.Append(nil, d.serial), Method: method}
 	if call.Params, err = json.Marshal(params); err == nil {
@@ -112,7 +100,7 @@ func callCodex[Result, Params any](ctx context.Context, d *codexDaemon, method s
 			d.heard = append(d.heard, f)
 		case string(f.ID) != string(call.ID):
 		case f.Error != nil:
-			return result, fmt.Errorf("%w: %.200s", errCodexRefused, f.Error.Message)
+			return result, fmt.Errorf("%w: %.200s", errRefused, f.Error.Message)
 		default:
 			return result, json.Unmarshal(f.Result, &result)
 		}

@@ -1,11 +1,8 @@
-package hosts
+package codexd
 
 import (
 	"context"
-	"os"
-	"path/filepath"
 	"runtime"
-	"strconv"
 
 	"github.com/relay/relay/identity"
 )
@@ -14,7 +11,7 @@ import (
 // more. This file decides which threads are abandoned in that way, and when one has a terminal again.
 
 // terminalEnded returns the threads that are abandoned now that a terminal has ended.
-func (f *codexFollower) terminalEnded(ctx context.Context, terminal *codexTerminal) (left []Thread) {
+func (f *follower) terminalEnded(ctx context.Context, terminal *codexTerminal) (left []Thread) {
 	terminal.ended = true
 	for _, t := range f.threads {
 		if t.terminal != terminal || t.Abandoned {
@@ -28,7 +25,7 @@ func (f *codexFollower) terminalEnded(ctx context.Context, terminal *codexTermin
 }
 
 // supersede returns the threads that are abandoned because t took their place in their terminal.
-func (f *codexFollower) supersede(t *loadedThread) (left []Thread) {
+func (f *follower) supersede(t *loadedThread) (left []Thread) {
 	for _, old := range f.threads {
 		if old == t || old.Abandoned || old.Dir != t.Dir || old.terminal == nil || t.terminal == nil {
 			continue
@@ -42,7 +39,7 @@ func (f *codexFollower) supersede(t *loadedThread) (left []Thread) {
 }
 
 // resume notes that a terminal has opened a thread that was still loaded. The daemon does not say which terminal.
-func (f *codexFollower) resume(ctx context.Context, t *loadedThread) {
+func (f *follower) resume(ctx context.Context, t *loadedThread) {
 	if t.terminal != nil && t.terminal.ended && !f.findTerminal(ctx, t) {
 		t.terminal = nil
 	}
@@ -51,14 +48,14 @@ func (f *codexFollower) resume(ctx context.Context, t *loadedThread) {
 
 // reconsider is for an abandoned thread that begins a turn. The daemon begins
 // some by itself, so the thread is back only if a terminal may be showing it.
-func (f *codexFollower) reconsider(ctx context.Context, t *loadedThread) {
+func (f *follower) reconsider(ctx context.Context, t *loadedThread) {
 	if !t.terminal.ended || runtime.GOOS != "linux" || f.findTerminal(ctx, t) {
 		t.Abandoned = false
 	}
 }
 
 // findTerminal gives t a terminal that its port does not name, if its folder has one to spare.
-func (f *codexFollower) findTerminal(ctx context.Context, t *loadedThread) bool {
+func (f *follower) findTerminal(ctx context.Context, t *loadedThread) bool {
 	process := f.spareProcess(t)
 	if process.PID != 0 {
 		t.terminal, t.resumed = &codexTerminal{guessed: true}, true
@@ -68,43 +65,18 @@ func (f *codexFollower) findTerminal(ctx context.Context, t *loadedThread) bool 
 }
 
 // spareProcess returns the newest terminal in t's folder, if there are more of them than the other threads there have.
-func (f *codexFollower) spareProcess(t *loadedThread) (newest identity.Process) {
+func (f *follower) spareProcess(t *loadedThread) (newest identity.Process) {
 	inUse := map[*codexTerminal]bool{}
 	for _, other := range f.threads {
 		if other != t && other.Dir == t.Dir && !other.Abandoned && other.terminal != nil && !other.terminal.ended {
 			inUse[other.terminal] = true
 		}
 	}
-	processes := codexTerminalsIn(t.Dir)
+	processes := f.terminalsIn(t.Dir)
 	for _, p := range processes {
 		if len(processes) > len(inUse) && p.Start >= newest.Start {
 			newest = p
 		}
 	}
 	return newest
-}
-
-// codexTerminalsIn returns the processes that work in a folder and show the daemon's threads. Only Linux lists them.
-func codexTerminalsIn(dir string) (found []identity.Process) {
-	dir, err := filepath.EvalSymlinks(dir)
-	if err != nil {
-		return nil
-	}
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		if cwd, _ := os.Readlink("/proc/" + entry.Name() + "/cwd"); cwd != dir {
-			continue
-		}
-		pid, _ := strconv.Atoi(entry.Name())
-		p, running := identity.Running(pid)
-		args := p.Args()
-		if !running || len(args) == 0 || filepath.Base(args[0]) != "codex" {
-			continue
-		}
-		line := codexCommandLine(args[1:])
-		if piped, _ := redirected(p, stdout); !piped && !codexOneShot(p, args[1:]) && line.command != "app-server" && !line.has("--no-daemon", "-c", "--config") {
-			found = append(found, p)
-		}
-	}
-	return found
 }

@@ -1,4 +1,4 @@
-package hosts
+package codexd
 
 import (
 	"context"
@@ -21,20 +21,20 @@ type codexTerminal struct {
 }
 
 // terminalOf returns the terminal that opened a thread, or nil if the daemon names none.
-func (f *codexFollower) terminalOf(ctx context.Context, thread string) (*codexTerminal, error) {
+func (f *follower) terminalOf(ctx context.Context, thread string) (*codexTerminal, error) {
 	type query struct {
 		Thread string `json:"threadId"`
 		Server string `json:"serverName"`
 		Detail string `json:"detail"`
 	}
 	const server = "codex_tui"
-	list, err := callCodex[struct {
+	list, err := Call[struct {
 		Servers []struct {
 			Name   string `json:"name"`
 			Origin string `json:"httpOrigin"`
 		} `json:"data"`
-	}](ctx, f.codexDaemon, "mcpServerStatus/list", query{thread, server, "toolsAndAuthOnly"})
-	if errors.Is(err, errCodexRefused) {
+	}](ctx, f.Daemon, "mcpServerStatus/list", query{thread, server, "toolsAndAuthOnly"})
+	if errors.Is(err, errRefused) {
 		return nil, nil
 	}
 	for _, s := range list.Servers {
@@ -46,7 +46,7 @@ func (f *codexFollower) terminalOf(ctx context.Context, thread string) (*codexTe
 	return nil, err
 }
 
-func (f *codexFollower) terminalAt(ctx context.Context, port netip.AddrPort) *codexTerminal {
+func (f *follower) terminalAt(ctx context.Context, port netip.AddrPort) *codexTerminal {
 	address := port.String()
 	if known := f.terminals[address]; known != nil && !known.ended {
 		return known
@@ -62,7 +62,7 @@ func (f *codexFollower) terminalAt(ctx context.Context, port netip.AddrPort) *co
 }
 
 // watch waits in the background for a terminal's end, and reports the threads that it leaves.
-func (f *codexFollower) watch(ctx context.Context, terminal *codexTerminal, runs func() bool) {
+func (f *follower) watch(ctx context.Context, terminal *codexTerminal, runs func() bool) {
 	f.watchers.Go(func() {
 		for tick := time.Tick(250 * time.Millisecond); runs(); {
 			select {

@@ -1,4 +1,4 @@
-package hosts
+package codexd
 
 import (
 	"context"
@@ -60,10 +60,11 @@ type loadedThread struct {
 	resumed bool
 }
 
-type codexFollower struct {
-	*codexDaemon
-	process identity.Process
-	report  func(Thread)
+type follower struct {
+	*Daemon
+	process     identity.Process
+	report      func(Thread)
+	terminalsIn func(dir string) []identity.Process
 
 	// mu orders the daemon's news and the ends of terminals.
 	mu        sync.Mutex
@@ -72,16 +73,12 @@ type codexFollower struct {
 	watchers  sync.WaitGroup
 }
 
-// FollowCodex gives caughtUp the daemon's conversations, and then reports each
-// change until the connection ends. Codex runs no hook before its first prompt,
-// so without this a fresh or resumed terminal would have no address.
-func FollowCodex(ctx context.Context, inbox string, caughtUp func(daemon identity.Process, loaded []Thread), report func(Thread)) error {
-	d, process, err := dialCodex(ctx, inbox)
-	if err != nil {
-		return err
-	}
-	defer d.close()
-	f := &codexFollower{codexDaemon: d, process: process, report: report, threads: map[string]*loadedThread{}, terminals: map[string]*codexTerminal{}}
+// Follow gives caughtUp the conversations of the daemon, which runs as process, and then reports each
+// change until the connection ends. terminalsIn returns the terminals that run in a folder.
+func (d *Daemon) Follow(ctx context.Context, process identity.Process, terminalsIn func(dir string) []identity.Process,
+	caughtUp func(daemon identity.Process, loaded []Thread), report func(Thread),
+) (err error) {
+	f := &follower{Daemon: d, process: process, terminalsIn: terminalsIn, report: report, threads: map[string]*loadedThread{}, terminals: map[string]*codexTerminal{}}
 	defer f.watchers.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -94,12 +91,12 @@ func FollowCodex(ctx context.Context, inbox string, caughtUp func(daemon identit
 	return err
 }
 
-func (f *codexFollower) catchUp(ctx context.Context, caughtUp func(identity.Process, []Thread)) error {
+func (f *follower) catchUp(ctx context.Context, caughtUp func(identity.Process, []Thread)) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	loaded, err := callCodex[struct {
+	loaded, err := Call[struct {
 		IDs []string `json:"data"`
-	}](ctx, f.codexDaemon, "thread/loaded/list", struct{}{})
+	}](ctx, f.Daemon, "thread/loaded/list", struct{}{})
 	if err != nil {
 		return err
 	}
@@ -127,14 +124,14 @@ func (f *codexFollower) catchUp(ctx context.Context, caughtUp func(identity.Proc
 }
 
 // fetch is meet for a thread of which only the id is known.
-func (f *codexFollower) fetch(ctx context.Context, id string) (*loadedThread, error) {
+func (f *follower) fetch(ctx context.Context, id string) (*loadedThread, error) {
 	type named struct {
 		ID string `json:"threadId"`
 	}
-	read, err := callCodex[struct {
+	read, err := Call[struct {
 		Thread codexThread `json:"thread"`
-	}](ctx, f.codexDaemon, "thread/read", named{id})
-	if errors.Is(err, errCodexRefused) {
+	}](ctx, f.Daemon, "thread/read", named{id})
+	if errors.Is(err, errRefused) {
 		return f.meet(ctx, codexThread{ID: id, Ephemeral: true})
 	} else if err != nil {
 		return nil, err
@@ -143,7 +140,7 @@ func (f *codexFollower) fetch(ctx context.Context, id string) (*loadedThread, er
 	return f.meet(ctx, read.Thread)
 }
 
-func (f *codexFollower) meet(ctx context.Context, wire codexThread) (t *loadedThread, err error) {
+func (f *follower) meet(ctx context.Context, wire codexThread) (t *loadedThread, err error) {
 	t = &loadedThread{Thread: Thread{Daemon: f.process, ID: wire.ID, Dir: wire.Dir, State: wire.Status.state()}, hidden: wire.Ephemeral || wire.Parent != ""}
 	if f.threads[t.ID] = t; !t.hidden {
 		t.terminal, err = f.terminalOf(ctx, t.ID)
@@ -151,7 +148,7 @@ func (f *codexFollower) meet(ctx context.Context, wire codexThread) (t *loadedTh
 	return t, err
 }
 
-func (f *codexFollower) hear(ctx context.Context, frame codexFrame) error {
+func (f *follower) hear(ctx context.Context, frame codexFrame) error {
 	var news struct {
 		Thread codexThread `json:"thread"`
 		ID     string      `json:"threadId"`
@@ -194,7 +191,7 @@ func (f *codexFollower) hear(ctx context.Context, frame codexFrame) error {
 }
 
 // announce reports a thread that was just met, after the one whose name it is to inherit.
-func (f *codexFollower) announce(t *loadedThread, err error) error {
+func (f *follower) announce(t *loadedThread, err error) error {
 	if err != nil || t.hidden {
 		return err
 	}
