@@ -1,4 +1,5 @@
-package cli
+// Package teams defines the commands for the task list and for helpers.
+package teams
 
 import (
 	"cmp"
@@ -9,10 +10,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/relay/relay/client"
+	"github.com/relay/relay/internal/cli/console"
 	"github.com/relay/relay/protocol"
 )
 
-func (a *app) taskCommand() *cobra.Command {
+// Task returns the command "relayctl task".
+func Task(con *console.Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "task",
 		Short: "Share a task list with the repository's other sessions",
@@ -23,46 +26,48 @@ func (a *app) taskCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(a.taskAddCommand(), a.taskListCommand(),
-		a.aboutTask("show", "Print a task, whole", (*client.Client).ShowTask, a.frameTask),
-		a.taskClaimCommand(), a.taskDoneCommand(),
-		a.aboutTask("release", "Make a claimed task free again", (*client.Client).ReleaseTask, a.describeTask),
-		a.aboutTask("remove", "Drop a task, which then blocks no other", (*client.Client).RemoveTask, func(t client.Task) string { return a.line("%s is removed", t.ID) }),
+	cmd.AddCommand(taskAddCommand(con), taskListCommand(con),
+		aboutTask(con, "show", "Print a task, whole", (*client.Client).ShowTask, frameTask),
+		taskClaimCommand(con), taskDoneCommand(con),
+		aboutTask(con, "release", "Make a claimed task free again", (*client.Client).ReleaseTask, describeTask),
+		aboutTask(con, "remove", "Drop a task, which then blocks no other", (*client.Client).RemoveTask, func(con *console.Console, t client.Task) string { return con.Line("%s is removed", t.ID) }),
 	)
 	return cmd
 }
 
-func (a *app) frameTask(t client.Task) string {
-	return t.Header(a.client.Audience(), time.Now()) + t.Body(a.client.Audience())
+func frameTask(con *console.Console, t client.Task) string {
+	return t.Header(con.Client.Audience(), time.Now()) + t.Body(con.Client.Audience())
 }
 
-func (a *app) describeTask(t client.Task) string { return a.line("%s is %s", t.ID, t.Standing()) }
+func describeTask(con *console.Console, t client.Task) string {
+	return con.Line("%s is %s", t.ID, t.Standing())
+}
 
-func (a *app) printTask(t client.Task, err error, describe func(client.Task) string) error {
+func printTask(con *console.Console, t client.Task, err error, describe func(*console.Console, client.Task) string) error {
 	if err != nil {
 		return err
 	}
-	if t.Warning != "" && !a.json {
-		a.warn(t.Warning)
+	if t.Warning != "" && !con.JSON {
+		con.Warn(t.Warning)
 	}
-	return emit(a, t, describe)
+	return console.Emit(con, t, func(t client.Task) string { return describe(con, t) })
 }
 
-func (a *app) aboutTask(verb, short string, do func(*client.Client, context.Context, client.TaskID) (client.Task, error), describe func(client.Task) string) *cobra.Command {
+func aboutTask(con *console.Console, verb, short string, do func(*client.Client, context.Context, client.TaskID) (client.Task, error), describe func(*console.Console, client.Task) string) *cobra.Command {
 	return &cobra.Command{
-		Use: verb + " ID", Short: short, Example: "  relayctl task " + verb + " t1", Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeTasks,
-		RunE: a.run(func(args []string) error {
+		Use: verb + " ID", Short: short, Example: "  relayctl task " + verb + " t1", Args: cobra.ExactArgs(1), ValidArgsFunction: completeTasks(con),
+		RunE: con.WithClient(func(args []string) error {
 			id, err := protocol.ParseTaskID(args[0])
 			if err != nil {
 				return err
 			}
-			t, err := do(a.client, a.ctx, id)
-			return a.printTask(t, err, describe)
+			t, err := do(con.Client, con.Ctx, id)
+			return printTask(con, t, err, describe)
 		}),
 	}
 }
 
-func (a *app) taskAddCommand() *cobra.Command {
+func taskAddCommand(con *console.Console) *cobra.Command {
 	var (
 		options client.TaskOptions
 		after   []string
@@ -73,20 +78,20 @@ func (a *app) taskAddCommand() *cobra.Command {
 		Short:   "Add a task",
 		Example: "  relayctl task add \"write the migration\"\n  relayctl task add --after t1,t2 --file plan.txt",
 		Long:    "The title may be a whole description. It comes from the arguments, from --file, or\nfrom standard input.",
-		RunE: a.run(func(args []string) error {
-			for _, text := range splitAddresses(strings.Join(after, ",")) {
+		RunE: con.WithClient(func(args []string) error {
+			for _, text := range console.SplitList(strings.Join(after, ",")) {
 				id, err := protocol.ParseTaskID(text)
 				if err != nil {
 					return err
 				}
 				options.After = append(options.After, id)
 			}
-			title, err := a.text(args, file)
+			title, err := con.Text(args, file)
 			if err != nil {
 				return err
 			}
-			t, err := a.client.AddTask(a.ctx, title, options)
-			return a.printTask(t, err, a.describeTask)
+			t, err := con.Client.AddTask(con.Ctx, title, options)
+			return printTask(con, t, err, describeTask)
 		}),
 	}
 	cmd.Flags().StringArrayVar(&after, "after", nil, "it is blocked until the tasks `ID,...` are completed")
@@ -95,41 +100,41 @@ func (a *app) taskAddCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) taskListCommand() *cobra.Command {
+func taskListCommand(con *console.Console) *cobra.Command {
 	return &cobra.Command{
 		Use: "list", Short: "List the repository's tasks", Example: "  relayctl task list", Args: cobra.NoArgs,
-		RunE: a.run(func([]string) error {
-			tasks, err := a.client.Tasks(a.ctx, !a.json)
+		RunE: con.WithClient(func([]string) error {
+			tasks, err := con.Client.Tasks(con.Ctx, !con.JSON)
 			if err != nil {
 				return err
 			}
-			return list(a, tasks, "no tasks", []string{"ID", "STATE", "OWNER", "BLOCKED BY", "FROM", "TITLE"}, func(t client.Task) []string {
+			return console.List(con, tasks, "no tasks", []string{"ID", "STATE", "OWNER", "BLOCKED BY", "FROM", "TITLE"}, func(t client.Task) []string {
 				return []string{t.ID.String(), string(t.State), cmp.Or(t.Owner, "-"), cmp.Or(protocol.JoinTasks(t.BlockedBy), "-"), t.From, t.Title}
 			})
 		}),
 	}
 }
 
-func (a *app) taskClaimCommand() *cobra.Command {
+func taskClaimCommand(con *console.Console) *cobra.Command {
 	var (
 		options client.ClaimOptions
-		timeout duration
+		timeout console.Duration
 	)
 	cmd := &cobra.Command{
 		Use:               "claim [ID]",
 		Short:             "Take a task, by default the oldest that is ready, and print it",
 		Example:           "  relayctl task claim t2\n  relayctl task claim --wait --json | jq -r .id",
 		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: a.completeTasks,
-		RunE: a.run(func(args []string) (err error) {
+		ValidArgsFunction: completeTasks(con),
+		RunE: con.WithClient(func(args []string) (err error) {
 			if len(args) > 0 {
 				if options.ID, err = protocol.ParseTaskID(args[0]); err != nil {
 					return err
 				}
 			}
-			options.Wait, options.Timeout = options.Wait || timeout.value > 0, timeout.value
-			t, err := a.client.ClaimTask(a.ctx, options)
-			return a.printTask(t, err, a.frameTask)
+			options.Wait, options.Timeout = options.Wait || timeout.Value > 0, timeout.Value
+			t, err := con.Client.ClaimTask(con.Ctx, options)
+			return printTask(con, t, err, frameTask)
 		}),
 	}
 	cmd.Flags().BoolVarP(&options.Wait, "wait", "w", false, "block until a task is ready")
@@ -137,25 +142,25 @@ func (a *app) taskClaimCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) taskDoneCommand() *cobra.Command {
+func taskDoneCommand(con *console.Console) *cobra.Command {
 	var file string
 	cmd := &cobra.Command{
 		Use:               "done ID [RESULT]",
 		Short:             "Complete a task",
 		Example:           "  relayctl task done t1 \"it is in db/0042.sql\"\n  make test 2>&1 | tail | relayctl task done t2 -",
 		Args:              cobra.MinimumNArgs(1),
-		ValidArgsFunction: a.completeTasks,
-		RunE: a.run(func(args []string) error {
+		ValidArgsFunction: completeTasks(con),
+		RunE: con.WithClient(func(args []string) error {
 			id, err := protocol.ParseTaskID(args[0])
 			if err != nil {
 				return err
 			}
-			result, err := a.optionalText(args[1:], file)
+			result, err := con.OptionalText(args[1:], file)
 			if err != nil {
 				return err
 			}
-			t, err := a.client.FinishTask(a.ctx, id, result)
-			return a.printTask(t, err, a.describeTask)
+			t, err := con.Client.FinishTask(con.Ctx, id, result)
+			return printTask(con, t, err, describeTask)
 		}),
 	}
 	cmd.Flags().StringVarP(&file, "file", "f", "", "read the result from `PATH`")
@@ -163,14 +168,14 @@ func (a *app) taskDoneCommand() *cobra.Command {
 }
 
 // completeTasks offers the ids of the tasks that are not completed.
-func (a *app) completeTasks(_ *cobra.Command, args []string, _ string) (choices []string, _ cobra.ShellCompDirective) {
-	a.completing(len(args) == 0, func(ctx context.Context, c *client.Client) {
+func completeTasks(con *console.Console) cobra.CompletionFunc {
+	return con.Completion(func(ctx context.Context, c *client.Client) (choices []string) {
 		tasks, _ := c.Tasks(ctx, true)
 		for _, t := range tasks {
 			if t.State != protocol.TaskCompleted {
 				choices = append(choices, t.ID.String()+"\t"+c.Audience().Line(t.Title))
 			}
 		}
+		return choices
 	})
-	return choices, cobra.ShellCompDirectiveNoFileComp
 }

@@ -1,4 +1,5 @@
-package cli
+// Package sessions defines the commands that list sessions and steer them.
+package sessions
 
 import (
 	"cmp"
@@ -8,21 +9,23 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/relay/relay/client"
+	"github.com/relay/relay/internal/cli/console"
 )
 
-func (a *app) joinCommand() *cobra.Command {
+// Join returns the command "relayctl join".
+func Join(con *console.Console) *cobra.Command {
 	return &cobra.Command{
 		Use:     "join",
 		Aliases: []string{"whoami"},
 		Short:   "Create your session if need be, and print it (also: whoami)",
 		Example: "  relayctl whoami\n  relayctl join --as builder",
 		Args:    cobra.NoArgs,
-		RunE: a.run(func([]string) error {
-			s, err := a.client.Join(a.ctx)
+		RunE: con.WithClient(func([]string) error {
+			s, err := con.Client.Join(con.Ctx)
 			if err != nil {
 				return err
 			}
-			return emit(a, s, func(s client.Session) string {
+			return console.Emit(con, s, func(s client.Session) string {
 				where := ""
 				if s.Worktree != "" {
 					where = " in " + s.Worktree
@@ -30,27 +33,28 @@ func (a *app) joinCommand() *cobra.Command {
 				if s.Branch != "" {
 					where += " on " + s.Branch
 				}
-				return a.line("%s (%s%s), %d unread", s.Name, s.Kind, where, s.Unread)
+				return con.Line("%s (%s%s), %d unread", s.Name, s.Kind, where, s.Unread)
 			})
 		}),
 	}
 }
 
-func (a *app) sessionsCommand() *cobra.Command {
+// List returns the command "relayctl sessions".
+func List(con *console.Console) *cobra.Command {
 	return &cobra.Command{
 		Use:     "sessions",
 		Short:   "List who is there",
 		Example: "  relayctl sessions\n  relayctl sessions --json | jq -r 'select(.state == \"idle\").address'",
 		Args:    cobra.NoArgs,
-		RunE: a.run(func([]string) error {
-			sessions, err := a.client.Sessions(a.ctx)
+		RunE: con.WithClient(func([]string) error {
+			sessions, err := con.Client.Sessions(con.Ctx)
 			if err != nil {
 				return err
 			}
 			client.SortSessions(sessions)
 			header := []string{"NAME", "KIND", "STATE", "WORKTREE", "BRANCH", "UNREAD", "STATUS"}
-			return list(a, sessions, "no sessions yet", header, func(s client.Session) []string {
-				if s.Parent != "" && isTerminal(a.out) {
+			return console.List(con, sessions, "no sessions yet", header, func(s client.Session) []string {
+				if s.Parent != "" && console.IsTerminal(con.Out) {
 					s.Address = "└ " + s.Address
 				}
 				return []string{s.Address, string(s.Kind), string(s.State), filepath.Base(cmp.Or(s.Worktree, "-")), cmp.Or(s.Branch, "-"), strconv.Itoa(s.Unread), s.Activity()}
@@ -59,32 +63,33 @@ func (a *app) sessionsCommand() *cobra.Command {
 	}
 }
 
-func (a *app) statusCommand() *cobra.Command {
+// Status returns the command "relayctl status".
+func Status(con *console.Console) *cobra.Command {
 	var clearIt bool
 	cmd := &cobra.Command{
 		Use:     "status [TEXT]",
 		Short:   "Set your status line, which wakes nobody",
 		Example: "  relayctl status \"running migrations\"\n  relayctl status            # print it\n  relayctl status --clear",
-		RunE: a.run(func(args []string) (err error) {
+		RunE: con.WithClient(func(args []string) (err error) {
 			var s client.Session
 			switch {
 			case clearIt && len(args) > 0:
-				return usageError("give either a text or --clear")
+				return console.UsageError("give either a text or --clear")
 			case clearIt || len(args) > 0:
 				var text string
 				if !clearIt {
-					text, err = a.text(args, "")
+					text, err = con.Text(args, "")
 				}
 				if err == nil {
-					s, err = a.client.SetStatus(a.ctx, text)
+					s, err = con.Client.SetStatus(con.Ctx, text)
 				}
 			default:
-				s, err = a.client.Join(a.ctx)
+				s, err = con.Client.Join(con.Ctx)
 			}
 			if err != nil {
 				return err
 			}
-			return emit(a, s, func(s client.Session) string { return a.line("%s: %s", s.Name, cmp.Or(s.Status, "(no status)")) })
+			return console.Emit(con, s, func(s client.Session) string { return con.Line("%s: %s", s.Name, cmp.Or(s.Status, "(no status)")) })
 		}),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}

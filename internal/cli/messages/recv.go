@@ -1,20 +1,20 @@
-package cli
+package messages
 
 import (
 	"errors"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/relay/relay/client"
-	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/internal/cli/console"
 	"github.com/relay/relay/protocol"
 )
 
-func (a *app) recvCommand() *cobra.Command {
+// Recv returns the command "relayctl recv".
+func Recv(con *console.Console) *cobra.Command {
 	var (
 		options client.RecvOptions
-		timeout duration
+		timeout console.Duration
 		script  string
 	)
 	cmd := &cobra.Command{
@@ -31,16 +31,16 @@ in its environment. Its output answers a question. If it fails, the message is k
 and tried again, five times in all.`,
 		Args: cobra.NoArgs,
 	}
-	cmd.RunE = a.run(func([]string) error {
+	cmd.RunE = con.WithClient(func([]string) error {
 		if cmd.Flags().Changed("count") && options.Count < 1 {
-			return usageError("the number of messages must be at least 1")
+			return console.UsageError("the number of messages must be at least 1")
 		}
-		options.Timeout = timeout.value
+		options.Timeout = timeout.Value
 		options.Wait = options.Wait || options.Timeout > 0
 		if cmd.Flags().Changed("exec") {
-			return a.work(script, options)
+			return work(con, script, options)
 		}
-		return a.read(options, func(m client.Message) error { return emit(a, m, a.frame) })
+		return read(con, options, func(m client.Message) error { return console.Emit(con, m, con.Frame) })
 	})
 	flags := cmd.Flags()
 	flags.BoolVarP(&options.Wait, "wait", "w", false, "block until there is a message")
@@ -52,25 +52,17 @@ and tried again, five times in all.`,
 	return cmd
 }
 
-func (a *app) read(options client.RecvOptions, handle func(client.Message) error) error {
+func read(con *console.Console, options client.RecvOptions, handle func(client.Message) error) error {
 	got := false
-	err := a.client.Read(a.ctx, options, func(m client.Message) error {
+	err := con.Client.Read(con.Ctx, options, func(m client.Message) error {
 		got = true
 		return handle(m)
 	})
 	if got && options.Follow && errors.Is(err, protocol.Timeout) {
 		return nil
 	}
-	if err == nil && !got && !a.json && isTerminal(a.out) {
-		return a.print("no unread messages\n")
+	if err == nil && !got && !con.JSON && console.IsTerminal(con.Out) {
+		return con.Print("no unread messages\n")
 	}
 	return err
-}
-
-func (a *app) frame(m client.Message) string {
-	answer := "relayctl reply %s TEXT"
-	if a.options.As != "" && a.client.Audience() == envelope.Person {
-		answer = "relayctl reply --as " + a.options.As + " %s TEXT" // The broker has checked the name.
-	}
-	return envelope.Frame{Audience: a.client.Audience(), Answer: answer, Now: time.Now()}.Render(m)
 }

@@ -1,4 +1,4 @@
-package cli
+package agents
 
 import (
 	"cmp"
@@ -7,13 +7,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/relay/relay/internal/cli/console"
 	"github.com/relay/relay/internal/hosts"
 	"github.com/relay/relay/internal/install"
 	"github.com/relay/relay/internal/report"
 )
 
-func (a *app) installCommand() *cobra.Command {
-	return a.installer(install.Plan, &cobra.Command{
+// Install returns the command "relayctl install".
+func Install(con *console.Console) *cobra.Command {
+	return installCommand(con, install.Plan, &cobra.Command{
 		Use:     "install [HOST...]",
 		Short:   "Add relay to Claude Code, Codex and Gemini CLI",
 		Example: "  relayctl install                    # every agent that is there\n  relayctl install claude --dry-run",
@@ -21,18 +23,19 @@ func (a *app) installCommand() *cobra.Command {
 	})
 }
 
-func (a *app) uninstallCommand() *cobra.Command {
-	return a.installer(install.PlanRemoval, &cobra.Command{
+// Uninstall returns the command "relayctl uninstall".
+func Uninstall(con *console.Console) *cobra.Command {
+	return installCommand(con, install.PlanRemoval, &cobra.Command{
 		Use:     "uninstall [HOST...]",
 		Short:   "Remove relay from the agents' settings",
 		Example: "  relayctl uninstall\n  relayctl uninstall gemini",
 	})
 }
 
-func (a *app) installer(plan func(*hosts.Host) (install.Report, error), cmd *cobra.Command) *cobra.Command {
+func installCommand(con *console.Console, plan func(*hosts.Host) (install.Report, error), cmd *cobra.Command) *cobra.Command {
 	dryRun := cmd.Flags().Bool("dry-run", false, "print what would change, and change nothing")
 	cmd.ValidArgs = hosts.Names()
-	cmd.RunE = a.run(func(args []string) error {
+	cmd.RunE = con.WithClient(func(args []string) error {
 		chosen, err := install.Choose(args, cmd.Name() == "install")
 		if err != nil {
 			return err
@@ -44,10 +47,10 @@ func (a *app) installer(plan func(*hosts.Host) (install.Report, error), cmd *cob
 				err = r.Apply()
 			}
 			if err == nil {
-				err = emit(a, r, func(r install.Report) string { return a.describeInstall(host, r) })
+				err = console.Emit(con, r, func(r install.Report) string { return describeInstall(con, host, r) })
 			}
 			if err != nil {
-				status = cmp.Or(status, a.report(err)) // One agent's broken file does not hold up the others.
+				status = cmp.Or(status, con.Report(err)) // One agent's broken file does not hold up the others.
 			}
 		}
 		return report.Failure(status)
@@ -55,12 +58,12 @@ func (a *app) installer(plan func(*hosts.Host) (install.Report, error), cmd *cob
 	return cmd
 }
 
-func (a *app) describeInstall(host *hosts.Host, r install.Report) string {
+func describeInstall(con *console.Console, host *hosts.Host, r install.Report) string {
 	if len(r.Changes) == 0 && len(r.Next) == 0 {
-		return a.line("%s: nothing to change", host.Title)
+		return con.Line("%s: nothing to change", host.Title)
 	}
 	var b strings.Builder
-	b.WriteString(a.line("%s:", host.Title))
+	b.WriteString(con.Line("%s:", host.Title))
 	if len(r.Changes) == 0 {
 		b.WriteString("  nothing to change\n")
 	}
@@ -71,10 +74,10 @@ func (a *app) describeInstall(host *hosts.Host, r install.Report) string {
 		} else if c.Backup != "" {
 			text += " (backup: " + c.Backup + ")"
 		}
-		b.WriteString(a.line("  %s", text))
+		b.WriteString(con.Line("  %s", text))
 	}
 	for _, step := range r.Next {
-		b.WriteString(a.line("  to do: %s", step))
+		b.WriteString(con.Line("  to do: %s", step))
 	}
 	return b.String()
 }

@@ -1,12 +1,17 @@
-package cli
+// Package agents defines the commands that add relay to an agent's settings, and
+// those that the agent then runs by itself.
+package agents
 
 import (
 	"context"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/relay/relay/client"
+	"github.com/relay/relay/identity"
+	"github.com/relay/relay/internal/cli/console"
 	"github.com/relay/relay/internal/hosts"
 	"github.com/relay/relay/internal/report"
 	"github.com/relay/relay/protocol"
@@ -15,7 +20,8 @@ import (
 // hookPatience is how long a hook may hold up its agent.
 const hookPatience = 800 * time.Millisecond
 
-func (a *app) hookCommand() *cobra.Command {
+// Hook returns the command "relayctl hook".
+func Hook(con *console.Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:       "hook HOST",
 		Short:     "Report an agent's event to the broker (agents run this themselves)",
@@ -25,39 +31,39 @@ func (a *app) hookCommand() *cobra.Command {
 		RunE: func(_ *cobra.Command, args []string) error {
 			host, err := hosts.Named(protocol.Host(append(args, "")[0]))
 			if err != nil {
-				a.report(err)
+				con.Report(err)
 				return report.Status(1) // To an agent, the usual 2 would mean "block the prompt".
 			}
-			ctx, cancel := context.WithTimeout(a.ctx, hookPatience)
+			ctx, cancel := context.WithTimeout(con.Ctx, hookPatience)
 			defer cancel()
 			done := make(chan error, 1)
-			go func() { done <- a.hook(ctx, host) }()
+			go func() { done <- runHook(con, ctx, host) }()
 			select {
 			case err = <-done:
 			case <-ctx.Done():
 				err = protocol.Errorf(protocol.Timeout, "the event or the broker's answer did not come in time")
 			}
 			// Gemini CLI shows a hook's standard error to its user.
-			if err != nil && isTerminal(a.err) {
-				a.report(err)
+			if err != nil && console.IsTerminal(con.Err) {
+				con.Report(err)
 			}
 			return nil
 		},
 	}
-	hosts.AddBrokerFlags(cmd.Flags(), &a.options.Home, &a.options.Socket)
+	hosts.AddBrokerFlags(cmd.Flags(), &con.Options.Home, &con.Options.Socket)
 	return cmd
 }
 
-func (a *app) hook(ctx context.Context, host *hosts.Host) error {
-	in, req, err := host.ReadHook(a.in)
+func runHook(con *console.Console, ctx context.Context, host *hosts.Host) error {
+	in, req, err := host.ReadHook(con.In)
 	if verdict, needed := in.Verdict(); needed {
-		return report.JSON(a.out, verdict)
+		return report.JSON(con.Out, verdict)
 	}
 	if err != nil || req.Event == "" {
 		return err
 	}
 	req.OneShot = host.UnderOneShot(true)
-	c, err := client.New(client.Options{Home: a.options.Home, Socket: a.options.Socket, Dir: in.Dir, NoStart: req.Event == protocol.AgentEnd})
+	c, err := client.New(client.Options{Home: con.Options.Home, Socket: con.Options.Socket, Dir: in.Dir, NoStart: req.Event == protocol.AgentEnd})
 	if err != nil {
 		return err
 	}
@@ -68,14 +74,21 @@ func (a *app) hook(ctx context.Context, host *hosts.Host) error {
 	if err != nil || result.Doorbell == "" {
 		return err
 	}
-	return report.JSON(a.out, hosts.HookOutput(in.Event, result.Doorbell))
+	return report.JSON(con.Out, hosts.HookOutput(in.Event, result.Doorbell))
 }
 
-func (a *app) ringCommand() *cobra.Command {
-	describe := func(r protocol.RingResult) string { return a.line("%s, %d unread: %s", r.Name, r.Unread, r.Outcome) }
-	return aboutSession(a, protocol.OpRing, describe, &cobra.Command{
-		Use:     "ring NAME",
-		Short:   "Ring an agent's doorbell again",
-		Example: "  relayctl ring api",
-	})
+// Ringer returns the command "relayctl ringer".
+// It is what a hook leaves running inside a box.
+func Ringer(con *console.Console) *cobra.Command {
+	return &cobra.Command{
+		Use: "ringer HOST PID INBOX CONVERSATION", Hidden: true, Args: cobra.ExactArgs(4),
+		RunE: con.WithClient(func(args []string) error {
+			host, err := hosts.Named(protocol.Host(args[0]))
+			pid, _ := strconv.Atoi(args[1])
+			if process, running := identity.Running(pid); running && err == nil {
+				host.RunRinger(con.Ctx, con.Client, hosts.Target{Process: process, Inbox: args[2], Conversation: args[3]})
+			}
+			return err
+		}),
+	}
 }

@@ -1,4 +1,4 @@
-package cli
+package console
 
 import (
 	"errors"
@@ -15,37 +15,37 @@ import (
 // as UTF-16 and coloured output are.
 const rawFactor = 16
 
-// text returns a message's text from the arguments, a file or standard input.
-func (a *app) text(args []string, file string) (string, error) {
+// Text returns a message's text from the arguments, a file or standard input.
+func (con *Console) Text(args []string, file string) (string, error) {
 	switch {
 	case file != "" && len(args) > 0:
-		return "", usageError("the text is given twice, in --file and as an argument").Hintf("give one of them")
+		return "", UsageError("the text is given twice, in --file and as an argument").Hintf("give one of them")
 	case file != "" && file != "-":
 		f, err := os.Open(file)
 		if err != nil {
-			return "", usageError("%v", err).Hintf("check the path; if this was meant as text, put -- before it")
+			return "", UsageError("%v", err).Hintf("check the path; if this was meant as text, put -- before it")
 		}
 		defer func() { _ = f.Close() }()
-		return a.readText(f)
+		return con.readText(f)
 	case len(args) > 1 || len(args) == 1 && args[0] != "-":
 		return strings.Join(args, " "), nil
-	case isTerminal(a.in) && !a.json:
-		_, _ = fmt.Fprintln(a.err, "type the message, then press Ctrl-D on a line of its own")
+	case IsTerminal(con.In) && !con.JSON:
+		_, _ = fmt.Fprintln(con.Err, "type the message, then press Ctrl-D on a line of its own")
 	}
-	return a.readText(a.in)
+	return con.readText(con.In)
 }
 
-// optionalText is text where there may be none, so it reads standard input only for "-".
-func (a *app) optionalText(args []string, file string) (string, error) {
+// OptionalText is text where there may be none, so it reads standard input only for "-".
+func (con *Console) OptionalText(args []string, file string) (string, error) {
 	if len(args) == 0 && file == "" {
 		return "", nil
 	}
-	return a.text(args, file)
+	return con.Text(args, file)
 }
 
 // readText stops as soon as the text cannot fit. It asks the broker for its limit
 // only when the default is passed, so a short text costs no extra request.
-func (a *app) readText(r io.Reader) (string, error) {
+func (con *Console) readText(r io.Reader) (string, error) {
 	// unfinished allows for an escape sequence or a character that is half read.
 	const unfinished = 64
 	var raw strings.Builder
@@ -56,13 +56,13 @@ func (a *app) readText(r io.Reader) (string, error) {
 		if errors.Is(err, io.EOF) {
 			return raw.String(), nil
 		} else if err != nil {
-			return "", usageError("%v", err)
+			return "", UsageError("%v", err)
 		}
 		if raw.Len() <= envelope.DefaultMaxBytes {
 			continue
 		}
 		if limit == 0 {
-			info, err := a.client.Info(a.ctx)
+			info, err := con.Client.Info(con.Ctx)
 			if limit = info.MaxMessageBytes; err != nil {
 				return "", err
 			}

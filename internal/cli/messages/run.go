@@ -1,4 +1,4 @@
-package cli
+package messages
 
 import (
 	"cmp"
@@ -22,6 +22,7 @@ import (
 
 	"github.com/relay/relay/client"
 	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/internal/cli/console"
 	"github.com/relay/relay/internal/job"
 	"github.com/relay/relay/internal/report"
 	"github.com/relay/relay/protocol"
@@ -36,7 +37,8 @@ const (
 	runningPrefix  = "running $ "
 )
 
-func (a *app) runCommand() *cobra.Command {
+// Run returns the command "relayctl run".
+func Run(con *console.Console) *cobra.Command {
 	var (
 		to       string
 		newChain bool
@@ -48,57 +50,57 @@ func (a *app) runCommand() *cobra.Command {
 		Long: `Input, output, signals and the exit status pass through; the command's output is a
 pipe, not a terminal. A failure to notify is reported, and never changes the exit status.`,
 		Args: cobra.MinimumNArgs(1),
-		RunE: a.run(func(args []string) error {
-			recipients := splitAddresses(to)
+		RunE: con.WithClient(func(args []string) error {
+			recipients := console.SplitList(to)
 			if len(recipients) == 0 {
-				return usageError("there is nobody to notify").Hintf("relayctl run --notify TO -- COMMAND...")
+				return console.UsageError("there is nobody to notify").Hintf("relayctl run --notify TO -- COMMAND...")
 			}
 			options := []client.SendOption{client.IfPending(protocol.Append), client.Timeout(notifyPatience)}
 			if newChain {
 				options = append(options, client.NewChain())
 			}
-			return a.runAndNotify(args, recipients, options)
+			return runAndNotify(con, args, recipients, options)
 		}),
 	}
 	cmd.Flags().SetInterspersed(false)
 	cmd.Flags().StringVar(&to, "notify", "", "send the report to `TO`")
 	cmd.Flags().BoolVar(&newChain, "new-chain", false, "send it at hop 1, whatever this shell has received")
-	_ = cmd.RegisterFlagCompletionFunc("notify", a.completeSessions)
+	_ = cmd.RegisterFlagCompletionFunc("notify", con.CompleteSessions)
 	return cmd
 }
 
-func (a *app) runAndNotify(args, recipients []string, options []client.SendOption) error {
+func runAndNotify(con *console.Console, args, recipients []string, options []client.SendOption) error {
 	title := envelope.Prefix(envelope.Mend(strings.ReplaceAll(shellescape.QuoteCommand(args), "\n", " ")), 300)
-	restore := a.showStatus(runningPrefix + title)
+	restore := showStatus(con, runningPrefix+title)
 	output := &job.Tail{Limit: tailBytes}
 	cmd := exec.Command(args[0], args[1:]...)
 	if errors.Is(cmd.Err, exec.ErrDot) {
 		cmd.Err = nil // As in a shell.
 	}
-	stdout, err := newTap(a.out, output)
+	stdout, err := newTap(con.Out, output)
 	taps := []*tap{stdout}
-	if err == nil && !sameFile(a.out, a.err) { // One pipe keeps the two in order.
+	if err == nil && !sameFile(con.Out, con.Err) { // One pipe keeps the two in order.
 		taps = append(taps, nil)
-		taps[1], err = newTap(a.err, output)
+		taps[1], err = newTap(con.Err, output)
 	}
 	if err != nil {
 		return err
 	}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = a.in, stdout.inlet, taps[len(taps)-1].inlet
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = con.In, stdout.inlet, taps[len(taps)-1].inlet
 	began := time.Now()
 	status, outcome := supervise(cmd)
 	if cmd.Process == nil {
-		a.warn(outcome)
+		con.Warn(outcome)
 	}
 	summary := fmt.Sprintf("$ %s\n%s, after %s", title, envelope.Mend(outcome), time.Since(began).Round(time.Millisecond))
 	for _, t := range taps {
 		if err := t.finish(); err != nil && !errors.Is(err, syscall.EPIPE) {
-			a.warn("the command's output was cut short: " + err.Error())
+			con.Warn("the command's output was cut short: " + err.Error())
 		}
 	}
-	ctx, cancel := context.WithTimeout(a.ctx, notifyPatience+time.Second)
+	ctx, cancel := context.WithTimeout(con.Ctx, notifyPatience+time.Second)
 	defer cancel()
-	a.notify(ctx, recipients, summary, output.Lines(tailLines), options)
+	notify(con, ctx, recipients, summary, output.Lines(tailLines), options)
 	restore(ctx)
 	if status == 128+int(syscall.SIGINT) && inForeground() {
 		_ = syscall.Kill(os.Getpid(), syscall.SIGINT) // A shell leaves its loop only if the signal was fatal.
@@ -108,7 +110,7 @@ func (a *app) runAndNotify(args, recipients []string, options []client.SendOptio
 }
 
 // notify sends a report. Where unread ones leave no room for its last lines, the outcome goes alone.
-func (a *app) notify(ctx context.Context, recipients []string, summary, last string, options []client.SendOption) {
+func notify(con *console.Console, ctx context.Context, recipients []string, summary, last string, options []client.SendOption) {
 	text, errs := summary, make([]error, len(recipients))
 	if last != "" {
 		text += "; its last lines:\n" + last
@@ -117,8 +119,8 @@ func (a *app) notify(ctx context.Context, recipients []string, summary, last str
 	var sends sync.WaitGroup
 	for i, to := range recipients {
 		sends.Go(func() {
-			if _, errs[i] = a.client.Send(ctx, to, text, options...); errors.Is(errs[i], protocol.TooLarge) {
-				_, errs[i] = a.client.Send(ctx, to, summary, options...)
+			if _, errs[i] = con.Client.Send(ctx, to, text, options...); errors.Is(errs[i], protocol.TooLarge) {
+				_, errs[i] = con.Client.Send(ctx, to, summary, options...)
 			}
 		})
 	}
@@ -130,7 +132,7 @@ func (a *app) notify(ctx context.Context, recipients []string, summary, last str
 			if e.Logged != 0 && e.Code == protocol.TooLarge {
 				e.Hint = "the report is in: relayctl show " + e.Logged.String()
 			}
-			a.report(&e)
+			con.Report(&e)
 		}
 	}
 }
@@ -147,12 +149,12 @@ func sameFile(a, b io.Writer) bool {
 
 // showStatus sets the status line without holding up the command. The function
 // that it returns puts the old one back, unless another has been set since.
-func (a *app) showStatus(text string) (restore func(context.Context)) {
+func showStatus(con *console.Console, text string) (restore func(context.Context)) {
 	set := make(chan [2]string, 1)
 	go func() {
 		defer close(set)
-		if before, err := a.client.Join(a.ctx); err == nil {
-			if now, err := a.client.SetStatus(a.ctx, text); err == nil {
+		if before, err := con.Client.Join(con.Ctx); err == nil {
+			if now, err := con.Client.SetStatus(con.Ctx, text); err == nil {
 				set <- [2]string{before.Status, now.Status}
 			}
 		}
@@ -164,8 +166,8 @@ func (a *app) showStatus(text string) (restore func(context.Context)) {
 			if strings.HasPrefix(status[0], runningPrefix) {
 				status[0] = "" // Another run's, which may be over by now.
 			}
-			if now, err := a.client.Join(ctx); ok && err == nil && now.Status == status[1] {
-				_, _ = a.client.SetStatus(ctx, status[0])
+			if now, err := con.Client.Join(ctx); ok && err == nil && now.Status == status[1] {
+				_, _ = con.Client.SetStatus(ctx, status[0])
 			}
 		}
 	}

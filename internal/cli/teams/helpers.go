@@ -1,23 +1,25 @@
-package cli
+package teams
 
 import (
 	"github.com/spf13/cobra"
 
 	"github.com/relay/relay/client"
+	"github.com/relay/relay/internal/cli/console"
 	"github.com/relay/relay/protocol"
 )
 
 // summarize prints a result that can say itself in one line.
-func summarize[T interface{ Summary() string }](a *app, result T, err error) error {
+func summarize[T interface{ Summary() string }](con *console.Console, result T, err error) error {
 	if err != nil {
 		return err
 	}
-	return emit(a, result, func(T) string { return a.line("%s", result.Summary()) })
+	return console.Emit(con, result, func(T) string { return con.Line("%s", result.Summary()) })
 }
 
-func (a *app) waitCommand() *cobra.Command {
+// Wait returns the command "relayctl wait".
+func Wait(con *console.Console) *cobra.Command {
 	var (
-		timeout duration
+		timeout console.Duration
 		notify  bool
 	)
 	cmd := &cobra.Command{
@@ -25,14 +27,14 @@ func (a *app) waitCommand() *cobra.Command {
 		Short:             "Block until a session is idle with its mail read, needs input, or exits",
 		Example:           "  relayctl send api \"run the tests\" && relayctl wait api --timeout 10m\n  relayctl wait api --json | jq -r .outcome",
 		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: a.completeSessions,
-		RunE: a.run(func(args []string) error {
+		ValidArgsFunction: con.CompleteSessions,
+		RunE: con.WithClient(func(args []string) error {
 			if notify {
-				rest, err := a.client.NotifyRest(a.ctx, args[0])
-				return summarize(a, rest, err)
+				rest, err := con.Client.NotifyRest(con.Ctx, args[0])
+				return summarize(con, rest, err)
 			}
-			rest, err := a.client.Wait(a.ctx, args[0], timeout.value)
-			return summarize(a, rest, err)
+			rest, err := con.Client.Wait(con.Ctx, args[0], timeout.Value)
+			return summarize(con, rest, err)
 		}),
 	}
 	cmd.Flags().Var(&timeout, "timeout", "wait at most this long, as in 30s")
@@ -40,10 +42,11 @@ func (a *app) waitCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) spawnCommand() *cobra.Command {
+// Spawn returns the command "relayctl spawn".
+func Spawn(con *console.Console) *cobra.Command {
 	var (
 		options client.SpawnOptions
-		timeout duration
+		timeout console.Duration
 		file    string
 		noWait  bool
 	)
@@ -55,18 +58,18 @@ func (a *app) spawnCommand() *cobra.Command {
 		Long: `The prompt reaches the helper as a question from you, and its answer comes as a message.
 An agent's request waits for relayctl approve.`,
 		Args: cobra.MinimumNArgs(1),
-		RunE: a.run(func(args []string) (err error) {
-			if options.Prompt, err = a.optionalText(args[1:], file); err != nil {
+		RunE: con.WithClient(func(args []string) (err error) {
+			if options.Prompt, err = con.OptionalText(args[1:], file); err != nil {
 				return err
 			}
-			if options.Timeout = timeout.value; !noWait {
-				options.Requested = func(h protocol.Helper) { a.warn(h.Summary()) }
+			if options.Timeout = timeout.Value; !noWait {
+				options.Requested = func(h protocol.Helper) { con.Warn(h.Summary()) }
 			}
-			helper, err := a.client.Spawn(a.ctx, args[0], options)
-			return summarize(a, helper, err)
+			helper, err := con.Client.Spawn(con.Ctx, args[0], options)
+			return summarize(con, helper, err)
 		}),
 	}
-	choice(cmd, (*string)(&options.Host), "host", "the agent's program", string(protocol.Claude), string(protocol.Codex))
+	console.Choice(cmd, (*string)(&options.Host), "host", "the agent's program", string(protocol.Claude), string(protocol.Codex))
 	flags := cmd.Flags()
 	flags.BoolVar(&options.Fork, "fork", false, "start from this worktree's files, uncommitted changes included")
 	flags.StringVarP(&file, "file", "f", "", "read the prompt from `PATH`")
@@ -76,7 +79,8 @@ An agent's request waits for relayctl approve.`,
 	return cmd
 }
 
-func (a *app) dismissCommand() *cobra.Command {
+// Dismiss returns the command "relayctl dismiss".
+func Dismiss(con *console.Console) *cobra.Command {
 	var force, undo bool
 	cmd := &cobra.Command{
 		Use:   "dismiss NAME",
@@ -87,19 +91,19 @@ func (a *app) dismissCommand() *cobra.Command {
 		Long: `The helper's worktree and branch are removed if its work is committed and merged.
 Whatever is removed can be put back for 7 days.`,
 		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: a.completeSessions,
-		RunE: a.run(func(args []string) error {
-			dismiss := a.client.Dismiss
+		ValidArgsFunction: con.CompleteSessions,
+		RunE: con.WithClient(func(args []string) error {
+			dismiss := con.Client.Dismiss
 			switch {
 			case force && undo:
 				return protocol.Errorf(protocol.Usage, "--force and --undo do not go together").Hintf("an undo never replaces anything")
 			case force:
-				dismiss = a.client.ForceDismiss
+				dismiss = con.Client.ForceDismiss
 			case undo:
-				dismiss = a.client.UndoDismiss
+				dismiss = con.Client.UndoDismiss
 			}
-			dismissal, err := dismiss(a.ctx, args[0])
-			return summarize(a, dismissal, err)
+			dismissal, err := dismiss(con.Ctx, args[0])
+			return summarize(con, dismissal, err)
 		}),
 	}
 	cmd.Flags().BoolVar(&force, "force", false, "remove unmerged and uncommitted work too; not for agents")

@@ -1,4 +1,4 @@
-package cli
+package messages
 
 import (
 	"cmp"
@@ -13,10 +13,12 @@ import (
 
 	"github.com/relay/relay/client"
 	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/internal/cli/console"
 	"github.com/relay/relay/protocol"
 )
 
-func (a *app) logCommand() *cobra.Command {
+// Log returns the command "relayctl log".
+func Log(con *console.Console) *cobra.Command {
 	var (
 		req    protocol.LogRequest
 		since  string
@@ -28,7 +30,7 @@ func (a *app) logCommand() *cobra.Command {
 		Example: "  relayctl log -n 50 --session api\n  relayctl log --since 2h --grep 'migrat(e|ion)'\n  relayctl log --follow",
 		Args:    cobra.NoArgs,
 	}
-	cmd.RunE = a.run(func([]string) (err error) {
+	cmd.RunE = con.WithClient(func([]string) (err error) {
 		if since != "" {
 			if req.Since, err = parseMoment(since); !cmd.Flags().Changed("last") {
 				req.Last = math.MaxInt32
@@ -38,13 +40,15 @@ func (a *app) logCommand() *cobra.Command {
 		case err != nil:
 			return err
 		case follow:
-			return a.client.FollowLog(a.ctx, req, func(m client.Message) error { return emit(a, m, a.describeEntry) })
+			return con.Client.FollowLog(con.Ctx, req, func(m client.Message) error {
+				return console.Emit(con, m, func(m client.Message) string { return describeEntry(con, m) })
+			})
 		}
-		messages, err := a.client.Log(a.ctx, req)
-		if err == nil && len(messages) == 0 && !a.json && isTerminal(a.out) {
-			return a.print("no messages\n")
+		messages, err := con.Client.Log(con.Ctx, req)
+		if err == nil && len(messages) == 0 && !con.JSON && console.IsTerminal(con.Out) {
+			return con.Print("no messages\n")
 		}
-		return cmp.Or(err, emitAll(a, messages, a.describeEntry))
+		return cmp.Or(err, console.EmitAll(con, messages, func(m client.Message) string { return describeEntry(con, m) }))
 	})
 	flags := cmd.Flags()
 	flags.IntVarP(&req.Last, "last", "n", 20, "print the newest `N` that match (with --since: all)")
@@ -52,16 +56,16 @@ func (a *app) logCommand() *cobra.Command {
 	flags.StringVar(&req.Session, "session", "", "only messages from or to `NAME`")
 	flags.StringVar(&since, "since", "", "only messages since `WHEN`: 2h, 15:04, 2027-01-31, or both")
 	flags.StringVar(&req.Grep, "grep", "", "only texts that match the regular expression `PATTERN`")
-	_ = cmd.RegisterFlagCompletionFunc("session", a.completeSessions)
+	_ = cmd.RegisterFlagCompletionFunc("session", con.CompleteSessions)
 	return cmd
 }
 
 // parseMoment reads an age, or a local date or time of day.
 func parseMoment(text string) (time.Time, error) {
-	var age duration
+	var age console.Duration
 	now := time.Now()
 	if age.Set(text) == nil {
-		return now.Add(-age.value), nil
+		return now.Add(-age.Value), nil
 	}
 	for _, spelled := range []string{text, strings.Replace(text, "T", " ", 1), now.Format(time.DateOnly) + " " + text} {
 		for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02 15:04", time.DateOnly} {
@@ -70,36 +74,37 @@ func parseMoment(text string) (time.Time, error) {
 			}
 		}
 	}
-	return now, usageError("%q is not a moment", text).Hintf(`write it as 2h, 15:04, 2027-01-31 or "2027-01-31 15:04"`)
+	return now, console.UsageError("%q is not a moment", text).Hintf(`write it as 2h, 15:04, 2027-01-31 or "2027-01-31 15:04"`)
 }
 
-func (a *app) describeEntry(m client.Message) string {
-	return a.line("%s %s", m.SentAt.Local().Format(time.DateTime), m.Headline()) + a.client.Audience().Quote(m.Text)
+func describeEntry(con *console.Console, m client.Message) string {
+	return con.Line("%s %s", m.SentAt.Local().Format(time.DateTime), m.Headline()) + con.Client.Audience().Quote(m.Text)
 }
 
-func (a *app) traceCommand() *cobra.Command {
+// Trace returns the command "relayctl trace".
+func Trace(con *console.Console) *cobra.Command {
 	return &cobra.Command{
 		Use:               "trace ID",
 		Short:             "Print the chain that a message is in, as a tree",
 		Example:           "  relayctl trace m12",
 		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: a.completeReceived,
-		RunE: a.run(func(args []string) error {
+		ValidArgsFunction: completeReceived(con),
+		RunE: con.WithClient(func(args []string) error {
 			id, err := parseID(args[0])
 			if err != nil {
 				return err
 			}
-			chain, err := a.client.Trace(a.ctx, id)
-			if err != nil || a.json {
-				return errors.Join(err, emitAll(a, chain, nil))
+			chain, err := con.Client.Trace(con.Ctx, id)
+			if err != nil || con.JSON {
+				return errors.Join(err, console.EmitAll(con, chain, nil))
 			}
-			return a.print(a.tree(chain))
+			return con.Print(drawTree(con, chain))
 		}),
 	}
 }
 
-// tree draws each message under the one that led to it. One whose cause is out of sight is a root.
-func (a *app) tree(chain []client.Message) string {
+// drawTree draws each message under the one that led to it. One whose cause is out of sight is a root.
+func drawTree(con *console.Console, chain []client.Message) string {
 	children := map[client.ID][]client.Message{}
 	for _, m := range chain {
 		if _, found := slices.BinarySearchFunc(chain, m.Cause, func(m client.Message, id client.ID) int { return cmp.Compare(m.ID, id) }); !found {
@@ -117,8 +122,8 @@ func (a *app) tree(chain []client.Message) string {
 		if m.State == envelope.Refused {
 			times += "; STOPPED HERE"
 		}
-		b.WriteString(a.line("%s%s (%s)", branch, m.Headline(), times))
-		b.WriteString(a.line("%s%s%s", indent, envelope.Marker, m.Preview()))
+		b.WriteString(con.Line("%s%s (%s)", branch, m.Headline(), times))
+		b.WriteString(con.Line("%s%s%s", indent, envelope.Marker, m.Preview()))
 		for i, child := range children[m.ID] {
 			if i+1 < len(children[m.ID]) {
 				draw(child, indent+"├─ ", indent+"│  ")

@@ -1,4 +1,4 @@
-package cli
+package admin
 
 import (
 	"path/filepath"
@@ -7,10 +7,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/relay/relay/client"
+	"github.com/relay/relay/internal/cli/console"
 	"github.com/relay/relay/protocol"
 )
 
-func (a *app) linkCommand() *cobra.Command {
+// Link returns the command "relayctl link".
+func Link(con *console.Console) *cobra.Command {
 	var req protocol.LinkRequest
 	files := []struct {
 		path        *string
@@ -33,8 +35,8 @@ func (a *app) linkCommand() *cobra.Command {
 servers, with commas, and may hold USER:PASSWORD@; "-" reads it from standard input.
 TLS is required unless the hub is on this machine.`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: a.run(func(args []string) (err error) {
-			if req.Hub.URL, err = a.optionalText(args, ""); err != nil {
+		RunE: con.WithClient(func(args []string) (err error) {
+			if req.Hub.URL, err = con.OptionalText(args, ""); err != nil {
 				return err
 			}
 			req.Hub.URL = strings.TrimSpace(req.Hub.URL)
@@ -44,17 +46,17 @@ TLS is required unless the hub is on this machine.`,
 				}
 			}
 			if req.Remove && req != (protocol.LinkRequest{Remove: true}) || req.Setup && req.Machine != "" {
-				return usageError("--remove goes alone, and --setup takes no --machine")
+				return console.UsageError("--remove goes alone, and --setup takes no --machine")
 			}
-			link, err := client.Do(a.ctx, a.client, protocol.OpLink, req)
+			link, err := client.Do(con.Ctx, con.Client, protocol.OpLink, req)
 			if err != nil {
 				return err
 			}
-			return emit(a, link, func(l protocol.Link) string {
+			return console.Emit(con, link, func(l protocol.Link) string {
 				if req.Setup {
 					return "the hub has relay's streams, and machines can link to it\n"
 				}
-				return a.line("%s", l.Summary())
+				return con.Line("%s", l.Summary())
 			})
 		}),
 	}

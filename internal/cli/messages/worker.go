@@ -1,4 +1,4 @@
-package cli
+package messages
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 
 	"github.com/relay/relay/client"
 	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/internal/cli/console"
 	"github.com/relay/relay/internal/job"
 	"github.com/relay/relay/internal/report"
 	"github.com/relay/relay/protocol"
@@ -29,7 +30,7 @@ var (
 
 // A worker runs a script for each message, one at a time.
 type worker struct {
-	*app
+	*console.Console
 	script string
 	follow bool
 	// running hands the current job, or nil, to the goroutine that handles Ctrl-Z.
@@ -43,15 +44,15 @@ type runningJob struct {
 }
 
 // work runs a worker. Unless it follows, a failure also makes the exit status non-zero.
-func (a *app) work(script string, options client.RecvOptions) error {
+func work(con *console.Console, script string, options client.RecvOptions) error {
 	if options.Peek || strings.TrimSpace(script) == "" {
-		return usageError("--exec needs a command, and consumes what it handles, so it does not go with --peek")
+		return console.UsageError("--exec needs a command, and consumes what it handles, so it does not go with --peek")
 	}
-	w := &worker{app: a, script: script, follow: options.Follow, running: make(chan *runningJob)}
+	w := &worker{Console: con, script: script, follow: options.Follow, running: make(chan *runningJob)}
 	go w.superviseJobs()
 	options.Limit = 1
 	status := 0
-	err := a.read(options, func(m client.Message) error {
+	err := read(con, options, func(m client.Message) error {
 		err := w.handle(m)
 		if _, stopped := errors.AsType[report.Status](err); err == nil || stopped {
 			return err
@@ -69,7 +70,7 @@ func (a *app) work(script string, options client.RecvOptions) error {
 		default:
 			e.Hint = "it stays unread"
 		}
-		status = a.report(e)
+		status = con.Report(e)
 		return verdict
 	})
 	if err != nil || options.Follow {
@@ -102,7 +103,7 @@ func (w *worker) superviseJobs() {
 			}
 			_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP)
 		case current == nil:
-		case !w.client.Holds(w.ctx, current.message):
+		case !w.Client.Holds(w.Ctx, current.message):
 			current.Signal(syscall.SIGKILL)
 			current.end(errLeaseLost)
 		case caught == syscall.SIGCONT:
@@ -117,16 +118,16 @@ func (w *worker) handle(m client.Message) error {
 	j.Grace = stopGrace
 	cmd := j.Cmd
 	cmd.Env = append(cmd.Environ(), "RELAY_ID="+m.ID.String(), "RELAY_FROM="+m.From, "RELAY_FROM_KIND="+string(m.FromKind), "RELAY_HOP="+strconv.Itoa(m.Hop))
-	if w.options.As != "" {
-		cmd.Env = append(cmd.Env, "RELAY_SESSION="+w.options.As)
+	if w.Options.As != "" {
+		cmd.Env = append(cmd.Env, "RELAY_SESSION="+w.Options.As)
 	}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(m.Text+"\n"), w.out, w.err
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(m.Text+"\n"), w.Out, w.Err
 	output := &job.Tail{Limit: 2 * envelope.CeilingBytes}
 	if m.Question {
 		cmd.Stdout = output
 	}
 	if err := w.runJob(j, m.ID); err != nil {
-		return errors.Join(err, w.print(output.String()))
+		return errors.Join(err, w.Print(output.String()))
 	}
 	if !m.Question {
 		return nil
@@ -136,7 +137,7 @@ func (w *worker) handle(m client.Message) error {
 
 // runJob runs j to its end. If a signal stops the worker meanwhile, the error is the worker's exit status.
 func (w *worker) runJob(j *job.Job, message client.ID) error {
-	ctx, end := context.WithCancelCause(w.ctx)
+	ctx, end := context.WithCancelCause(w.Ctx)
 	defer end(nil)
 	stops := make(chan os.Signal, 1)
 	signal.Notify(stops, slices.DeleteFunc([]os.Signal{syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT}, signal.Ignored)...)
@@ -162,8 +163,8 @@ func (w *worker) runJob(j *job.Job, message client.ID) error {
 
 // answer sends a job's output as the answer to its question. The job has run, so no error here has it run again.
 func (w *worker) answer(m client.Message, output *job.Tail) error {
-	if now, err := w.client.Show(w.ctx, m.ID); err == nil && now.Answer != 0 {
-		return w.print(output.String()) // The script has replied by itself.
+	if now, err := w.Client.Show(w.Ctx, m.ID); err == nil && now.Answer != 0 {
+		return w.Print(output.String()) // The script has replied by itself.
 	}
 	if output.Cut() {
 		return fmt.Errorf("%w: it is too long", errNoAnswer)
@@ -176,13 +177,13 @@ func (w *worker) answer(m client.Message, output *job.Tail) error {
 	if w.follow {
 		options = append(options, client.Persistent())
 	}
-	_, err := w.client.Reply(w.ctx, m.ID, answer, options...)
+	_, err := w.Client.Reply(w.Ctx, m.ID, answer, options...)
 	switch {
 	case err == nil:
 		return nil
 	case errors.Is(err, protocol.TooLarge), errors.Is(err, protocol.NotText):
 		return fmt.Errorf("%w: %w", errNoAnswer, err)
 	}
-	w.report(err) // The asker cannot be reached, so the answer goes to the worker's own output.
-	return w.print(output.String())
+	w.Report(err) // The asker cannot be reached, so the answer goes to the worker's own output.
+	return w.Print(output.String())
 }

@@ -1,19 +1,18 @@
-package cli
+package admin
 
 import (
 	"path/filepath"
 	"slices"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/relay/relay/client"
-	"github.com/relay/relay/identity"
-	"github.com/relay/relay/internal/hosts"
+	"github.com/relay/relay/internal/cli/console"
 	"github.com/relay/relay/protocol"
 )
 
-func (a *app) socketCommand() *cobra.Command {
+// Socket returns the command "relayctl socket".
+func Socket(con *console.Console) *cobra.Command {
 	var req protocol.SocketRequest
 	cmd := &cobra.Command{
 		Use:   "socket [NAME]",
@@ -24,26 +23,26 @@ func (a *app) socketCommand() *cobra.Command {
   relayctl socket                 # list them`,
 		Long:              "Mount the socket's folder, since the socket is made anew at each restart. The session\nbelongs to the repository in which you run this, and reaches only that.",
 		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: a.completeSessions,
-		RunE: a.run(func(args []string) (err error) {
+		ValidArgsFunction: con.CompleteSessions,
+		RunE: con.WithClient(func(args []string) (err error) {
 			switch {
 			case len(args) == 0 && req == (protocol.SocketRequest{}):
-				return a.listSockets()
+				return listSockets(con)
 			case len(args) == 0 || req.Remove == (req.Path != ""):
-				return usageError("give a name, and either --path or --remove").Hintf("see relayctl socket --help")
+				return console.UsageError("give a name, and either --path or --remove").Hintf("see relayctl socket --help")
 			}
 			if req.Name = args[0]; !req.Remove {
 				req.Path, _ = filepath.Abs(req.Path) // The broker judges it.
 			}
-			s, err := client.Do(a.ctx, a.client, protocol.OpSocket, req)
+			s, err := client.Do(con.Ctx, con.Client, protocol.OpSocket, req)
 			if err != nil {
 				return err
 			}
-			return emit(a, s, func(s client.Session) string {
+			return console.Emit(con, s, func(s client.Session) string {
 				if req.Remove {
-					return a.line("the socket of %s is revoked; its mail is kept", s.Name)
+					return con.Line("the socket of %s is revoked; its mail is kept", s.Name)
 				}
-				return a.line("whatever connects to %s is the agent %s: mount that folder, and set RELAY_SOCKET inside", s.Socket, s.Name)
+				return con.Line("whatever connects to %s is the agent %s: mount that folder, and set RELAY_SOCKET inside", s.Socket, s.Name)
 			})
 		}),
 	}
@@ -52,28 +51,13 @@ func (a *app) socketCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) listSockets() error {
-	sessions, err := a.client.Sessions(a.ctx)
+func listSockets(con *console.Console) error {
+	sessions, err := con.Client.Sessions(con.Ctx)
 	if err != nil {
 		return err
 	}
 	sessions = slices.DeleteFunc(sessions, func(s client.Session) bool { return s.Socket == "" })
-	return list(a, sessions, "no sockets", []string{"NAME", "STATE", "SOCKET"}, func(s client.Session) []string {
+	return console.List(con, sessions, "no sockets", []string{"NAME", "STATE", "SOCKET"}, func(s client.Session) []string {
 		return []string{s.Name, string(s.State), s.Socket}
 	})
-}
-
-// ringerCommand is what a hook leaves running inside a box.
-func (a *app) ringerCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "ringer HOST PID INBOX CONVERSATION", Hidden: true, Args: cobra.ExactArgs(4),
-		RunE: a.run(func(args []string) error {
-			host, err := hosts.Named(protocol.Host(args[0]))
-			pid, _ := strconv.Atoi(args[1])
-			if process, running := identity.Running(pid); running && err == nil {
-				host.RunRinger(a.ctx, a.client, hosts.Target{Process: process, Inbox: args[2], Conversation: args[3]})
-			}
-			return err
-		}),
-	}
 }

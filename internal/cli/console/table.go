@@ -1,4 +1,4 @@
-package cli
+package console
 
 import (
 	"os"
@@ -8,17 +8,33 @@ import (
 	"golang.org/x/term"
 )
 
+// List prints items as lines of JSON or as a table. On a terminal, an empty
+// List is told in the words none.
+func List[T any](con *Console, items []T, none string, header []string, row func(T) []string) error {
+	if con.JSON {
+		return EmitAll(con, items, nil)
+	}
+	if len(items) == 0 && IsTerminal(con.Out) {
+		return con.Print(none + "\n")
+	}
+	rows := make([][]string, len(items))
+	for i, item := range items {
+		rows[i] = row(item)
+	}
+	return con.Print(con.table(header, rows))
+}
+
 // table returns rows aligned under a header on a terminal, and in a pipe as
 // bare tab-separated lines. Every cell is escaped.
-func (a *app) table(header []string, rows [][]string) string {
-	audience := a.client.Audience()
+func (con *Console) table(header []string, rows [][]string) string {
+	audience := con.Client.Audience()
 	for _, row := range rows {
 		for i := range row {
 			row[i] = audience.Line(row[i])
 		}
 	}
 	var b strings.Builder
-	if !isTerminal(a.out) {
+	if !IsTerminal(con.Out) {
 		for _, row := range rows {
 			b.WriteString(strings.Join(row, "\t") + "\n")
 		}
@@ -31,7 +47,7 @@ func (a *app) table(header []string, rows [][]string) string {
 			widths[i] = max(widths[i], displaywidth.String(cell))
 		}
 	}
-	width := a.width()
+	width := con.width()
 	for n, row := range rows {
 		var line strings.Builder
 		for i, cell := range row {
@@ -48,36 +64,11 @@ func (a *app) table(header []string, rows [][]string) string {
 	return b.String()
 }
 
-func (a *app) width() int {
-	if file, ok := a.out.(*os.File); ok {
+func (con *Console) width() int {
+	if file, ok := con.Out.(*os.File); ok {
 		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {
 			return width
 		}
 	}
 	return 80
-}
-
-// list prints items as lines of JSON or as a table. On a terminal, an empty
-// list is told in the words none.
-func list[T any](a *app, items []T, none string, header []string, row func(T) []string) error {
-	if a.json {
-		return emitAll(a, items, nil)
-	}
-	if len(items) == 0 && isTerminal(a.out) {
-		return a.print(none + "\n")
-	}
-	rows := make([][]string, len(items))
-	for i, item := range items {
-		rows[i] = row(item)
-	}
-	return a.print(a.table(header, rows))
-}
-
-func emitAll[T any](a *app, items []T, describe func(T) string) error {
-	for _, item := range items {
-		if err := emit(a, item, describe); err != nil {
-			return err
-		}
-	}
-	return nil
 }

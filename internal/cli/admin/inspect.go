@@ -1,4 +1,4 @@
-package cli
+package admin
 
 import (
 	"os"
@@ -6,24 +6,26 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/relay/relay/internal/cli/console"
 	"github.com/relay/relay/internal/doctor"
 	"github.com/relay/relay/internal/home"
 	"github.com/relay/relay/internal/report"
 )
 
-func (a *app) doctorCommand() *cobra.Command {
+// Doctor returns the command "relayctl doctor".
+func Doctor(con *console.Console) *cobra.Command {
 	return &cobra.Command{
 		Use:     "doctor",
 		Short:   "Check the broker, its store and each agent's set-up",
 		Example: "  relayctl doctor",
 		Long:    "It makes a real round trip through the store. Each failure comes with its fix, and\nmakes the exit status 1.",
 		Args:    cobra.NoArgs,
-		RunE: a.run(func([]string) error {
-			status, findings := 0, doctor.Examine(a.ctx, a.client)
-			err := emitAll(a, findings, func(f doctor.Finding) string {
-				text := a.line("%-4s  %-11s  %s", f.Verdict, f.Check, f.Detail)
+		RunE: con.WithClient(func([]string) error {
+			status, findings := 0, doctor.Examine(con.Ctx, con.Client)
+			err := console.EmitAll(con, findings, func(f doctor.Finding) string {
+				text := con.Line("%-4s  %-11s  %s", f.Verdict, f.Check, f.Detail)
 				if f.Fix != "" {
-					text += a.line("%19sfix: %s", "", f.Fix)
+					text += con.Line("%19sfix: %s", "", f.Fix)
 				}
 				return text
 			})
@@ -40,8 +42,9 @@ func (a *app) doctorCommand() *cobra.Command {
 	}
 }
 
-// topCommand hands over to the relay program, so that no other command pays for the board's libraries.
-func (a *app) topCommand() *cobra.Command {
+// Top returns the command "relayctl top".
+// It hands over to the relay program, so that no other command pays for the board's libraries.
+func Top(con *console.Console) *cobra.Command {
 	return &cobra.Command{
 		Use:     "top",
 		Short:   "Watch and steer everything on a live board",
@@ -49,14 +52,14 @@ func (a *app) topCommand() *cobra.Command {
 		Long:    "Tab changes the pane, and the arrows select. Enter opens a message, s sends one, and\na, d and c approve, deny and cancel. q quits.",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			if a.json || !isTerminal(a.out) || !isTerminal(a.in) {
-				return usageError("top needs a terminal").Hintf("for a script, use sessions, queues and log --follow, with --json")
+			if con.JSON || !console.IsTerminal(con.Out) || !console.IsTerminal(con.In) {
+				return console.UsageError("top needs a terminal").Hintf("for a script, use sessions, queues and log --follow, with --json")
 			}
 			program, err := home.Program("")
 			if err != nil {
 				return err
 			}
-			return syscall.Exec(program, []string{program, "top", "--as", a.options.As}, os.Environ())
+			return syscall.Exec(program, []string{program, "top", "--as", con.Options.As}, os.Environ())
 		},
 	}
 }

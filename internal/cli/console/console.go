@@ -1,0 +1,107 @@
+// Package console holds what the commands of relayctl share: the streams, output
+// as JSON, text or a table, common flags, reading a text, and completion.
+package console
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/relay/relay/client"
+	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/internal/report"
+	"github.com/relay/relay/protocol"
+)
+
+// Console is one run of relayctl: its streams, its global flags and its client.
+type Console struct {
+	In       io.Reader
+	Out, Err io.Writer
+	Ctx      context.Context
+	// JSON is set by --json.
+	JSON    bool
+	Options client.Options
+	// Client is set by WithClient, and connects on first use.
+	Client *client.Client
+}
+
+// New returns a console on the given streams.
+func New(in io.Reader, out, err io.Writer) *Console {
+	con := &Console{In: in, Out: out, Err: err, Ctx: context.Background()}
+	con.Options.Warn = con.Warn
+	return con
+}
+
+// WithClient adapts a command that uses the client.
+func (con *Console) WithClient(command func(args []string) error) func(*cobra.Command, []string) error {
+	return func(_ *cobra.Command, args []string) (err error) {
+		if con.Client, err = client.New(con.Options); err != nil {
+			return err
+		}
+		return command(args) // The connection ends with the process.
+	}
+}
+
+func (con *Console) Report(err error) int { return report.Error(con.Err, "relayctl", err, con.JSON) }
+
+func (con *Console) Warn(text string) {
+	if con.JSON {
+		_ = report.JSON(con.Err, struct {
+			Warning string `json:"warning"`
+		}{text})
+		return
+	}
+	_, _ = fmt.Fprintln(con.Err, "relayctl:", envelope.Model.Line(text))
+}
+
+// Emit prints v as JSON, or else the text that describe returns.
+func Emit[T any](con *Console, v T, describe func(T) string) error {
+	if con.JSON {
+		return outputError(report.JSON(con.Out, v))
+	}
+	return con.Print(describe(v))
+}
+
+func EmitAll[T any](con *Console, items []T, describe func(T) string) error {
+	for _, item := range items {
+		if err := Emit(con, item, describe); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (con *Console) Print(text string) error {
+	_, err := io.WriteString(con.Out, text)
+	return outputError(err)
+}
+
+func outputError(err error) error {
+	if err != nil {
+		return protocol.Errorf(protocol.Internal, "cannot write the output: %v", err)
+	}
+	return nil
+}
+
+// Line returns one line of relay's own words, around values that others chose.
+func (con *Console) Line(format string, args ...any) string {
+	return con.Client.Audience().Line(fmt.Sprintf(format, args...)) + "\n"
+}
+
+func (con *Console) Frame(m client.Message) string {
+	answer := "relayctl reply %s TEXT"
+	if con.Options.As != "" && con.Client.Audience() == envelope.Person {
+		answer = "relayctl reply --as " + con.Options.As + " %s TEXT" // The broker has checked the name.
+	}
+	return envelope.Frame{Audience: con.Client.Audience(), Answer: answer, Now: time.Now()}.Render(m)
+}
+
+func IsTerminal[T any](stream T) bool {
+	file, ok := any(stream).(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}

@@ -1,0 +1,56 @@
+package console
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/protocol"
+)
+
+// Duration is a flag for a length of time. A bare number is seconds.
+type Duration struct {
+	Value time.Duration
+}
+
+func (d *Duration) Type() string { return "DURATION" }
+
+func (d *Duration) String() string {
+	if d.Value == 0 {
+		return ""
+	}
+	return envelope.Age(d.Value)
+}
+
+func (d *Duration) Set(text string) error {
+	var ok bool
+	if d.Value, ok = envelope.ParseSpan(text); !ok {
+		d.Value, ok = envelope.ParseSpan(text + "s")
+	}
+	if !ok {
+		return errors.New("give a length of time above zero, such as 500ms, 30s, 5m or 2d")
+	}
+	return nil
+}
+
+// Choice declares a flag that takes one of some words. The broker judges it.
+func Choice(cmd *cobra.Command, into *string, name, usage string, words ...string) {
+	cmd.Flags().StringVar(into, name, *into, usage+", a `CHOICE` of "+strings.Join(words, ", "))
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func SplitList(list string) []string {
+	addresses := strings.Split(list, ",")
+	for i := range addresses {
+		addresses[i] = strings.TrimSpace(addresses[i])
+	}
+	return slices.DeleteFunc(addresses, func(s string) bool { return s == "" })
+}
+
+func UsageError(format string, args ...any) *protocol.Error {
+	return protocol.Errorf(protocol.Usage, format, args...)
+}

@@ -1,0 +1,67 @@
+package messages
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/relay/relay/client"
+	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/internal/cli/console"
+	"github.com/relay/relay/protocol"
+)
+
+// aboutMessage completes a command that does something with one message and prints it.
+func aboutMessage(con *console.Console, cmd *cobra.Command, describe func(*console.Console, client.Message) string, do func(envelope.ID) (client.Message, error)) *cobra.Command {
+	cmd.Args, cmd.ValidArgsFunction = cobra.ExactArgs(1), completePending(con)
+	cmd.RunE = con.WithClient(func(args []string) error {
+		id, err := parseID(args[0])
+		if err != nil {
+			return err
+		}
+		m, err := do(id)
+		if err != nil {
+			return err
+		}
+		return console.Emit(con, m, func(m client.Message) string { return describe(con, m) })
+	})
+	return cmd
+}
+
+func parseID(text string) (envelope.ID, error) {
+	id, err := envelope.ParseID(text)
+	if bare, machine := protocol.SplitAddress(text); machine != "" {
+		return 0, protocol.Errorf(protocol.UnknownMessage, "%s is another machine's message", text).Hintf("there, it is %s", bare)
+	}
+	if err != nil {
+		return 0, protocol.Errorf(protocol.UnknownMessage, "%v", err).Hintf("a message's id is in its header, and in relayctl queues")
+	}
+	return id, nil
+}
+
+// completePending offers the ids of pending messages for the first argument.
+func completePending(con *console.Console) cobra.CompletionFunc {
+	return con.Completion(func(ctx context.Context, c *client.Client) (choices []string) {
+		messages, _ := c.Queues(ctx, "")
+		for _, m := range messages {
+			if m.Machine == "" {
+				choices = append(choices, fmt.Sprintf("%s\t%s to %s, %s", m.ID, m.From, m.To, m.State))
+			}
+		}
+		return choices
+	})
+}
+
+// completeReceived offers the ids of the latest messages that were read and not answered.
+func completeReceived(con *console.Console) cobra.CompletionFunc {
+	return con.Completion(func(ctx context.Context, c *client.Client) (choices []string) {
+		messages, _ := c.Log(ctx, protocol.LogRequest{Last: 20})
+		for _, m := range messages {
+			if m.State.Read() && m.Answer == 0 {
+				choices = append(choices, fmt.Sprintf("%s\t%s to %s", m.ID, m.From, m.To))
+			}
+		}
+		return choices
+	})
+}

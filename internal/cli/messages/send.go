@@ -1,0 +1,187 @@
+// Package messages defines the commands that send, read, inspect and withdraw messages.
+package messages
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"strconv"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/relay/relay/client"
+	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/internal/cli/console"
+	"github.com/relay/relay/internal/report"
+	"github.com/relay/relay/protocol"
+)
+
+// sendFlags are the flags that everything which sends has in common.
+type sendFlags struct {
+	file, ifPending, key     string
+	timeout, ttl             console.Duration
+	untilRead, newChain, all bool
+}
+
+func (f *sendFlags) add(cmd *cobra.Command, ifPending protocol.IfPending) {
+	flags := cmd.Flags()
+	flags.StringVarP(&f.file, "file", "f", "", "read the text from `PATH`")
+	f.ifPending = string(ifPending)
+	console.Choice(cmd, &f.ifPending, "if-pending", "when your last message is unread", "fail", "wait", "append", "replace")
+	flags.Var(&f.timeout, "timeout", "give up waiting after this long, as in 30s")
+	flags.Var(&f.ttl, "ttl", "let the message expire unread after this long (default: message_ttl)")
+	flags.StringVar(&f.key, "key", "", "make the send safe to repeat: the same `KEY` gets the first receipt")
+	flags.BoolVar(&f.newChain, "new-chain", false, "start at hop 1, whatever this shell has received")
+	if cmd.Name() != "ask" {
+		flags.BoolVar(&f.untilRead, "until-read", false, "return only once the message has been read")
+	}
+}
+
+func (f *sendFlags) options() []client.SendOption {
+	options := []client.SendOption{
+		client.IfPending(protocol.IfPending(f.ifPending)), client.Key(f.key),
+		client.Timeout(f.timeout.Value), client.TTL(f.ttl.Value),
+	}
+	if f.newChain {
+		options = append(options, client.NewChain())
+	}
+	if f.untilRead {
+		options = append(options, client.UntilRead())
+	}
+	return options
+}
+
+// Send returns the command "relayctl send".
+func Send(con *console.Console) *cobra.Command {
+	return sendCommand(con, protocol.Fail, &cobra.Command{
+		Use:   "send TO [TEXT]",
+		Short: "Send a message",
+		Example: `  relayctl send web "the schema migration finished"
+  relayctl send api,web --file notes.txt
+  relayctl send --all "main was rebased"
+  relayctl send web <<'EOF'
+  Quoted like this, ` + "`backticks`" + ` and $(commands) stay text.
+  EOF`,
+		Long: `TO is a session's name, a worktree's folder or branch, or REPO/NAME. The text comes
+from the arguments, from --file, or from standard input.`,
+	})
+}
+
+// Post returns the command "relayctl post".
+func Post(con *console.Console) *cobra.Command {
+	return sendCommand(con, protocol.Append, &cobra.Command{
+		Use:     "post TO [TEXT]",
+		Short:   "Send a report, adding to the last one if it is still unread",
+		Example: "  relayctl post api \"build started\"\n  make test 2>&1 | tail -n 20 | relayctl post api",
+	})
+}
+
+func sendCommand(con *console.Console, ifPending protocol.IfPending, cmd *cobra.Command) *cobra.Command {
+	var f sendFlags
+	f.add(cmd, ifPending)
+	cmd.Flags().BoolFunc("all", "in place of TO: every other live session in the repository", func(value string) (err error) {
+		if cmd.Flags().NArg() > 1 { // As in: send web please run git add --all
+			return errors.New("it follows a recipient and a text; if it is part of the text, quote that")
+		}
+		f.all, err = strconv.ParseBool(value)
+		return err
+	})
+	cmd.ValidArgsFunction = con.CompleteSessions
+	cmd.RunE = con.WithClient(func(args []string) error {
+		var recipients []string
+		if !f.all {
+			if len(args) == 0 {
+				return console.UsageError("the message has no recipient").Hintf("relayctl %s TO [TEXT]; relayctl sessions lists who is there", cmd.Name())
+			}
+			if recipients, args = console.SplitList(args[0]), args[1:]; len(recipients) == 0 {
+				return protocol.Errorf(protocol.BadName, "the recipient's name is empty").Hintf("relayctl sessions lists who is there")
+			}
+		}
+		text, err := con.Text(args, f.file)
+		if err == nil && f.all {
+			recipients, err = peerAddresses(con, text)
+		}
+		if err != nil {
+			return err
+		}
+		// One key for all, so that two spellings of one recipient make one message.
+		f.key = cmp.Or(f.key, rand.Text()[:16])
+		return sendToEach(con, recipients, text, f.options())
+	})
+	return cmd
+}
+
+// peerAddresses returns the recipients of --all. Bad text is an error even with none.
+func peerAddresses(con *console.Console, text string) (addresses []string, err error) {
+	if _, err := protocol.CleanText(text, envelope.CeilingBytes); err != nil {
+		return nil, err
+	}
+	peers, err := con.Client.Peers(con.Ctx)
+	for _, p := range peers {
+		addresses = append(addresses, p.Address)
+	}
+	if err == nil && len(peers) == 0 && !con.JSON {
+		err = con.Print("nobody else is live here, so nothing was sent\n")
+	}
+	return addresses, err
+}
+
+// sendToEach sends at once, so that one recipient's wait holds up no other. The
+// exit status is that of the first refusal.
+func sendToEach(con *console.Console, recipients []string, text string, options []client.SendOption) error {
+	receipts, errs := make([]client.Receipt, len(recipients)), make([]error, len(recipients))
+	var sends errgroup.Group
+	sends.SetLimit(256)
+	for i, to := range recipients {
+		sends.Go(func() error {
+			receipts[i], errs[i] = con.Client.Send(con.Ctx, to, text, options...)
+			return nil
+		})
+	}
+	_ = sends.Wait() // Each has its own verdict.
+	status, printed := 0, map[envelope.ID]bool{}
+	for i, err := range errs {
+		if id := receipts[i].ID; id != 0 && !printed[id] {
+			printed[id] = true
+			err = errors.Join(err, printReceipt(con, receipts[i]))
+		}
+		if err != nil {
+			e := *protocol.AsError(err)
+			if e.To = recipients[i]; len(recipients) > 1 && !con.JSON {
+				e.Message = e.To + ": " + e.Message
+			}
+			status = cmp.Or(status, con.Report(&e))
+		}
+	}
+	return report.Failure(status)
+}
+
+func printReceipt(con *console.Console, r client.Receipt) error {
+	return console.Emit(con, r, func(r client.Receipt) string { return con.Line("%s", r.Summary()) })
+}
+
+// Reply returns the command "relayctl reply".
+func Reply(con *console.Console) *cobra.Command {
+	var f sendFlags
+	cmd := &cobra.Command{
+		Use:     "reply ID [TEXT]",
+		Short:   "Answer a message that you received",
+		Example: "  relayctl reply m12 \"done, and the tests pass\"",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: con.WithClient(func(args []string) error {
+			id, err := parseID(args[0])
+			if err != nil {
+				return err
+			}
+			text, err := con.Text(args[1:], f.file)
+			if err != nil {
+				return err
+			}
+			return sendToEach(con, []string{""}, text, append(f.options(), client.InReplyTo(id)))
+		}),
+		ValidArgsFunction: completeReceived(con),
+	}
+	f.add(cmd, protocol.Fail)
+	return cmd
+}
