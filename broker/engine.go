@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/relay/relay/broker/internal/bus"
+	"github.com/relay/relay/broker/internal/link"
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/broker/internal/state"
 	"github.com/relay/relay/broker/internal/store"
@@ -34,11 +35,12 @@ type engine struct {
 	halt    context.CancelFunc
 	workers sync.WaitGroup
 
-	// changing is held while a socket or the link changes. It guards boxes.
+	// changing is held while a socket changes. It guards boxes.
 	changing sync.Mutex
 	boxes    map[record.SessionID]*box
 	hasBoxes atomic.Bool
-	link     atomic.Pointer[link]
+
+	link *link.Link
 
 	crowd   *crowd
 	crew    crew
@@ -62,6 +64,7 @@ func startEngine(b *broker) (e *engine, err error) {
 	e.failed, e.fail = context.WithCancelCause(context.Background())
 	e.running, e.halt = context.WithCancel(context.Background())
 	e.loop, e.crew = newLoop(e), crew{jobs: make(chan func()), dismissed: e.running.Done()}
+	e.link = newLink(e)
 	if err := e.open(); err != nil {
 		e.fail(err)
 	} else {
@@ -76,7 +79,7 @@ func startEngine(b *broker) (e *engine, err error) {
 		e.lookAtReaders()
 		e.workers.Go(e.watchAgents)
 		e.workers.Go(e.notify)
-		e.resumeLink()
+		e.link.Resume()
 		for _, trouble := range e.openBoxes() {
 			e.Log.Warn().Msg(trouble)
 		}
@@ -138,8 +141,8 @@ func (e *engine) close() (err error) {
 	for id := range e.boxes {
 		e.dropBox(id)
 	}
-	e.stopLink(false)
 	e.changing.Unlock()
+	e.link.Close()
 	clean := e.failed.Err() == nil || errors.Is(context.Cause(e.failed), store.ErrReplaced)
 	if e.store != nil {
 		err = e.store.Close(clean)

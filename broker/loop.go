@@ -119,9 +119,7 @@ func (l *loop) perform(out state.Output) {
 	for _, r := range out.Rings {
 		l.workers.Go(func() { l.ring(r) })
 	}
-	if link := l.link.Load(); link != nil && len(out.Machines) > 0 {
-		link.wake(out.Machines)
-	}
+	l.link.Wake(out.Machines)
 	for _, g := range out.Gates {
 		l.workers.Go(func() {
 			if verdict := l.judge(g); l.running.Err() == nil {

@@ -159,7 +159,7 @@ func (r request) probe(req protocol.None) (protocol.Probe, error) {
 		probe.BadNotify = *failure
 	}
 	probe.MisplacedGates, probe.BadSockets = r.misplacedGates(), r.openBoxes()
-	if probe.Link, err = r.linkStatus(); err != nil {
+	if probe.Link, err = r.link.Status(); err != nil {
 		return probe, err
 	}
 	probe.StoreBytes, probe.HistoryBytes = dir.Size(), r.store.HistoryBytes()

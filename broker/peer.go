@@ -252,7 +252,7 @@ func (e *engine) supply(c *state.Call, need *state.Need) error {
 		c.Checked = true
 		return launch.Check(e.running, need.Helper)
 	case need.Machine != "":
-		c.Checked, c.Absent = true, e.checkMachine(need.Machine)
+		c.Checked, c.Absent = true, e.link.CheckMachine(need.Machine)
 		return nil
 	case need.Message == 0:
 		fresh := state.Survey{Survey: e.atlas.Survey(need.Survey...), Thorough: true}

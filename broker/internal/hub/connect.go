@@ -1,7 +1,7 @@
 // Package hub talks to the NATS server or cluster through which machines are linked.
 //
 // One work queue carries packets on relay.mail.TO.FROM, and one stream keeps the
-// latest word of each machine on relay.state.NAME. The hub's permissions tie
+// latest listing of each machine on relay.state.NAME. The hub's permissions tie
 // those subjects to credentials, which is what vouches for a machine's name.
 package hub
 

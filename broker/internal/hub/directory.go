@@ -16,23 +16,23 @@ import (
 	"github.com/relay/relay/protocol"
 )
 
-// Heartbeat is the longest that a running machine stays silent. After three, its word is stale.
+// Heartbeat is the longest that a running machine stays silent. After three, its listing is stale.
 const Heartbeat = 5 * time.Second
 
-// Word is what a machine says of itself.
-type Word struct {
+// Listing is what a machine says of itself.
+type Listing struct {
 	protocol.Machine `json:",embed"`
 	Instance         string `json:"instance"`
 	// Left is set once it has removed its link.
 	Left bool `json:"left,omitzero"`
 }
 
-// Announce replaces this machine's word. A machine that is stopping says that it is stale.
-func (c *Conn) Announce(ctx context.Context, w Word) error {
-	w.Name, w.Instance = c.Machine, c.Instance
-	data, err := json.Marshal(w, jsontext.AllowInvalidUTF8(true))
-	for ; err == nil && int64(len(data)) > c.nats.MaxPayload() && len(w.Sessions) > 0; data, err = json.Marshal(w, jsontext.AllowInvalidUTF8(true)) {
-		w.Sessions, w.Queues = w.Sessions[:len(w.Sessions)/2], w.Queues[:len(w.Queues)/2]
+// Announce replaces this machine's listing. A machine that is stopping says that it is stale.
+func (c *Conn) Announce(ctx context.Context, l Listing) error {
+	l.Name, l.Instance = c.Machine, c.Instance
+	data, err := json.Marshal(l, jsontext.AllowInvalidUTF8(true))
+	for ; err == nil && int64(len(data)) > c.nats.MaxPayload() && len(l.Sessions) > 0; data, err = json.Marshal(l, jsontext.AllowInvalidUTF8(true)) {
+		l.Sessions, l.Queues = l.Sessions[:len(l.Sessions)/2], l.Queues[:len(l.Queues)/2]
 	}
 	if err != nil {
 		return err
@@ -40,9 +40,9 @@ func (c *Conn) Announce(ctx context.Context, w Word) error {
 	return c.publish(ctx, stateSubject+c.Machine, data)
 }
 
-// Words returns the word of each machine that matches pattern, a name or "*", in order of name.
+// Listings returns the listing of each machine that matches pattern, a name or "*", in order of name.
 // They are fetched on demand: if all heard of every change, a message would cost more with each machine.
-func (c *Conn) Words(ctx context.Context, pattern string) ([]Word, error) {
+func (c *Conn) Listings(ctx context.Context, pattern string) ([]Listing, error) {
 	if !c.Connected() {
 		return nil, c.explain(errors.New("not connected"))
 	}
@@ -55,7 +55,7 @@ func (c *Conn) Words(ctx context.Context, pattern string) ([]Word, error) {
 		return nil, c.explain(err)
 	}
 	subjects := slices.Sorted(maps.Keys(info.State.Subjects))
-	words := make([]Word, len(subjects))
+	listings := make([]Listing, len(subjects))
 	var fetches errgroup.Group
 	fetches.SetLimit(32)
 	for i, subject := range subjects {
@@ -64,15 +64,15 @@ func (c *Conn) Words(ctx context.Context, pattern string) ([]Word, error) {
 			if err != nil {
 				return err
 			}
-			w, name := &words[i], strings.TrimPrefix(subject, stateSubject)
-			if json.Unmarshal(m.Data, w) != nil || w.Name != name {
-				*w = Word{Machine: protocol.Machine{Name: name, Stale: true}}
+			l, name := &listings[i], strings.TrimPrefix(subject, stateSubject)
+			if json.Unmarshal(m.Data, l) != nil || l.Name != name {
+				*l = Listing{Machine: protocol.Machine{Name: name, Stale: true}}
 			}
 			// Both times are the hub's, so no machine's clock matters.
-			w.SeenAt, w.Stale = m.Time, w.Stale || info.TimeStamp.Sub(m.Time) > 3*Heartbeat
+			l.SeenAt, l.Stale = m.Time, l.Stale || info.TimeStamp.Sub(m.Time) > 3*Heartbeat
 			return nil
 		})
 	}
 	err = fetches.Wait()
-	return slices.DeleteFunc(words, func(w Word) bool { return w.Left || !protocol.ValidMachine(w.Name) }), c.explain(err)
+	return slices.DeleteFunc(listings, func(l Listing) bool { return l.Left || !protocol.ValidMachine(l.Name) }), c.explain(err)
 }

@@ -50,6 +50,11 @@ func (s *State) Receive(c *Call, machine string, items []*record.Item) (err erro
 	return err
 }
 
+// Refuse ends the mail in an item that cannot be sent, as if its machine had refused it.
+func (s *State) Refuse(c *Call, machine string, item *record.Item, reason protocol.Code) error {
+	return s.learn(c, machine, record.Status{Origin: item.Mail.Origin, State: envelope.Refused, Reason: reason, At: s.now.UnixNano()})
+}
+
 // arrive decides a far send as a local one, except that it cannot wait. Its only error is a Need.
 func (s *State) arrive(c *Call, machine string, mail *record.Mail) (need error) {
 	p := &sending{far: mail}
