@@ -1,101 +1,68 @@
 package broker
 
 import (
-	"context"
-	"slices"
+	"iter"
 	"time"
 
+	"github.com/relay/relay/broker/internal/hostwatch"
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/broker/internal/state"
-	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/hosts"
 	"github.com/relay/relay/protocol"
 )
 
-const (
-	// lookEvery is how often live agents are looked at. Neither kill -9 nor Esc fires a hook.
-	lookEvery   = 500 * time.Millisecond
-	ringTimeout = 5 * time.Second
-	maxTimers   = 256
-)
-
-var agentEvents = []protocol.AgentEvent{
-	protocol.AgentAttach, protocol.AgentStart, protocol.AgentPrompt, protocol.AgentBusy,
-	protocol.AgentNeedsInput, protocol.AgentIdle, protocol.AgentEnd,
-}
-
-// agent settles which of the caller's ancestors an event is about.
+// agent applies an event from a hook or an MCP server.
 func (r request) agent(req protocol.AgentRequest) (result protocol.AgentResult, err error) {
-	host, err := hosts.Named(req.Host)
+	req.Reply = lastWords(req.Reply, r.Settings.MaxMessageBytes)
+	report, err := r.hostwatch.Identify(r.hostCaller(), req)
 	if err != nil {
 		return result, err
 	}
-	if !slices.Contains(agentEvents, req.Event) || len(req.Timers) > maxTimers || len(req.Inbox) > 4096 || len(r.conn.Ancestry) == 0 && r.box == nil {
-		return result, protocol.Errorf(protocol.Usage, "the agent's report is not valid").Hintf("see docs/protocol.md")
-	}
-	req.Reply = lastWords(req.Reply, r.Settings.MaxMessageBytes)
-	report := state.Report{AgentRequest: req, Shared: host.Shared, Hook: req.Event != protocol.AgentAttach}
-	program, found := host.Find(r.conn.Ancestry, req.PID, report.Hook)
-	switch {
-	case r.box != nil:
-		report.Headless = req.OneShot
-	case found:
-		report.Process, report.Headless = program.Process, program.Headless
-	case report.Hook:
-		return result, protocol.Errorf(protocol.Unidentified, "this does not run under %s", host.Title).Hintf("only the agent itself runs its hooks")
-	default:
-		report.Process, report.Alone = r.conn.Ancestry[0], true
-		report.Launcher, _ = hosts.Launcher(r.conn.Ancestry)
-	}
-	if !program.Inbox {
-		report.Inbox = ""
-	}
-	if req.Event == protocol.AgentStart || req.Event == protocol.AgentAttach {
-		r.lookAtAgents(false) // A name is free as soon as its last holder has died.
-	}
-	agent := delegator{report.Process, r.conn.Box}
-	if r.box == nil || !req.OneShot {
-		r.delegations.note(agent, req)
-	}
-	result.Subagent = r.delegations.has(agent)
-	report.CanRing = req.CanRing && !result.Subagent // The doorbell would reach the subagent's model.
 	reported, err := atOnce(func(s *state.State, c *state.Call, report state.Report) (state.Reported, error) {
-		if err := r.refuseAbandoned(c); err != nil { // Again, now that the conversation's end cannot overtake the report.
+		// Checked again on the loop, where the conversation's end cannot overtake the report.
+		if err := r.hostwatch.RefuseAbandoned(c.Conn.Ancestry, c.Conversation); err != nil {
 			return state.Reported{}, err
 		}
 		return s.Agent(c, report)
-	})(r, report)
-	result.Boxed, result.NeedsRinger = r.box != nil, reported.NeedsRinger
-	result.OneShot, result.Guest = report.Headless, reported.Guest
+	})(r, stateReport(report))
+	result = protocol.AgentResult{
+		Boxed: r.box != nil, NeedsRinger: reported.NeedsRinger, OneShot: report.Headless, Guest: reported.Guest, Subagent: report.InSubagent,
+	}
 	if reported.Ring != nil {
 		result.Doorbell = hosts.Doorbell(reported.Ring.Unread, reported.Ring.Serial)
 	}
 	return result, err
 }
 
+func (r request) hostCaller() hostwatch.Caller {
+	return hostwatch.Caller{Ancestry: r.conn.Ancestry, Container: uint64(r.conn.Box)}
+}
+
+// fromSubagent reports whether a subagent makes the request.
+func (r request) fromSubagent() bool {
+	return r.call.Subagent || r.hostwatch.InSubagent(r.hostCaller())
+}
+
 func (r request) bell(req protocol.BellRequest) (protocol.Bell, error) {
-	if _, err := hosts.Named(req.Host); err != nil {
+	if err := hostwatch.CheckHost(req.Host); err != nil {
 		return protocol.Bell{}, err
 	}
 	return inTime((*state.State).Bell)(r, req)
 }
 
-func targetOf(a record.Agent) hosts.Target {
-	return hosts.Target{Process: a.Process, Inbox: a.Inbox, Conversation: a.Conversation}
-}
-
 func (e *engine) ring(r *state.Ring) {
-	ctx, cancel := context.WithTimeout(e.running, ringTimeout)
-	defer cancel()
-	host, err := hosts.Named(r.Agent.Host)
-	if err == nil {
-		err = host.Ring(ctx, targetOf(r.Agent), hosts.Doorbell(r.Unread, r.Serial))
-	}
+	err := hostwatch.Ring(e.running, watchedAgent(r.Agent), r.Unread, r.Serial)
 	e.loop.post(func(s *state.State) { s.Rang(r, err) })
 }
 
-// agentWatch is what the last look saw of each agent, where that differed from its hooks.
-type agentWatch map[*record.Session]protocol.SessionState
+func (e *engine) interrupt(agent record.Agent) {
+	if err := hostwatch.Interrupt(e.running, watchedAgent(agent)); err != nil {
+		e.Log.Warn().Err(err).Msg("a helper's turn could not be interrupted")
+	}
+}
+
+// lookEvery is how often the broker polls for what nothing announces.
+const lookEvery = hostwatch.PollInterval
 
 func (e *engine) watchAgents() {
 	for tick := time.Tick(lookEvery); ; {
@@ -103,7 +70,7 @@ func (e *engine) watchAgents() {
 		case <-e.running.Done():
 			return
 		case <-tick:
-			e.lookAtAgents(true)
+			e.hostwatch.Poll()
 			e.lookAtAwaited()
 			e.lookAtReaders()
 			e.lookAtHelpers()
@@ -113,35 +80,52 @@ func (e *engine) watchAgents() {
 
 // lookAtAwaited releases those who wait on a session whose worktree was removed.
 func (e *engine) lookAtAwaited() {
-	if c := (&state.Call{Serial: e.calls.Add(1)}); e.loop.blocked.Load() && e.survey(c, (*state.State).WaitedOn) == nil {
+	c := &state.Call{Serial: e.calls.Add(1)}
+	if e.loop.blocked.Load() && e.survey(c, (*state.State).WaitedOn) == nil {
 		e.loop.post(func(s *state.State) { _ = s.TakeSurveys(c) }) // Thorough surveys need nothing more.
 	}
 }
 
-// lookAtAgents takes agents offline whose process has ended. The regular look
-// also mends their state, once it has seen the same twice: a host's own record
-// and its hooks do not change at the same instant.
-func (e *engine) lookAtAgents(regular bool) {
-	live := e.loop.agents.Load()
-	if live == nil {
-		return
-	}
-	seen, alive := agentWatch{}, map[identity.Process]bool{}
-	for _, row := range *live {
-		host, err := hosts.Named(row.Agent.Host)
-		if err != nil || row.Agent.Shared && alive[row.Agent.Process] {
-			continue
+// watchedDirectory is the state as a [hostwatch.Directory].
+type watchedDirectory struct{ engine *engine }
+
+func (d watchedDirectory) LiveAgents() iter.Seq[hostwatch.Session] {
+	return func(yield func(hostwatch.Session) bool) {
+		rows := d.engine.loop.agents.Load()
+		if rows == nil {
+			return
 		}
-		now := host.Observe(targetOf(row.Agent), row.Agent.State)
-		alive[row.Agent.Process] = now != protocol.Offline
-		if now == "" || now == row.Agent.State {
-			continue
-		}
-		if seen[row] = now; now == protocol.Offline || regular && e.sighted[row] == now {
-			e.loop.post(func(s *state.State) { s.Observe(row, now) })
+		for _, row := range *rows {
+			if !yield(watchedSession{d.engine.loop, row}) {
+				return
+			}
 		}
 	}
-	if regular {
-		e.sighted = seen
-	}
+}
+
+func (d watchedDirectory) Report(dir, conversation string, report hostwatch.Report) error {
+	c := &state.Call{Conn: &state.Conn{}, Caller: protocol.Caller{Dir: dir, Conversation: conversation}}
+	d.engine.place(c)
+	_, err := decide(d.engine, c, func(s *state.State, done func(state.Reported, error)) { done(s.Agent(c, stateReport(report))) })
+	return err
+}
+
+// watchedSession is a row as a [hostwatch.Session].
+type watchedSession struct {
+	loop *loop
+	row  *record.Session
+}
+
+func (w watchedSession) Agent() hostwatch.Agent { return watchedAgent(w.row.Agent) }
+
+func (w watchedSession) Observe(seen protocol.SessionState) {
+	w.loop.post(func(s *state.State) { s.Observe(w.row, seen) })
+}
+
+func watchedAgent(a record.Agent) hostwatch.Agent {
+	return hostwatch.Agent{Host: a.Host, State: a.State, Target: hosts.Target{Process: a.Process, Inbox: a.Inbox, Conversation: a.Conversation}}
+}
+
+func stateReport(r hostwatch.Report) state.Report {
+	return state.Report{AgentRequest: r.AgentRequest, Process: r.Process, Shared: r.Shared, Headless: r.Headless, Hook: r.Hook, Alone: r.Alone, Launcher: r.Launcher}
 }

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/relay/relay/broker/internal/bus"
+	"github.com/relay/relay/broker/internal/hostwatch"
 	"github.com/relay/relay/broker/internal/link"
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/broker/internal/state"
@@ -42,13 +43,10 @@ type engine struct {
 
 	link *link.Link
 
-	crowd   *crowd
-	crew    crew
-	calls   atomic.Uint64
-	sighted agentWatch
-	// abandoned has the threadKey of each Codex conversation that runs on without a terminal.
-	abandoned   sync.Map
-	delegations delegations
+	crowd     *crowd
+	crew      crew
+	calls     atomic.Uint64
+	hostwatch *hostwatch.Watcher
 	// gates has a token for each gate that is running.
 	gates chan struct{}
 	notes chan state.Notice
@@ -65,6 +63,7 @@ func startEngine(b *broker) (e *engine, err error) {
 	e.running, e.halt = context.WithCancel(context.Background())
 	e.loop, e.crew = newLoop(e), crew{jobs: make(chan func()), dismissed: e.running.Done()}
 	e.link = newLink(e)
+	e.hostwatch = hostwatch.New(watchedDirectory{e}, e.home, e.Log)
 	if err := e.open(); err != nil {
 		e.fail(err)
 	} else {
@@ -75,7 +74,7 @@ func startEngine(b *broker) (e *engine, err error) {
 			}
 		}
 		e.workers.Go(e.loop.run)
-		e.lookAtAgents(false) // Some may have died while no broker ran.
+		e.hostwatch.EndDeadAgents() // Some may have died while no broker ran.
 		e.lookAtReaders()
 		e.workers.Go(e.watchAgents)
 		e.workers.Go(e.notify)
@@ -85,9 +84,7 @@ func startEngine(b *broker) (e *engine, err error) {
 		}
 		e.workers.Go(e.keepBoxes)
 		go e.sweepTrash() // A broker that stops does not wait for git.
-		caughtUp, ready := context.WithTimeout(e.running, catchUpWait)
-		e.workers.Go(func() { e.followCodex(ready) })
-		<-caughtUp.Done()
+		e.hostwatch.Follow(e.running, &e.workers)
 	}
 	e.workers.Go(func() { e.admit(b.door) })
 	return e, nil

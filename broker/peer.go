@@ -192,7 +192,7 @@ func (p *peer) begin(caller protocol.Caller, token uint64) (request, error) {
 	c := &state.Call{Conn: &p.conn, Token: token, Caller: caller}
 	p.place(c)
 	p.known.Wait()
-	return request{p, c}, p.refuseAbandoned(c)
+	return request{p, c}, p.hostwatch.RefuseAbandoned(p.conn.Ancestry, c.Conversation)
 }
 
 // place gives c its place, its serial and its first survey, in that order.

@@ -1,15 +1,14 @@
 package broker
 
 import (
-	"context"
 	"strings"
 
+	"github.com/relay/relay/broker/internal/hostwatch"
 	"github.com/relay/relay/broker/internal/launch"
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/broker/internal/state"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/identity"
-	"github.com/relay/relay/internal/hosts"
 	"github.com/relay/relay/protocol"
 )
 
@@ -28,8 +27,8 @@ func (r request) finishTask(req protocol.TaskDoneRequest) (task protocol.Task, e
 }
 
 func (r request) spawn(req protocol.SpawnRequest) (helper protocol.Helper, err error) {
-	if req.Host != protocol.Claude && req.Host != protocol.Codex {
-		return helper, protocol.Errorf(protocol.Usage, "a helper's host is claude or codex").Hintf("relay can wake only those")
+	if err := hostwatch.CheckHelperHost(req.Host); err != nil {
+		return helper, err
 	}
 	if req.Prompt, err = protocol.OptionalText(req.Prompt, r.Settings.MaxMessageBytes); err != nil {
 		return helper, err
@@ -81,16 +80,6 @@ func (e *engine) lookAtHelpers() {
 	for _, row := range *e.loop.helpers.Load() {
 		if row.Helper.Stage == protocol.HelperStarted && !row.Helper.Pane.Alive() {
 			e.loop.post(func(s *state.State) { s.HelperEnded(row.ID) })
-		}
-	}
-}
-
-func (e *engine) interrupt(agent record.Agent) {
-	ctx, cancel := context.WithTimeout(e.running, ringTimeout)
-	defer cancel()
-	if host, err := hosts.Named(agent.Host); err == nil && agent.State != protocol.Idle {
-		if err := host.Interrupt(ctx, targetOf(agent)); err != nil {
-			e.Log.Warn().Err(err).Msg("a helper's turn could not be interrupted")
 		}
 	}
 }

@@ -69,8 +69,8 @@ func (h Home) Log() string { return h.join("relay.log") }
 // CrashLog returns the file that takes the standard error of a detached broker.
 func (h Home) CrashLog() string { return h.join("crash.log") }
 
-// CodexHome returns the file that names Codex's folder, once relay is installed there.
-func (h Home) CodexHome() string { return h.join("codex-home") }
+// HostDir returns the file that names a host's settings folder, which install writes if the broker needs it.
+func (h Home) HostDir(host string) string { return h.join(host + "-home") }
 
 // Link returns the file that says which hub the broker is linked to.
 func (h Home) Link() string { return h.join("link.json") }

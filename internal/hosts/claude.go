@@ -15,7 +15,7 @@ import (
 )
 
 var claude = Host{
-	Name: protocol.Claude, Title: "Claude Code", ResultBytes: 30000,
+	Name: protocol.Claude, Title: "Claude Code", ResultBytes: 30000, CanBeHelper: true, GateSetting: "crossSessionInbound",
 	// After 120 s a call moves to the background, and its result then comes in the user's role.
 	MaxWait: 100 * time.Second,
 	Events:  []string{"SessionStart", "UserPromptSubmit", "Notification", "Stop", "StopFailure", "SessionEnd"},

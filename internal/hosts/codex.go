@@ -15,7 +15,7 @@ import (
 )
 
 var codex = Host{
-	Name: protocol.Codex, Title: "Codex", Shared: true, ResultBytes: 8000,
+	Name: protocol.Codex, Title: "Codex", Shared: true, ResultBytes: 8000, CanBeHelper: true, LateHooks: true, Follow: followCodex,
 	// After 30 s a script returns without its result, which the model may never collect.
 	MaxWait:  25 * time.Second,
 	Events:   []string{"SessionStart", "UserPromptSubmit", "PostToolUse", "PermissionRequest", "Stop", "Interrupt", "SessionEnd"},
@@ -94,6 +94,8 @@ func (h *Host) Interrupt(ctx context.Context, t Target) error {
 	if h.Name != protocol.Codex || t.Inbox == "" {
 		return nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, inboxTimeout)
+	defer cancel()
 	daemon, process, err := dialCodex(ctx, t.Inbox)
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/hosts/codexd"
+	"github.com/relay/relay/protocol"
 )
 
 // dialCodex connects to the daemon, if that is who listens on the socket.
@@ -17,7 +18,7 @@ func dialCodex(ctx context.Context, inbox string) (d *codexd.Daemon, process ide
 	if err != nil {
 		return nil, process, err
 	}
-	if err = errors.New("the socket is not Codex's"); codex.runs(process.Args()) {
+	if err = errors.New("the socket is not Codex's"); runs(protocol.Codex, "@openai/codex", process.Args()) {
 		d, err = codexd.Greet(ctx, conn)
 	}
 	if err != nil {
@@ -26,15 +27,25 @@ func dialCodex(ctx context.Context, inbox string) (d *codexd.Daemon, process ide
 	return d, process, err
 }
 
-// FollowCodex follows the conversations of the daemon on a socket, as [codexd.Daemon.Follow] does. Codex
+// followCodex follows the conversations of the daemon on a socket, as [codexd.Daemon.Follow] does. Codex
 // runs no hook before its first prompt, so without this a fresh or resumed terminal would have no address.
-func FollowCodex(ctx context.Context, inbox string, caughtUp func(daemon identity.Process, loaded []codexd.Thread), report func(codexd.Thread)) error {
+func followCodex(ctx context.Context, dir string, listener ConversationListener) error {
+	inbox := CodexInbox(dir)
 	d, process, err := dialCodex(ctx, inbox)
 	if err != nil {
 		return err
 	}
 	defer d.Close()
-	return d.Follow(ctx, process, codexTerminalsIn, caughtUp, report)
+	conversation := func(t codexd.Thread) Conversation {
+		return Conversation{Process: t.Daemon, Inbox: inbox, ID: t.ID, Dir: t.Dir, State: t.State, Abandoned: t.Abandoned}
+	}
+	return d.Follow(ctx, process, codexTerminalsIn, func(daemon identity.Process, loaded []codexd.Thread) {
+		var all []Conversation
+		for _, t := range loaded {
+			all = append(all, conversation(t))
+		}
+		listener.Listed(daemon, all)
+	}, func(t codexd.Thread) { listener.Changed(conversation(t)) })
 }
 
 // codexTerminalsIn returns the processes that work in a folder and show the daemon's threads. Only Linux lists them.

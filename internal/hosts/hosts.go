@@ -32,6 +32,15 @@ type Host struct {
 	// MaxWait is how long a tool call may block, inside the host's own time-out.
 	MaxWait time.Duration
 
+	// LateHooks is set when a tool's hook can arrive after its turn has ended.
+	LateHooks bool
+	// GateSetting names the setting with which the user lets doorbells in, if the host has one.
+	GateSetting string
+	// CanBeHelper is set when relay can start the host as a helper, and wake it.
+	CanBeHelper bool
+	// Follow, if set, tells the listener of the conversations of the host whose settings are in dir.
+	Follow func(ctx context.Context, dir string, listener ConversationListener) error
+
 	// Delegates is set when only the broker can tell that a call is a subagent's.
 	Delegates bool
 
@@ -66,6 +75,25 @@ func All() []*Host { return []*Host{&claude, &codex, &gemini} }
 // Names returns the names of All.
 func Names() []string {
 	return []string{string(protocol.Claude), string(protocol.Codex), string(protocol.Gemini)}
+}
+
+// HelperNames returns the names of the hosts that a helper can run in.
+func HelperNames() (names []string) {
+	for _, h := range All() {
+		if h.CanBeHelper {
+			names = append(names, string(h.Name))
+		}
+	}
+	return names
+}
+
+// Join lists words for a sentence, as in "a, b or c".
+func Join(words []string, conjunction string) string {
+	last := len(words) - 1
+	if last < 1 {
+		return strings.Join(words, "")
+	}
+	return strings.Join(words[:last], ", ") + " " + conjunction + " " + words[last]
 }
 
 // Dir returns the folder with the host's settings.
@@ -131,13 +159,15 @@ func (h *Host) Find(ancestry []identity.Process, namedPID int, fromHook bool) (P
 }
 
 // runs reports whether a command line is the host's program, or an interpreter running it.
-func (h *Host) runs(args []string) bool {
+func (h *Host) runs(args []string) bool { return runs(h.Name, h.packageName, args) }
+
+func runs(host protocol.Host, packageName string, args []string) bool {
 	for i, arg := range args {
 		if i > 0 && strings.HasPrefix(arg, "-") {
 			continue
 		}
 		name := strings.TrimSuffix(filepath.Base(arg), filepath.Ext(arg))
-		if h.packageName != "" && (name == string(h.Name) || strings.Contains(arg, "/"+h.packageName+"/")) {
+		if packageName != "" && (name == string(host) || strings.Contains(arg, "/"+packageName+"/")) {
 			return true
 		}
 		if i > 0 || !slices.Contains([]string{"node", "nodejs", "bun"}, name) {
@@ -172,6 +202,9 @@ type Target struct {
 	Inbox, Conversation string
 }
 
+// inboxTimeout bounds an exchange with an agent's inbox.
+const inboxTimeout = 5 * time.Second
+
 // Ring rings an agent's doorbell, if the inbox is that agent's own.
 func (h *Host) Ring(ctx context.Context, t Target, doorbell string) error {
 	if h.ring == nil {
@@ -181,6 +214,8 @@ func (h *Host) Ring(ctx context.Context, t Target, doorbell string) error {
 	if slices.Contains(ownAncestry(), t.Process) && slices.Contains(identity.Ancestry(os.Getpid()), t.Process) {
 		return errors.New("the broker runs under this agent; run relayctl restart in a terminal of your own")
 	}
+	ctx, cancel := context.WithTimeout(ctx, inboxTimeout)
+	defer cancel()
 	conn, peer, err := dialInbox(ctx, t.Inbox)
 	if err != nil {
 		return err

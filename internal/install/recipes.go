@@ -56,7 +56,7 @@ func (s *setup) codex() {
 	if !s.removing && len(s.Changes) > changes {
 		s.Next = append(s.Next, TrustAdvice)
 	}
-	s.own(s.home.CodexHome(), "where the broker finds Codex's conversations", s.host.Dir())
+	s.own(s.home.HostDir(string(s.host.Name)), "where the broker finds Codex's conversations", s.host.Dir())
 }
 
 func (s *setup) gemini() {

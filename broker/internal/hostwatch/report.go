@@ -1,0 +1,99 @@
+package hostwatch
+
+import (
+	"slices"
+
+	"github.com/relay/relay/identity"
+	"github.com/relay/relay/internal/hosts"
+	"github.com/relay/relay/protocol"
+)
+
+// The bounds of an agent's report.
+const (
+	maxTimers     = 256
+	maxInboxBytes = 4096
+)
+
+var agentEvents = []protocol.AgentEvent{
+	protocol.AgentAttach, protocol.AgentStart, protocol.AgentPrompt, protocol.AgentBusy,
+	protocol.AgentNeedsInput, protocol.AgentIdle, protocol.AgentEnd,
+}
+
+// Report is an event in an agent, with the agent's process and the facts about its host.
+type Report struct {
+	protocol.AgentRequest
+	// Process is unset for an agent in a container.
+	Process identity.Process
+	// Headless is set when no person sits at the agent.
+	Headless bool
+	// Hook is set when a hook reports, as opposed to an MCP server or the host itself.
+	Hook bool
+	// Alone is set for an MCP server that found no sign of its host. Process
+	// is then the server itself, and Launcher what started it.
+	Alone    bool
+	Launcher identity.Process
+	// InSubagent is set while the agent waits for a subagent, which then makes all of its calls.
+	InSubagent bool
+
+	// Shared, LateHooks and GateSetting are those of the agent's [hosts.Host].
+	Shared, LateHooks bool
+	GateSetting       string
+}
+
+func newReport(host *hosts.Host, req protocol.AgentRequest) Report {
+	return Report{AgentRequest: req, Shared: host.Shared, LateHooks: host.LateHooks, GateSetting: host.GateSetting}
+}
+
+// Identify checks an event from a hook or an MCP server, and finds which of the caller's ancestors it is about.
+func (w *Watcher) Identify(caller Caller, req protocol.AgentRequest) (Report, error) {
+	host, err := hosts.Named(req.Host)
+	if err != nil {
+		return Report{}, err
+	}
+	contained := caller.Container != 0
+	if !slices.Contains(agentEvents, req.Event) || len(req.Timers) > maxTimers || len(req.Inbox) > maxInboxBytes || len(caller.Ancestry) == 0 && !contained {
+		return Report{}, protocol.Errorf(protocol.Usage, "the agent's report is not valid").Hintf("see docs/protocol.md")
+	}
+	report := newReport(host, req)
+	report.Hook = req.Event != protocol.AgentAttach
+	program, found := host.Find(caller.Ancestry, req.PID, report.Hook)
+	switch {
+	case contained:
+		report.Headless = req.OneShot
+	case found:
+		report.Process, report.Headless = program.Process, program.Headless
+	case report.Hook:
+		return Report{}, protocol.Errorf(protocol.Unidentified, "this does not run under %s", host.Title).Hintf("only the agent itself runs its hooks")
+	default:
+		report.Process, report.Alone = caller.Ancestry[0], true
+		report.Launcher, _ = hosts.Launcher(caller.Ancestry)
+	}
+	if !program.Inbox {
+		report.Inbox = ""
+	}
+	if req.Event == protocol.AgentStart || req.Event == protocol.AgentAttach {
+		w.EndDeadAgents() // A name is free as soon as its last holder has died.
+	}
+	agent := agentKey{report.Process, caller.Container}
+	if !contained || !req.OneShot {
+		w.subagents.update(agent, req)
+	}
+	report.InSubagent = w.subagents.running(agent)
+	report.CanRing = req.CanRing && !report.InSubagent // The doorbell would reach the subagent's model.
+	return report, nil
+}
+
+// CheckHost returns an error unless relay knows the host.
+func CheckHost(name protocol.Host) error {
+	_, err := hosts.Named(name)
+	return err
+}
+
+// CheckHelperHost returns an error unless a helper can run in the host.
+func CheckHelperHost(name protocol.Host) error {
+	names := hosts.HelperNames()
+	if slices.Contains(names, string(name)) {
+		return nil
+	}
+	return protocol.Errorf(protocol.Usage, "a helper's host is %s", hosts.Join(names, "or")).Hintf("relay can wake only those")
+}
