@@ -67,6 +67,16 @@ func Emit[T any](con *Console, v T, describe func(T) string) error {
 	return con.Print(describe(v))
 }
 
+// EmitSummary is Emit for the results of a call: it returns err if that is set,
+// and otherwise prints a value that has its own one-line summary.
+func EmitSummary[T interface{ Summary() string }](con *Console, v T, err error) error {
+	if err != nil {
+		return err
+	}
+	return Emit(con, v, func(T) string { return con.Line("%s", v.Summary()) })
+}
+
+// EmitAll is Emit for each item. With --json, describe may be nil.
 func EmitAll[T any](con *Console, items []T, describe func(T) string) error {
 	for _, item := range items {
 		if err := Emit(con, item, describe); err != nil {

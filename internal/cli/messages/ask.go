@@ -31,7 +31,7 @@ func Ask(con *console.Console) *cobra.Command {
 				return err
 			}
 			if noWait {
-				return sendToEach(con, args[:1], text, append(f.options(), client.Question()))
+				return sendToEach(con, args[:1], text, f, client.Question())
 			}
 			_, answer, err := con.Client.AskLeased(con.Ctx, args[0], text, f.options()...)
 			if err != nil {

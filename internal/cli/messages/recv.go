@@ -2,11 +2,14 @@ package messages
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/relay/relay/client"
 	"github.com/relay/relay/internal/cli/console"
+	"github.com/relay/relay/internal/report"
+	"github.com/relay/relay/internal/worker"
 	"github.com/relay/relay/protocol"
 )
 
@@ -38,7 +41,7 @@ and tried again, five times in all.`,
 		options.Timeout = timeout.Value
 		options.Wait = options.Wait || options.Timeout > 0
 		if cmd.Flags().Changed("exec") {
-			return work(con, script, options)
+			return runWorker(con, script, options)
 		}
 		return read(con, options, func(m client.Message) error { return console.Emit(con, m, con.Frame) })
 	})
@@ -52,6 +55,7 @@ and tried again, five times in all.`,
 	return cmd
 }
 
+// read passes unread messages to handle. For a reader that follows, a timeout is an error only if nothing came.
 func read(con *console.Console, options client.RecvOptions, handle func(client.Message) error) error {
 	got := false
 	err := con.Client.Read(con.Ctx, options, func(m client.Message) error {
@@ -63,6 +67,26 @@ func read(con *console.Console, options client.RecvOptions, handle func(client.M
 	}
 	if err == nil && !got && !con.JSON && console.IsTerminal(con.Out) {
 		return con.Print("no unread messages\n")
+	}
+	return err
+}
+
+// runWorker gives each message to script. Unless it follows, a failed job also makes the exit status non-zero.
+func runWorker(con *console.Console, script string, options client.RecvOptions) error {
+	if options.Peek || strings.TrimSpace(script) == "" {
+		return console.UsageError("--exec needs a command, and consumes what it handles, so it does not go with --peek")
+	}
+	w := worker.Start(con.Ctx, worker.Config{
+		Broker: con.Client, Script: script, Session: con.Options.As, Persistent: options.Follow,
+		Out: con.Out, Err: con.Err, Print: con.Print, Report: func(err error) { con.Report(err) },
+	})
+	options.Limit = 1
+	err := read(con, options, func(m client.Message) error { return w.Handle(con.Ctx, m) })
+	if stopped, ok := errors.AsType[worker.Stopped](err); ok {
+		return report.Status(128 + int(stopped.Signal))
+	}
+	if err == nil && w.Failed() && !options.Follow {
+		return report.Status(protocol.Failed.Class())
 	}
 	return err
 }

@@ -3,16 +3,15 @@ package messages
 
 import (
 	"cmp"
-	"crypto/rand"
 	"errors"
 	"strconv"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/relay/relay/client"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/internal/cli/console"
+	"github.com/relay/relay/internal/fanout"
 	"github.com/relay/relay/internal/report"
 	"github.com/relay/relay/protocol"
 )
@@ -105,9 +104,7 @@ func sendCommand(con *console.Console, ifPending protocol.IfPending, cmd *cobra.
 		if err != nil {
 			return err
 		}
-		// One key for all, so that two spellings of one recipient make one message.
-		f.key = cmp.Or(f.key, rand.Text()[:16])
-		return sendToEach(con, recipients, text, f.options())
+		return sendToEach(con, recipients, text, f)
 	})
 	return cmd
 }
@@ -127,38 +124,32 @@ func peerAddresses(con *console.Console, text string) (addresses []string, err e
 	return addresses, err
 }
 
-// sendToEach sends at once, so that one recipient's wait holds up no other. The
-// exit status is that of the first refusal.
-func sendToEach(con *console.Console, recipients []string, text string, options []client.SendOption) error {
-	receipts, errs := make([]client.Receipt, len(recipients)), make([]error, len(recipients))
-	var sends errgroup.Group
-	sends.SetLimit(256)
-	for i, to := range recipients {
-		sends.Go(func() error {
-			receipts[i], errs[i] = con.Client.Send(con.Ctx, to, text, options...)
-			return nil
-		})
-	}
-	_ = sends.Wait() // Each has its own verdict.
-	status, printed := 0, map[envelope.ID]bool{}
-	for i, err := range errs {
-		if id := receipts[i].ID; id != 0 && !printed[id] {
+// sendToEach sends text to each recipient, and prints the receipts and refusals.
+// The exit status is that of the first refusal.
+func sendToEach(con *console.Console, recipients []string, text string, f sendFlags, more ...client.SendOption) error {
+	results := fanout.Send(recipients, f.key, func(to, key string) (client.Receipt, error) {
+		options := append(f.options(), client.Key(key))
+		return con.Client.Send(con.Ctx, to, text, append(options, more...)...)
+	})
+	status, printed := 0, map[client.ID]bool{}
+	for i, result := range results {
+		e := result.Err
+		if id := result.Receipt.ID; id != 0 && !printed[id] {
 			printed[id] = true
-			err = errors.Join(err, printReceipt(con, receipts[i]))
-		}
-		if err != nil {
-			e := *protocol.AsError(err)
-			if e.To = recipients[i]; len(recipients) > 1 && !con.JSON {
-				e.Message = e.To + ": " + e.Message
+			if err := console.EmitSummary(con, result.Receipt, nil); err != nil && e == nil {
+				e = protocol.AsError(err)
+				e.To = recipients[i]
 			}
-			status = cmp.Or(status, con.Report(&e))
 		}
+		if e == nil {
+			continue
+		}
+		if len(recipients) > 1 && !con.JSON {
+			e.Message = e.To + ": " + e.Message
+		}
+		status = cmp.Or(status, con.Report(e))
 	}
 	return report.Failure(status)
-}
-
-func printReceipt(con *console.Console, r client.Receipt) error {
-	return console.Emit(con, r, func(r client.Receipt) string { return con.Line("%s", r.Summary()) })
 }
 
 // Reply returns the command "relayctl reply".
@@ -178,7 +169,7 @@ func Reply(con *console.Console) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return sendToEach(con, []string{""}, text, append(f.options(), client.InReplyTo(id)))
+			return sendToEach(con, []string{""}, text, f, client.InReplyTo(id))
 		}),
 		ValidArgsFunction: completeReceived(con),
 	}

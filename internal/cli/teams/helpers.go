@@ -8,14 +8,6 @@ import (
 	"github.com/relay/relay/protocol"
 )
 
-// summarize prints a result that can say itself in one line.
-func summarize[T interface{ Summary() string }](con *console.Console, result T, err error) error {
-	if err != nil {
-		return err
-	}
-	return console.Emit(con, result, func(T) string { return con.Line("%s", result.Summary()) })
-}
-
 // Wait returns the command "relayctl wait".
 func Wait(con *console.Console) *cobra.Command {
 	var (
@@ -31,10 +23,10 @@ func Wait(con *console.Console) *cobra.Command {
 		RunE: con.WithClient(func(args []string) error {
 			if notify {
 				rest, err := con.Client.NotifyRest(con.Ctx, args[0])
-				return summarize(con, rest, err)
+				return console.EmitSummary(con, rest, err)
 			}
 			rest, err := con.Client.Wait(con.Ctx, args[0], timeout.Value)
-			return summarize(con, rest, err)
+			return console.EmitSummary(con, rest, err)
 		}),
 	}
 	cmd.Flags().Var(&timeout, "timeout", "wait at most this long, as in 30s")
@@ -66,7 +58,7 @@ An agent's request waits for relayctl approve.`,
 				options.Requested = func(h protocol.Helper) { con.Warn(h.Summary()) }
 			}
 			helper, err := con.Client.Spawn(con.Ctx, args[0], options)
-			return summarize(con, helper, err)
+			return console.EmitSummary(con, helper, err)
 		}),
 	}
 	console.Choice(cmd, (*string)(&options.Host), "host", "the agent's program", string(protocol.Claude), string(protocol.Codex))
@@ -103,7 +95,7 @@ Whatever is removed can be put back for 7 days.`,
 				dismiss = con.Client.UndoDismiss
 			}
 			dismissal, err := dismiss(con.Ctx, args[0])
-			return summarize(con, dismissal, err)
+			return console.EmitSummary(con, dismissal, err)
 		}),
 	}
 	cmd.Flags().BoolVar(&force, "force", false, "remove unmerged and uncommitted work too; not for agents")
