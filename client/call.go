@@ -104,9 +104,6 @@ var errSilent = protocol.Errorf(protocol.Timeout, "the time ran out with no word
 
 // acrossLosses makes the request until a connection lasts for its answer.
 func (x exchange[Req, Res]) acrossLosses(ctx context.Context, c *Client) (none Res, err error) {
-	if c.conn.Load() == nil {
-		go rehearse[Req, Res]()
-	}
 	for losses := 0; losses < maxLosses; losses++ {
 		if ctx.Err() != nil {
 			return none, contextError(ctx)
@@ -125,12 +122,6 @@ func (x exchange[Req, Res]) acrossLosses(ctx context.Context, c *Client) (none R
 		}
 	}
 	return none, protocol.Errorf(protocol.Unreachable, "the broker keeps dropping the connection").Hintf("run: relayctl doctor")
-}
-
-// rehearse has the JSON package learn a call's types while the first connection is being made.
-func rehearse[Req, Res any]() {
-	_, _ = json.Marshal(&protocol.Request[Req]{Caller: protocol.Caller{Dir: "/"}})
-	_ = json.Unmarshal([]byte(`{"result":{}}`), &protocol.Response[Res]{})
 }
 
 var errLost = protocol.Errorf(protocol.Unreachable, "the connection to the broker was lost")
