@@ -5,22 +5,23 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go"
 
+	"github.com/relay/relay/client/internal/connection"
 	"github.com/relay/relay/protocol"
 )
 
 const (
-	// patience is how long a broker may take over a request that does not wait.
-	patience = 45 * time.Second
+	// answerTimeout is how long a broker may take over a request that does not wait.
+	answerTimeout = 45 * time.Second
 	// maxLosses bounds the connections that one call may lose in quick succession.
 	maxLosses = 50
-	// lateAnswer is how long after a wait's time limit the broker has to say so. It may be suspended.
-	lateAnswer = 2 * time.Second
+	// timeoutGrace is how long past a wait's time limit the client waits for the broker
+	// to report the timeout. A broker that is suspended never does.
+	timeoutGrace = 2 * time.Second
 	// outagePause is the time between two tries while the broker is out of order.
 	outagePause = 250 * time.Millisecond
 )
@@ -31,14 +32,14 @@ func Do[Req, Res any](ctx context.Context, c *Client, op protocol.Op[Req, Res], 
 	return exchange[Req, Res]{op: op, request: fixed(req)}.run(ctx, c)
 }
 
-// await is Do for a request that may rightly take any time.
+// await is Do for a request that may take any length of time.
 func await[Req, Res any](ctx context.Context, c *Client, op protocol.Op[Req, Res], request func() Req) (Res, error) {
 	return exchange[Req, Res]{op: op, request: request, waits: true}.run(ctx, c)
 }
 
-// awaitUntil is await for a wait with a time limit, which outlasts trouble with the store.
+// awaitUntil is await for a wait with a time limit. It tries again while the broker reopens its store.
 func awaitUntil[Req, Res any](ctx context.Context, c *Client, op protocol.Op[Req, Res], clock countdown, request func() Req) (Res, error) {
-	return exchange[Req, Res]{op: op, request: request, waits: true, clock: clock, endures: storeTrouble}.run(ctx, c)
+	return exchange[Req, Res]{op: op, request: request, waits: true, clock: clock, retryOn: storeTrouble}.run(ctx, c)
 }
 
 // fixed returns the request of an exchange whose tries are all the same.
@@ -52,17 +53,17 @@ type exchange[Req, Res any] struct {
 	op protocol.Op[Req, Res]
 	// request is called for each try, so that a time limit can shrink.
 	request func() Req
-	// token names the call, and is drawn if zero.
-	token uint64
-	// waits is set when the broker may rightly take any time to answer.
+	// number names the call to the broker. If it is zero, the next one is taken.
+	number uint64
+	// waits is set when the broker may take any length of time to answer.
 	waits bool
 	// continues is set when the call carries on from an earlier one, and so must
 	// not start a broker that was stopped in between.
 	continues bool
 	// clock is the time limit that the request gives the broker, if any.
 	clock countdown
-	// endures, if set, picks the errors after which the request is made again.
-	endures func(error) bool
+	// retryOn, if set, reports the errors after which the request is made again.
+	retryOn func(error) bool
 }
 
 // storeTrouble reports whether err is from a broker that is opening its store again.
@@ -72,43 +73,41 @@ func storeTrouble(err error) bool {
 
 // outage reports whether a broker may come back from err without the caller's doing.
 func outage(err error) bool {
-	return storeTrouble(err) || errors.Is(err, protocol.Unreachable) && !errors.Is(err, errStopped)
+	return storeTrouble(err) || errors.Is(err, protocol.Unreachable) && !errors.Is(err, connection.ErrStopped)
 }
 
+// run makes the request, and makes it again after a lost connection or an error that retryOn accepts.
 func (x exchange[Req, Res]) run(ctx context.Context, c *Client) (Res, error) {
-	if x.token == 0 {
-		x.token = c.tokens.Add(1)
+	if x.number == 0 {
+		x.number = c.lastCall.Add(1)
 	}
 	if limit := time.Time(x.clock); !limit.IsZero() {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadlineCause(ctx, limit.Add(lateAnswer), errSilent)
+		ctx, cancel = context.WithDeadlineCause(ctx, limit.Add(timeoutGrace), connection.ErrNoAnswer)
 		defer cancel()
 	}
 	for warned := false; ; warned = true {
-		result, err := x.acrossLosses(ctx, c)
-		// A client that has never reached a broker has met a fault in its set-up, and no outage.
-		if err == nil || x.endures == nil || !x.endures(err) || c.conn.Load() == nil || c.closed.Load() {
+		result, err := x.tryReconnecting(ctx, c)
+		// If the client has never connected, its set-up is at fault, and waiting would not help.
+		if err == nil || x.retryOn == nil || !x.retryOn(err) || c.connector.Last() == nil || c.connector.Closed() {
 			return result, err
 		}
-		if !warned && c.options.Warn != nil {
-			c.options.Warn(err.Error() + "; waiting for the broker to recover")
+		if !warned && c.warn != nil {
+			c.warn(err.Error() + "; waiting for the broker to recover")
 		}
-		if x.continues = true; !pause(ctx, outagePause) {
-			return result, contextError(ctx)
+		if x.continues = true; !connection.Pause(ctx, outagePause) {
+			return result, connection.ContextError(ctx)
 		}
 	}
 }
 
-var errSilent = protocol.Errorf(protocol.Timeout, "the time ran out with no word from the broker, so whether it acted on the request is not known").
-	Hintf("it may be suspended or out of order; run: relayctl doctor")
-
-// acrossLosses makes the request until a connection lasts for its answer.
-func (x exchange[Req, Res]) acrossLosses(ctx context.Context, c *Client) (none Res, err error) {
+// tryReconnecting makes the request again each time that the connection is lost before the answer.
+func (x exchange[Req, Res]) tryReconnecting(ctx context.Context, c *Client) (none Res, err error) {
 	for losses := 0; losses < maxLosses; losses++ {
 		if ctx.Err() != nil {
-			return none, contextError(ctx)
+			return none, connection.ContextError(ctx)
 		}
-		conn, err := c.connection(ctx, x.continues || losses > 0)
+		conn, err := c.connector.Get(ctx, x.continues || losses > 0)
 		if err != nil {
 			return none, err
 		}
@@ -126,17 +125,18 @@ func (x exchange[Req, Res]) acrossLosses(ctx context.Context, c *Client) (none R
 
 var errLost = protocol.Errorf(protocol.Unreachable, "the connection to the broker was lost")
 
+// try makes the request once. The error is errLost if the connection ends first.
 func (x exchange[Req, Res]) try(ctx context.Context, c *Client, conn *nats.Conn) (none Res, err error) {
 	caller := c.caller
 	caller.Worktree = c.worktree.Load()
-	body, err := json.Marshal(&protocol.Request[Req]{Caller: caller, Call: x.token, Args: x.request()})
+	body, err := json.Marshal(&protocol.Request[Req]{Caller: caller, Call: x.number, Args: x.request()})
 	if err != nil {
 		return none, protocol.Errorf(protocol.NotText, "an argument is not valid UTF-8").Hintf("relay carries text only")
 	}
 	limited := ctx
 	if !x.waits {
 		var cancel context.CancelFunc
-		limited, cancel = context.WithTimeout(ctx, patience)
+		limited, cancel = context.WithTimeout(ctx, answerTimeout)
 		defer cancel()
 	}
 	reply, err := conn.RequestWithContext(limited, protocol.Prefix+string(x.op), body)
@@ -147,19 +147,20 @@ func (x exchange[Req, Res]) try(ctx context.Context, c *Client, conn *nats.Conn)
 		conn.Close()
 		return none, errLost
 	case err != nil:
-		c.abandon(conn, x.token)
+		c.abandon(conn, x.number)
 		if ctx.Err() != nil {
-			return none, contextError(ctx)
+			return none, connection.ContextError(ctx)
 		}
-		return none, protocol.Errorf(protocol.Unreachable, "the broker did not answer within %s", patience).Hintf("run: relayctl doctor")
+		return none, protocol.Errorf(protocol.Unreachable, "the broker did not answer within %s", answerTimeout).Hintf("run: relayctl doctor")
 	}
 	var response protocol.Response[Res]
 	if err := json.Unmarshal(reply.Data, &response); err != nil || response.Error == nil && response.Result == nil {
 		return none, mismatch("its answer cannot be read")
 	}
-	if e := response.Error; e != nil && e.Unrecognized {
-		return none, mismatch(e.Message)
-	} else if e != nil {
+	if e := response.Error; e != nil {
+		if e.Unrecognized {
+			return none, mismatch(e.Message)
+		}
 		return none, e
 	}
 	c.agent.Store(response.Agent)
@@ -173,25 +174,10 @@ func mismatch(why string) error {
 }
 
 // abandon ends a call's wait, and the leases that its answer may have taken.
-func (c *Client) abandon(conn *nats.Conn, token uint64) {
+func (c *Client) abandon(conn *nats.Conn, number uint64) {
 	// Nobody listens for the answer, and a lost connection ends the call too.
-	_ = conn.PublishRequest(protocol.Prefix+string(protocol.OpAbandon), "_INBOX.none", fmt.Appendf(nil, `{"call":%d}`, token))
+	_ = conn.PublishRequest(protocol.Prefix+string(protocol.OpAbandon), "_INBOX.none", fmt.Appendf(nil, `{"call":%d}`, number))
 }
-
-func contextError(ctx context.Context) error {
-	if errors.Is(context.Cause(ctx), errSilent) {
-		return errSilent
-	}
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return deadlineError{protocol.Errorf(protocol.Timeout, "the time ran out")}
-	}
-	return ctx.Err()
-}
-
-type deadlineError struct{ err *protocol.Error }
-
-func (e deadlineError) Error() string   { return e.err.Message }
-func (e deadlineError) Unwrap() []error { return []error{e.err, context.DeadlineExceeded} }
 
 // A countdown is a time limit that the broker keeps, so that a wait ends with a
 // result or with none, never in between. The zero countdown never ends.
@@ -209,8 +195,4 @@ func (c countdown) left() protocol.Millis {
 		return 0
 	}
 	return max(1, protocol.ToMillis(time.Until(time.Time(c))))
-}
-
-func isNATSError(err error, text string) bool {
-	return err != nil && strings.Contains(strings.ToLower(err.Error()), text)
 }

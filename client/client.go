@@ -17,10 +17,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"unicode/utf8"
 
+	"github.com/relay/relay/client/internal/connection"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/protocol"
 )
@@ -66,27 +69,56 @@ type Options struct {
 
 // Client is a connection to a broker. It is safe for concurrent use.
 type Client struct {
-	*link
+	*shared
 	caller protocol.Caller
 	leases *leases
 }
+
+// shared is what the clients of one connection have in common. See [Client.Conversation].
+type shared struct {
+	connector *connection.Connector
+	warn      func(text string)
+	// lastCall is the number of the latest call.
+	lastCall atomic.Uint64
+	// agent is set if the broker's last answer was to an agent.
+	agent atomic.Bool
+	// worktree is the one in which the broker first found this program.
+	worktree atomic.Uint64
+}
+
+// Close ends the connection, and with it every wait and lease.
+func (s *shared) Close() error {
+	s.connector.Close()
+	return nil
+}
+
+// Socket returns the path of the broker's socket.
+func (s *shared) Socket() string { return s.connector.Socket() }
+
+// ErrNotRunning matches the error of a client that found no broker and may not start one.
+var ErrNotRunning = connection.ErrNotRunning
 
 // markers are the variables that agents set for the commands that they run.
 var markers = [...]string{"CLAUDE_PID", "CODEX_SESSION_ID", "GEMINI_CLI"}
 
 // New returns a client that connects on its first call. Close it when done.
 func New(options Options) (*Client, error) {
-	l, err := newLink(options)
+	connector, err := connection.New(connection.Options{
+		Home: options.Home, Socket: options.Socket, Program: options.Program, NoStart: options.NoStart, Warn: options.Warn,
+	})
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{link: l, leases: &leases{held: map[ID]*lease{}}, caller: protocol.Caller{As: options.As, AgentOnly: options.AgentOnly, Session: os.Getenv("RELAY_SESSION"), Conversation: os.Getenv("CODEX_SESSION_ID")}}
+	c := &Client{shared: &shared{connector: connector, warn: options.Warn}, leases: newLeases()}
+	// The broker knows a repeated call by its process and number, and one process may have several clients.
+	c.lastCall.Store(uint64(rand.Uint32()) << 16)
+	c.caller = protocol.Caller{As: options.As, AgentOnly: options.AgentOnly, Session: os.Getenv("RELAY_SESSION"), Conversation: os.Getenv("CODEX_SESSION_ID")}
 	thread := os.Getenv("CODEX_THREAD_ID")
 	c.caller.Subagent = thread != "" && c.caller.Conversation != "" && thread != c.caller.Conversation
 	// A working folder that was removed leaves no Dir, which a named caller does not need.
 	c.caller.Dir, _ = filepath.Abs(cmp.Or(options.Dir, "."))
 	if !utf8.ValidString(c.caller.Dir) && options.Dir == "" {
-		c.caller.Dir = fmt.Sprintf("/proc/%d/cwd", os.Getpid()) // JSON cannot spell it, and only Linux allows it.
+		c.caller.Dir = fmt.Sprintf("/proc/%d/cwd", os.Getpid()) // JSON cannot carry such a path, and only Linux allows one.
 	}
 	for _, name := range markers {
 		if os.Getenv(name) != "" {
@@ -102,7 +134,7 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := c.connection(ctx, false); err != nil {
+	if _, err := c.connector.Get(ctx, false); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -112,7 +144,7 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 // the conversations of an agent that hosts several.
 func (c *Client) Conversation(id string) *Client {
 	other := *c
-	other.caller.Conversation, other.leases = id, &leases{held: map[ID]*lease{}}
+	other.caller.Conversation, other.leases = id, newLeases()
 	other.caller.Subagent = false
 	return &other
 }
@@ -154,8 +186,8 @@ func (c *Client) sessions(ctx context.Context, req protocol.SessionsRequest) (al
 func (c *Client) eachMachine(ctx context.Context, visit func(protocol.Machine)) error {
 	for req := (protocol.MachinesRequest{}); ; {
 		page, err := Do(ctx, c, protocol.OpMachines, req)
-		if page.HubDown && req.After == "" && c.options.Warn != nil {
-			c.options.Warn("the hub does not answer, so other machines are stale or missing")
+		if page.HubDown && req.After == "" && c.warn != nil {
+			c.warn("the hub does not answer, so other machines are stale or missing")
 		}
 		for _, m := range page.Machines {
 			visit(m)

@@ -24,7 +24,7 @@ func (c *Client) Queues(ctx context.Context, name string) (all []Message, err er
 		if all, req.After = append(all, page.Messages...), page.Next; err == nil && page.Next != 0 {
 			continue
 		}
-		// This broker knows a far address only once it has been used.
+		// This broker knows a remote address only once it has been used.
 		_, machine := protocol.SplitAddress(name)
 		unknown := machine != "" && errors.Is(err, protocol.UnknownSession)
 		if !page.Linked && !unknown {
@@ -49,13 +49,13 @@ func (c *Client) Log(ctx context.Context, req protocol.LogRequest) ([]Message, e
 	return c.log(ctx, req, nil)
 }
 
-func (c *Client) log(ctx context.Context, req protocol.LogRequest, endures func(error) bool) ([]Message, error) {
+func (c *Client) log(ctx context.Context, req protocol.LogRequest, retryOn func(error) bool) ([]Message, error) {
 	return backward(func(before ID, have int) (protocol.MessageList, error) {
 		page := req
 		if page.Last -= have; before != 0 {
 			page.Before = before
 		}
-		return exchange[protocol.LogRequest, protocol.MessageList]{op: protocol.OpLog, request: fixed(page), endures: endures}.run(ctx, c)
+		return exchange[protocol.LogRequest, protocol.MessageList]{op: protocol.OpLog, request: fixed(page), retryOn: retryOn}.run(ctx, c)
 	})
 }
 
@@ -67,7 +67,7 @@ func (c *Client) Trace(ctx context.Context, id ID) ([]Message, error) {
 	})
 }
 
-// backward joins pages that come newest first.
+// backward fetches pages from the newest to the oldest, and returns their messages oldest first.
 func backward(fetch func(before ID, have int) (protocol.MessageList, error)) ([]Message, error) {
 	var all []Message
 	for before := ID(0); ; {
@@ -86,9 +86,9 @@ func (c *Client) Watch(ctx context.Context, since protocol.Version) (protocol.Ch
 	return c.watch(ctx, since, nil)
 }
 
-func (c *Client) watch(ctx context.Context, since protocol.Version, endures func(error) bool) (protocol.Change, error) {
+func (c *Client) watch(ctx context.Context, since protocol.Version, retryOn func(error) bool) (protocol.Change, error) {
 	return exchange[protocol.WatchRequest, protocol.Change]{
-		op: protocol.OpWatch, waits: true, continues: since.Run != 0, endures: endures, request: fixed(protocol.WatchRequest{Version: since}),
+		op: protocol.OpWatch, waits: true, continues: since.Run != 0, retryOn: retryOn, request: fixed(protocol.WatchRequest{Version: since}),
 	}.run(ctx, c)
 }
 

@@ -12,7 +12,7 @@ import (
 const (
 	// renewEvery leaves room for several renewals to fail within protocol.LeaseLife.
 	renewEvery = 2 * time.Second
-	// trustFor is how long after the broker's last word a lease is certain to hold.
+	// trustFor is how long after the broker last confirmed it a lease is certain to hold.
 	trustFor = protocol.LeaseLife / 2
 )
 
@@ -24,13 +24,15 @@ type leases struct {
 	renewing bool
 }
 
+func newLeases() *leases { return &leases{held: map[ID]*lease{}} }
+
 type lease struct {
 	mark protocol.Mark
-	// confirmed is when the request began with which the broker last gave or renewed it.
+	// confirmed is the start of the request that last got or renewed the lease.
 	confirmed time.Time
 }
 
-// keep has the leases on messages renewed. The request that took them began at asked.
+// keep starts renewing the leases on messages. The request that took them began at asked.
 func (c *Client) keep(asked time.Time, messages ...Message) {
 	l := c.leases
 	l.mu.Lock()
@@ -59,7 +61,7 @@ func (l *leases) wanted() bool {
 }
 
 func (c *Client) renewWhileHeld() {
-	for time.Sleep(renewEvery); c.leases.wanted() && !c.closed.Load(); time.Sleep(renewEvery) {
+	for time.Sleep(renewEvery); c.leases.wanted() && !c.connector.Closed(); time.Sleep(renewEvery) {
 		c.renew(context.Background())
 	}
 }
@@ -101,6 +103,7 @@ func (c *Client) Holds(ctx context.Context, id ID) bool {
 	return held
 }
 
+// find reports whether the caller has a lease on id, and whether it was confirmed lately.
 func (l *leases) find(id ID) (held, certain bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

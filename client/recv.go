@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/relay/relay/client/internal/connection"
 	"github.com/relay/relay/protocol"
 )
 
@@ -29,15 +30,15 @@ type RecvOptions struct {
 // [Client.Ack] them: until then they are on offer again as soon as the
 // client is closed or the program ends. [Client.Read] does all of that.
 func (c *Client) Recv(ctx context.Context, options RecvOptions) (protocol.Delivery, error) {
-	return c.recv(ctx, options.request(), startCountdown(options.Timeout), false, options.endures())
+	return c.recv(ctx, options.request(), startCountdown(options.Timeout), false, options.retryOn())
 }
 
 func (o RecvOptions) request() protocol.RecvRequest {
 	return protocol.RecvRequest{Wait: o.Wait || o.Follow, Peek: o.Peek, Renew: !o.Peek, Limit: o.Limit, MaxBytes: o.MaxBytes}
 }
 
-// endures picks the errors through which a reader carries on.
-func (o RecvOptions) endures() func(error) bool {
+// retryOn returns the test for the errors after which a reader tries again, or nil.
+func (o RecvOptions) retryOn() func(error) bool {
 	switch {
 	case o.Follow:
 		return outage
@@ -47,13 +48,13 @@ func (o RecvOptions) endures() func(error) bool {
 	return nil
 }
 
-func (c *Client) recv(ctx context.Context, req protocol.RecvRequest, clock countdown, continues bool, endures func(error) bool) (protocol.Delivery, error) {
+func (c *Client) recv(ctx context.Context, req protocol.RecvRequest, clock countdown, continues bool, retryOn func(error) bool) (protocol.Delivery, error) {
 	for _, mark := range req.Ack {
 		c.leases.drop(mark.ID)
 	}
 	asked := time.Now()
 	d, err := exchange[protocol.RecvRequest, protocol.Delivery]{
-		op: protocol.OpRecv, waits: req.Wait, continues: continues, clock: clock, endures: endures,
+		op: protocol.OpRecv, waits: req.Wait, continues: continues, clock: clock, retryOn: retryOn,
 		request: func() protocol.RecvRequest {
 			req.Timeout = clock.left()
 			return req
@@ -77,13 +78,13 @@ var ErrGiveUp = errors.New("the message has failed")
 // returns nil. Any other error leaves the message unread, and ends the reading.
 // With Follow it carries on through any outage of the broker but relayctl stop.
 func (c *Client) Read(ctx context.Context, options RecvOptions, handle func(Message) error) (err error) {
-	req, clock, endures := options.request(), startCountdown(options.Timeout), options.endures()
+	req, clock, retryOn := options.request(), startCountdown(options.Timeout), options.retryOn()
 	defer func() {
 		if errors.Is(err, protocol.Unreachable) {
 			return
 		}
 		// What has been handled is acknowledged, even though the context has ended.
-		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), returnWait)
+		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), connection.ReturnWait)
 		defer cancel()
 		if acked := c.ack(last, req.Ack); err == nil {
 			err = acked
@@ -93,7 +94,7 @@ func (c *Client) Read(ctx context.Context, options RecvOptions, handle func(Mess
 		if left := options.Count - handled; left > 0 {
 			req.Limit = min(left, cmp.Or(options.Limit, left))
 		}
-		d, err := c.recv(ctx, req, clock, continues, endures)
+		d, err := c.recv(ctx, req, clock, continues, retryOn)
 		if err != nil {
 			return err
 		}
@@ -109,7 +110,7 @@ func (c *Client) Read(ctx context.Context, options RecvOptions, handle func(Mess
 			switch final := errors.Is(err, ErrGiveUp); {
 			case final || errors.Is(err, ErrRetryLater):
 				req.Patient = true
-				err = c.release(ctx, protocol.ReleaseRequest{IDs: []ID{m.ID}, Failed: true, Final: final}, endures)
+				err = c.release(ctx, protocol.ReleaseRequest{IDs: []ID{m.ID}, Failed: true, Final: final}, retryOn)
 			case err == nil && options.Peek:
 				req.After = m.ID
 			case err == nil:
@@ -156,10 +157,10 @@ func (c *Client) Release(ctx context.Context, messages ...Message) error {
 	return c.release(ctx, req, nil)
 }
 
-func (c *Client) release(ctx context.Context, req protocol.ReleaseRequest, endures func(error) bool) error {
+func (c *Client) release(ctx context.Context, req protocol.ReleaseRequest, retryOn func(error) bool) error {
 	for _, id := range req.IDs {
 		c.leases.drop(id)
 	}
-	_, err := exchange[protocol.ReleaseRequest, protocol.None]{op: protocol.OpRelease, continues: true, endures: endures, request: fixed(req)}.run(ctx, c)
+	_, err := exchange[protocol.ReleaseRequest, protocol.None]{op: protocol.OpRelease, continues: true, retryOn: retryOn, request: fixed(req)}.run(ctx, c)
 	return err
 }

@@ -14,7 +14,7 @@ type SendOption func(*outgoing)
 type outgoing struct {
 	protocol.SendRequest
 	timeout time.Duration
-	endures func(error) bool
+	retryOn func(error) bool
 }
 
 // IfPending says what to do when the last message to the same recipient is
@@ -47,7 +47,7 @@ func InReplyTo(id ID) SendOption { return func(o *outgoing) { o.ReplyTo = id } }
 func Timeout(d time.Duration) SendOption { return func(o *outgoing) { o.timeout = d } }
 
 // Persistent makes the send wait out an outage of the broker, as a following reader does.
-func Persistent() SendOption { return func(o *outgoing) { o.endures = outage } }
+func Persistent() SendOption { return func(o *outgoing) { o.retryOn = outage } }
 
 // Send sends text to an address, and returns once the message is on disk. If
 // the error comes later, while waiting under [UntilRead], the receipt is set too.
@@ -96,9 +96,9 @@ func (c *Client) send(ctx context.Context, to, text string, options []SendOption
 	if o.Key == "" {
 		o.Key = newKey()
 	}
-	clock, token := startCountdown(o.timeout), c.tokens.Add(1)
+	clock, number := startCountdown(o.timeout), c.lastCall.Add(1)
 	receipt, err = exchange[protocol.SendRequest, Receipt]{
-		op: protocol.OpSend, token: token, clock: clock, endures: o.endures, continues: o.endures != nil, waits: o.IfPending == protocol.Wait,
+		op: protocol.OpSend, number: number, clock: clock, retryOn: o.retryOn, continues: o.retryOn != nil, waits: o.IfPending == protocol.Wait,
 		request: func() protocol.SendRequest {
 			o.Timeout = clock.left()
 			return o.SendRequest
@@ -112,7 +112,7 @@ func (c *Client) send(ctx context.Context, to, text string, options []SendOption
 	}
 	asked := time.Now()
 	outcome, err = exchange[protocol.AwaitRequest, Message]{
-		op: protocol.OpAwait, token: token, waits: true, continues: true, clock: clock, endures: storeTrouble,
+		op: protocol.OpAwait, number: number, waits: true, continues: true, clock: clock, retryOn: storeTrouble,
 		request: func() protocol.AwaitRequest {
 			return protocol.AwaitRequest{ID: receipt.ID, Until: o.Until, Timeout: clock.left(), Renew: o.Renew}
 		},
@@ -120,8 +120,8 @@ func (c *Client) send(ctx context.Context, to, text string, options []SendOption
 	if err == nil && o.Renew {
 		c.keep(asked, outcome)
 	}
-	if conn := c.conn.Load(); ctx.Err() != nil && err != nil && conn != nil {
-		c.abandon(conn, token) // The context may have ended between the two requests.
+	if conn := c.connector.Last(); ctx.Err() != nil && err != nil && conn != nil {
+		c.abandon(conn, number) // The context may have ended between the two requests.
 	}
 	return receipt, outcome, err
 }

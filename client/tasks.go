@@ -30,7 +30,7 @@ func (c *Client) AddTask(ctx context.Context, title string, options TaskOptions)
 		return Task{}, err
 	}
 	req := protocol.TaskAddRequest{Title: title, After: options.After, NewChain: options.NewChain, Key: newKey()}
-	return await(ctx, c, protocol.OpTaskAdd, func() protocol.TaskAddRequest { return req })
+	return await(ctx, c, protocol.OpTaskAdd, fixed(req))
 }
 
 // Tasks lists the tasks, oldest first. With preview, and for an agent, each has only the start of its texts.
@@ -76,7 +76,7 @@ func (c *Client) FinishTask(ctx context.Context, id TaskID, result string) (Task
 		return Task{}, err
 	}
 	req := protocol.TaskDoneRequest{ID: id, Result: result, Key: newKey()}
-	return await(ctx, c, protocol.OpTaskDone, func() protocol.TaskDoneRequest { return req })
+	return await(ctx, c, protocol.OpTaskDone, fixed(req))
 }
 
 // ReleaseTask makes a claimed task free again.

@@ -76,5 +76,5 @@ func (c *Client) UndoDismiss(ctx context.Context, name string) (protocol.Dismiss
 // that field, and so answers version_mismatch instead of deleting anything.
 func (c *Client) dismiss(ctx context.Context, req protocol.DismissRequest) (protocol.Dismissal, error) {
 	req.Key = newKey()
-	return await(ctx, c, protocol.OpDismiss, func() protocol.DismissRequest { return req })
+	return await(ctx, c, protocol.OpDismiss, fixed(req))
 }

@@ -1,0 +1,21 @@
+package client
+
+import (
+	"context"
+	"errors"
+
+	"github.com/relay/relay/client/internal/connection"
+	"github.com/relay/relay/protocol"
+)
+
+// AwaitBell is for a program inside a container. It keeps the container's agent live,
+// and for a ringer returns the next ring. If the broker is down it waits, since a
+// container cannot start one.
+func (c *Client) AwaitBell(ctx context.Context, req protocol.BellRequest) (protocol.Bell, error) {
+	for {
+		bell, err := await(ctx, c, protocol.OpBell, fixed(req))
+		if !errors.Is(err, protocol.Unreachable) && !errors.Is(err, protocol.Storage) || c.connector.Closed() || !connection.Pause(ctx, outagePause) {
+			return bell, err
+		}
+	}
+}

@@ -1,0 +1,58 @@
+package connection
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/relay/relay/internal/home"
+	"github.com/relay/relay/protocol"
+)
+
+// withoutBroker returns a connector to a socket that does not exist.
+func withoutBroker(t *testing.T) *Connector {
+	dir, err := os.MkdirTemp("/tmp", "relay") // t.TempDir is too deep for a socket.
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	c, err := New(Options{Socket: filepath.Join(dir, "relay.sock")})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+func TestNoBrokerIsStartedForASocketThatIsNamedOutright(t *testing.T) {
+	if _, err := withoutBroker(t).Get(t.Context(), false); !errors.Is(err, ErrNotRunning) || !errors.Is(err, protocol.Unreachable) {
+		t.Fatalf("got %v", err)
+	}
+}
+
+func TestAResumingCallGivesUpOnABrokerThatWasStopped(t *testing.T) {
+	c := withoutBroker(t)
+	if err := os.WriteFile(home.StopMark(c.Socket()), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := c.Get(t.Context(), true); !errors.Is(err, ErrStopped) {
+		t.Fatalf("got %v", err)
+	}
+}
+
+func TestAClosedConnectorDoesNotDial(t *testing.T) {
+	c := withoutBroker(t)
+	c.Close()
+	if _, err := c.Get(t.Context(), false); !errors.Is(err, protocol.Unreachable) || errors.Is(err, ErrNotRunning) {
+		t.Fatalf("got %v", err)
+	}
+}
+
+func TestAPassedDeadlineMatchesBothKindsOfTimeout(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), 0)
+	defer cancel()
+	if _, err := withoutBroker(t).Get(ctx, true); !errors.Is(err, protocol.Timeout) || !errors.Is(err, context.DeadlineExceeded) {
+		t.Fatalf("got %v", err)
+	}
+}
