@@ -60,7 +60,7 @@ type broker struct {
 	// replaced says when the store's files were last removed or replaced, or is nil.
 	replaced atomic.Pointer[string]
 	info     protocol.Info
-	atlas    identity.Atlas
+	atlas    identity.Cache
 	door     *door
 	// stop ends Run, with errRestart if waiting clients are to carry on.
 	stop context.CancelCauseFunc

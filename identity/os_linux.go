@@ -19,7 +19,8 @@ func socketPeer(fd int) (Peer, error) {
 	return Peer{UID: int(cred.Uid), PID: int(cred.Pid)}, nil
 }
 
-// boot tells this boot's start times, which count from zero, from an earlier one's.
+// boot identifies this boot of the machine. Start times count from the boot, so
+// without it a process could be taken for one from before a reboot.
 var boot = sync.OnceValue(func() uint64 {
 	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	return uint64(crc32.ChecksumIEEE(id)) << 32

@@ -50,15 +50,15 @@ func (p Place) RepoName() string {
 }
 
 // locate returns the worktree that holds dir, or else dir itself.
-func (w *witness) locate(dir string) (Place, error) {
-	w.stat(dir)
+func (g *gitReader) locate(dir string) (Place, error) {
+	g.stat(dir)
 	real, err := filepath.EvalSymlinks(dir)
 	if err != nil {
 		return Place{}, err
 	}
 	var submodule Place
 	for top := real; ; top = filepath.Dir(top) {
-		if place, ok := w.worktreeAt(top); ok {
+		if place, ok := g.worktreeAt(top); ok {
 			// A submodule's git directory lies in its superproject's, under "modules".
 			if !strings.Contains(place.Common, "/modules/") || filepath.Base(place.Common) == ".git" {
 				return place, nil
@@ -79,22 +79,22 @@ func (w *witness) locate(dir string) (Place, error) {
 }
 
 // worktreeAt returns the worktree, or bare repository, whose top folder is top.
-func (w *witness) worktreeAt(top string) (Place, bool) {
+func (g *gitReader) worktreeAt(top string) (Place, bool) {
 	gitDir := filepath.Join(top, ".git")
-	switch mark := w.stat(gitDir); {
-	case !mark.exists && strings.HasSuffix(top, ".git") && filepath.Base(top) != ".git":
+	switch file := g.stat(gitDir); {
+	case !file.exists && strings.HasSuffix(top, ".git") && filepath.Base(top) != ".git":
 		gitDir = top
-	case !mark.exists:
+	case !file.exists:
 		return Place{}, false
-	case !mark.dir:
-		target, ok := strings.CutPrefix(w.line(gitDir), "gitdir: ")
+	case !file.dir:
+		target, ok := strings.CutPrefix(g.line(gitDir), "gitdir: ")
 		if !ok {
 			return Place{}, false
 		}
 		gitDir = absolute(top, target)
 	}
-	head := w.line(filepath.Join(gitDir, "HEAD"))
-	common, err := filepath.EvalSymlinks(absolute(gitDir, w.line(filepath.Join(gitDir, "commondir"))))
+	head := g.line(filepath.Join(gitDir, "HEAD"))
+	common, err := filepath.EvalSymlinks(absolute(gitDir, g.line(filepath.Join(gitDir, "commondir"))))
 	if head == "" || err != nil {
 		return Place{}, false
 	}
@@ -111,8 +111,8 @@ func (w *witness) worktreeAt(top string) (Place, bool) {
 }
 
 // line returns the first line of one of git's small files, or "" if there is none.
-func (w *witness) line(path string) string {
-	line, _, _ := bytes.Cut(w.read(path), []byte("\n"))
+func (g *gitReader) line(path string) string {
+	line, _, _ := bytes.Cut(g.read(path), []byte("\n"))
 	return strings.TrimSuffix(string(line), "\r")
 }
 

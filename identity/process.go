@@ -30,15 +30,15 @@ func (p Process) Alive() bool {
 
 // Ancestry returns the process pid and then its ancestors, nearest first.
 func Ancestry(pid int) []Process {
-	var line []Process
-	for pid > 0 && len(line) < maxAncestors {
+	var chain []Process
+	for pid > 0 && len(chain) < maxAncestors {
 		p, parent, ok := inspect(pid)
 		if !ok {
 			break
 		}
-		line, pid = append(line, p), parent
+		chain, pid = append(chain, p), parent
 	}
-	return line
+	return chain
 }
 
 // Peer is the process at the other end of a Unix socket.

@@ -11,54 +11,55 @@ import (
 // maxGitFile bounds the one-line files that are read from a git directory.
 const maxGitFile = 8 << 10
 
-// A witness notes every file that an answer was read from, so that a few stat
-// calls can later tell whether the answer still holds.
-type witness struct {
-	seen []sighting
+// A gitReader reads git's files and keeps a stamp of each, so that a few stat
+// calls can later tell whether any of them has changed.
+type gitReader struct {
+	files []stampedFile
 }
 
-type sighting struct {
-	path string
-	mark mark
+type stampedFile struct {
+	path  string
+	stamp stamp
 }
 
-type mark struct {
+// A stamp is what stat says of a file. It differs once the file has changed.
+type stamp struct {
 	exists, dir, regular bool
 	inode                uint64
 	size, changed        int64
 }
 
-func markOf(path string) mark {
+func stampOf(path string) stamp {
 	var st unix.Stat_t
 	if unix.Stat(path, &st) != nil {
-		return mark{}
+		return stamp{}
 	}
 	kind := st.Mode & unix.S_IFMT
-	return mark{true, kind == unix.S_IFDIR, kind == unix.S_IFREG, st.Ino, st.Size, st.Ctim.Nano()}
+	return stamp{true, kind == unix.S_IFDIR, kind == unix.S_IFREG, st.Ino, st.Size, st.Ctim.Nano()}
 }
 
-func (w *witness) stat(path string) mark {
-	for _, s := range w.seen[max(0, len(w.seen)-1):] {
-		if s.path == path {
-			return s.mark
-		}
+// stat returns the stamp of path, and keeps it.
+func (g *gitReader) stat(path string) stamp {
+	if last := len(g.files) - 1; last >= 0 && g.files[last].path == path {
+		return g.files[last].stamp
 	}
-	m := markOf(path)
-	w.seen = append(w.seen, sighting{path, m})
+	m := stampOf(path)
+	g.files = append(g.files, stampedFile{path, m})
 	return m
 }
 
-func (w *witness) read(path string) []byte {
-	if m := w.stat(path); !m.regular || m.size > maxGitFile {
+func (g *gitReader) read(path string) []byte {
+	if m := g.stat(path); !m.regular || m.size > maxGitFile {
 		return nil
 	}
 	data, _ := os.ReadFile(path) // An unreadable file counts as a missing one.
 	return data
 }
 
-func (w *witness) holds() bool {
-	for _, s := range w.seen {
-		if markOf(s.path) != s.mark {
+// unchanged reports whether every file still has the stamp that it was read with.
+func (g *gitReader) unchanged() bool {
+	for _, s := range g.files {
+		if stampOf(s.path) != s.stamp {
 			return false
 		}
 	}
