@@ -95,7 +95,8 @@ func (x exchange[Req, Res]) run(ctx context.Context, c *Client) (Res, error) {
 		if !warned && c.warn != nil {
 			c.warn(err.Error() + "; waiting for the broker to recover")
 		}
-		if x.continues = true; !connection.Pause(ctx, outagePause) {
+		x.continues = true
+		if !connection.Pause(ctx, outagePause) {
 			return result, connection.ContextError(ctx)
 		}
 	}

@@ -173,7 +173,8 @@ func (c *Client) Peers(ctx context.Context) ([]Session, error) {
 func (c *Client) sessions(ctx context.Context, req protocol.SessionsRequest) (all []Session, err error) {
 	for {
 		page, err := Do(ctx, c, protocol.OpSessions, req)
-		if all, req.After = append(all, page.Sessions...), page.Next; err == nil && page.Next != 0 {
+		all, req.After = append(all, page.Sessions...), page.Next
+		if err == nil && page.Next != 0 {
 			continue
 		}
 		if page.Linked {
@@ -192,7 +193,8 @@ func (c *Client) eachMachine(ctx context.Context, visit func(protocol.Machine)) 
 		for _, m := range page.Machines {
 			visit(m)
 		}
-		if req.After = page.Next; err != nil || page.Next == "" {
+		req.After = page.Next
+		if err != nil || page.Next == "" {
 			return err
 		}
 	}

@@ -21,7 +21,8 @@ func (c *Client) Show(ctx context.Context, id ID) (Message, error) {
 func (c *Client) Queues(ctx context.Context, name string) (all []Message, err error) {
 	for req := (protocol.QueuesRequest{Name: name}); ; {
 		page, err := Do(ctx, c, protocol.OpQueues, req)
-		if all, req.After = append(all, page.Messages...), page.Next; err == nil && page.Next != 0 {
+		all, req.After = append(all, page.Messages...), page.Next
+		if err == nil && page.Next != 0 {
 			continue
 		}
 		// This broker knows a remote address only once it has been used.
@@ -52,7 +53,8 @@ func (c *Client) Log(ctx context.Context, req protocol.LogRequest) ([]Message, e
 func (c *Client) log(ctx context.Context, req protocol.LogRequest, retryOn func(error) bool) ([]Message, error) {
 	return backward(func(before ID, have int) (protocol.MessageList, error) {
 		page := req
-		if page.Last -= have; before != 0 {
+		page.Last -= have
+		if before != 0 {
 			page.Before = before
 		}
 		return exchange[protocol.LogRequest, protocol.MessageList]{op: protocol.OpLog, request: fixed(page), retryOn: retryOn}.run(ctx, c)
@@ -73,7 +75,8 @@ func backward(fetch func(before ID, have int) (protocol.MessageList, error)) ([]
 	for before := ID(0); ; {
 		page, err := fetch(before, len(all))
 		slices.Reverse(page.Messages)
-		if all, before = append(all, page.Messages...), page.Next; err != nil || before == 0 {
+		all, before = append(all, page.Messages...), page.Next
+		if err != nil || before == 0 {
 			slices.Reverse(all)
 			return all, err
 		}
@@ -107,7 +110,8 @@ func (c *Client) FollowLog(ctx context.Context, req protocol.LogRequest, handle 
 				pages = append(pages, page)
 			}
 		}
-		if req.Before = change.Latest + 1; req.After < change.Latest || seen.Run == 0 {
+		req.Before = change.Latest + 1
+		if req.After < change.Latest || seen.Run == 0 {
 			pages = append(pages, req)
 		}
 		for _, page := range pages {

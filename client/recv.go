@@ -103,7 +103,8 @@ func (c *Client) Read(ctx context.Context, options RecvOptions, handle func(Mess
 			if !options.Peek && !c.Holds(ctx, m.ID) {
 				continue
 			}
-			if err = ctx.Err(); err == nil {
+			err = ctx.Err()
+			if err == nil {
 				err = handle(m)
 			}
 			handled++
@@ -121,7 +122,8 @@ func (c *Client) Read(ctx context.Context, options RecvOptions, handle func(Mess
 				return err
 			}
 		}
-		if req.Wait = options.Follow; !options.Follow && d.More == 0 {
+		req.Wait = options.Follow
+		if !options.Follow && d.More == 0 {
 			break
 		}
 	}

@@ -90,7 +90,8 @@ func (c *Client) send(ctx context.Context, to, text string, options []SendOption
 	for _, option := range options {
 		option(&o)
 	}
-	if o.Text, err = protocol.CleanText(text, envelope.CeilingBytes); err != nil {
+	o.Text, err = protocol.CleanText(text, envelope.CeilingBytes)
+	if err != nil {
 		return receipt, outcome, err
 	}
 	if o.Key == "" {
@@ -107,7 +108,8 @@ func (c *Client) send(ctx context.Context, to, text string, options []SendOption
 	if err != nil {
 		return receipt, outcome, err
 	}
-	if receipt.Text = o.Text; o.Until == "" {
+	receipt.Text = o.Text
+	if o.Until == "" {
 		return receipt, outcome, nil
 	}
 	asked := time.Now()

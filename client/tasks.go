@@ -37,7 +37,8 @@ func (c *Client) AddTask(ctx context.Context, title string, options TaskOptions)
 func (c *Client) Tasks(ctx context.Context, preview bool) (all []Task, err error) {
 	for req := (protocol.TaskListRequest{Preview: preview}); ; {
 		page, err := Do(ctx, c, protocol.OpTaskList, req)
-		if all, req.From = append(all, page.Tasks...), page.Next; err != nil || page.Next == 0 {
+		all, req.From = append(all, page.Tasks...), page.Next
+		if err != nil || page.Next == 0 {
 			return all, err
 		}
 	}

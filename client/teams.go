@@ -15,7 +15,7 @@ func (c *Client) Wait(ctx context.Context, name string, timeout time.Duration) (
 	return awaitUntil(ctx, c, protocol.OpWait, clock, func() protocol.WaitRequest { return protocol.WaitRequest{Name: name, Timeout: clock.left()} })
 }
 
-// NotifyRest is Wait that does not block: unless the session is at rest already,
+// NotifyRest is Wait that does not block: unless the wait would end at once,
 // the outcome is protocol.RestLater, and one message from relay follows.
 func (c *Client) NotifyRest(ctx context.Context, name string) (protocol.Rest, error) {
 	return Do(ctx, c, protocol.OpWait, protocol.WaitRequest{Name: name, Notify: true})
@@ -40,7 +40,8 @@ type SpawnOptions struct {
 // Spawn starts an agent in a new worktree and branch, and returns once it runs or needs approval.
 func (c *Client) Spawn(ctx context.Context, name string, options SpawnOptions) (helper protocol.Helper, err error) {
 	req := protocol.SpawnRequest{Name: name, Host: options.Host, Fork: options.Fork, NewChain: options.NewChain, Key: newKey()}
-	if req.Prompt, err = protocol.OptionalText(options.Prompt, envelope.CeilingBytes); err != nil {
+	req.Prompt, err = protocol.OptionalText(options.Prompt, envelope.CeilingBytes)
+	if err != nil {
 		return helper, err
 	}
 	clock := startCountdown(options.Timeout)
@@ -48,7 +49,8 @@ func (c *Client) Spawn(ctx context.Context, name string, options SpawnOptions) (
 		req.Timeout = clock.left()
 		return req
 	}
-	if helper, err = await(ctx, c, protocol.OpSpawn, request); err != nil || helper.Stage != protocol.HelperRequested || options.Requested == nil {
+	helper, err = await(ctx, c, protocol.OpSpawn, request)
+	if err != nil || helper.Stage != protocol.HelperRequested || options.Requested == nil {
 		return helper, err
 	}
 	options.Requested(helper)

@@ -10,7 +10,7 @@ import (
 // Audience is who reads what relay prints.
 type Audience int
 
-// A Model is also shielded from the tags in which agent hosts speak to it.
+// For a Model, the tags in which an agent's host gives it instructions are escaped too.
 const (
 	Person Audience = iota
 	Model
@@ -42,7 +42,7 @@ func (a Audience) escape(b *strings.Builder, s string, keepTabs bool) {
 		}
 		r, size := utf8.DecodeRuneInString(s[i:])
 		invalid := r == utf8.RuneError && size == 1
-		if invalid || a.hides(r, s[i+size:]) && (r != '\t' || !keepTabs) {
+		if invalid || a.mustEscape(r, s[i+size:]) && (r != '\t' || !keepTabs) {
 			b.WriteString(s[plain:i])
 			writeEscape(b, r, s[i], invalid)
 			plain = i + size
@@ -67,7 +67,8 @@ func writeEscape(b *strings.Builder, r rune, first byte, invalid bool) {
 	}
 }
 
-func (a Audience) hides(r rune, rest string) bool {
+// mustEscape reports whether r, which rest follows, is unsafe to print for a.
+func (a Audience) mustEscape(r rune, rest string) bool {
 	if r == '<' {
 		return a == Model && opensHostTag(rest)
 	}

@@ -33,7 +33,7 @@ var terminalEscapes = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // Normalize decodes raw by its byte order mark, turns CRLF and CR into LF, and
-// removes terminal escape sequences and trailing newlines. It judges nothing.
+// removes terminal escape sequences and trailing newlines. It refuses nothing.
 func Normalize(raw string) string {
 	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), raw)
 	if err != nil {
@@ -73,7 +73,8 @@ func Prefix(text string, n int) string {
 	return text[:n]
 }
 
-// Mend makes any bytes fit for a message, for output that nobody wrote as one.
+// Mend is Normalize that also replaces NUL bytes and invalid UTF-8, so that a
+// command's output can always be sent.
 func Mend(raw string) string {
 	return strings.ToValidUTF8(strings.ReplaceAll(Normalize(raw), "\x00", "\ufffd"), "\ufffd")
 }

@@ -74,7 +74,8 @@ func (c *Cache) Locate(dir string) (Place, error) {
 	}
 	fresh := &entry[Place]{}
 	var err error
-	if fresh.answer, err = fresh.locate(dir); err != nil {
+	fresh.answer, err = fresh.locate(dir)
+	if err != nil {
 		return Place{}, err
 	}
 	store(c, &c.places, dir, fresh)

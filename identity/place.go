@@ -103,7 +103,8 @@ func (g *gitReader) worktreeAt(top string) (Place, bool) {
 	if branch, ok := strings.CutPrefix(head, "ref: refs/heads/"); ok && branch != ".invalid" {
 		place.Branch = branch
 	}
-	if place.ID, err = fileID(gitDir); err != nil {
+	place.ID, err = fileID(gitDir)
+	if err != nil {
 		return Place{}, false
 	}
 	place.Repo, err = fileID(common)

@@ -52,7 +52,8 @@ type AgentRequest struct {
 	Reply    string `json:"reply,omitzero"`
 	// CanRing says that the hook's output reaches the model, so it can carry a doorbell.
 	CanRing bool `json:"can_ring,omitzero"`
-	// OneShot says that the agent is a one-shot run. It counts only in a box, which the broker cannot see into.
+	// OneShot says that the agent is a one-shot run. It is used only for a container,
+	// whose processes the broker cannot see.
 	OneShot bool `json:"one_shot,omitzero"`
 	// Subagents is 1 when the agent begins to wait for a subagent, and -1 when that has ended.
 	Subagents int `json:"subagents,omitzero"`
@@ -61,10 +62,10 @@ type AgentRequest struct {
 // AgentResult has a doorbell for the hook to pass on, if any.
 type AgentResult struct {
 	Doorbell string `json:"doorbell,omitzero"`
-	// Boxed is set for a caller in a box, and NeedsRinger while that has no ringer.
+	// Boxed is set for a caller in a container, and NeedsRinger while the container has no ringer.
 	Boxed       bool `json:"boxed,omitzero"`
 	NeedsRinger bool `json:"needs_ringer,omitzero"`
-	// OneShot is set for a one-shot run, and Guest when that shares a box with an agent that a person uses.
+	// OneShot is set for a one-shot run, and Guest if the run shares a container with an agent that a person uses.
 	OneShot bool `json:"one_shot,omitzero"`
 	Guest   bool `json:"guest,omitzero"`
 	// Subagent is set while the agent waits for a subagent, which then makes all of its calls.

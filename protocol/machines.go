@@ -55,7 +55,8 @@ func ValidMachine(name string) bool {
 // SplitAddress returns the parts of NAME@MACHINE, or the address and "" if it is not of that form.
 func SplitAddress(address string) (name, machine string) {
 	at := strings.LastIndexByte(address, '@')
-	if machine = strings.ToLower(address[at+1:]); at < 1 || !ValidMachine(machine) {
+	machine = strings.ToLower(address[at+1:])
+	if at < 1 || !ValidMachine(machine) {
 		return address, ""
 	}
 	return address[:at], machine

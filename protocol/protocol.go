@@ -129,7 +129,7 @@ type Info struct {
 	Executable      string    `json:"executable"`
 	StartedAt       time.Time `json:"started_at"`
 	MaxMessageBytes int       `json:"max_message_bytes"`
-	// Boxed is set for a caller in a box, which is told no path.
+	// Boxed is set for a caller in a container, which is told no path.
 	Boxed bool `json:"boxed,omitzero"`
 	// Settings are those in force. Only the owner gets them.
 	Settings []Setting `json:"settings,omitzero"`
@@ -155,7 +155,7 @@ type Probe struct {
 	BadNotify string `json:"bad_notify,omitzero"`
 	// MisplacedGates lists the repo paths of gates that do not exist.
 	MisplacedGates []string `json:"misplaced_gates,omitzero"`
-	// BadSockets says which boxes have no socket, and why.
+	// BadSockets says which containers have no socket, and why.
 	BadSockets []string `json:"bad_sockets,omitzero"`
 	Link       Link     `json:"link,omitzero"`
 	// Damaged lists the folders in which damaged store files are kept.

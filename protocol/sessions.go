@@ -40,7 +40,7 @@ type Session struct {
 	Host Host `json:"host,omitzero"`
 	// Hooks is set when the agent's hooks have reported.
 	Hooks bool `json:"hooks,omitzero"`
-	// OneShot is set for a run that no person sits at. It is never rung.
+	// OneShot is set for a run that no person attends. It is never rung.
 	OneShot bool `json:"one_shot,omitzero"`
 	// Gated is set when the agent's host holds relay's doorbell for approval.
 	Gated bool `json:"gated,omitzero"`
@@ -51,9 +51,9 @@ type Session struct {
 	// Parent started this session as a helper, and Attach is the shell command that shows its terminal.
 	Parent string `json:"parent,omitzero"`
 	Attach string `json:"attach,omitzero"`
-	// Socket is the session's own, for a box. Only the owner is told.
+	// Socket is the path of a container's socket. Only the owner is told.
 	Socket string `json:"socket,omitzero"`
-	// Machine is set for a session on another one, and Stale if that has not been heard from since ActiveAt.
+	// Machine is set for a session on another machine, and Stale if that machine has not been heard from since ActiveAt.
 	Machine string `json:"machine,omitzero"`
 	Stale   bool   `json:"stale,omitzero"`
 	// WaitingOn lists the sessions that this one is blocked on.

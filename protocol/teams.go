@@ -13,7 +13,7 @@ const (
 	OpDismiss Op[DismissRequest, Dismissal] = "dismiss"
 )
 
-// WaitRequest waits until a session comes to rest.
+// WaitRequest waits until a session is idle with its mail read, needs input, or exits.
 type WaitRequest struct {
 	Name    string `json:"name"`
 	Timeout Millis `json:"timeout_ms,omitzero"`
@@ -21,10 +21,10 @@ type WaitRequest struct {
 	Notify bool `json:"notify,omitzero"`
 }
 
-// RestOutcome is how a session came to rest.
+// RestOutcome is why a wait on a session ended.
 type RestOutcome string
 
-// RestLater means that it has not, and that a notice will come.
+// RestLater means that the session is still at work, and that a notice will come.
 const (
 	RestIdle       RestOutcome = "idle"
 	RestNeedsInput RestOutcome = "needs_input"
@@ -61,7 +61,7 @@ type SpawnRequest struct {
 	// Fork gives the helper the caller's uncommitted changes too.
 	Fork     bool `json:"fork,omitzero"`
 	NewChain bool `json:"new_chain,omitzero"`
-	// Wait stays for the owner's decision, if one is needed.
+	// Wait blocks until the owner's decision, if one is needed.
 	Wait    bool   `json:"wait,omitzero"`
 	Timeout Millis `json:"timeout_ms,omitzero"`
 	Key     string `json:"key,omitzero"`

@@ -110,7 +110,8 @@ func newRoot(con *console.Console, only string) *cobra.Command {
 	} else {
 		for _, c := range commands {
 			cmd := c.build(con)
-			if cmd.GroupID = c.group; !root.ContainsGroup(c.group) {
+			cmd.GroupID = c.group
+			if !root.ContainsGroup(c.group) {
 				root.AddGroup(&cobra.Group{ID: c.group, Title: c.group + ":"})
 			}
 			root.AddCommand(cmd)

@@ -20,7 +20,8 @@ func help(cmd *cobra.Command, _ []string) {
 	if cmd.HasAvailableSubCommands() {
 		usage = cmd.CommandPath() + " COMMAND"
 	}
-	if parts = append(parts, "Usage: "+usage); len(cmd.Groups()) > 0 {
+	parts = append(parts, "Usage: "+usage)
+	if len(cmd.Groups()) > 0 {
 		rest.Title = "Other:"
 	}
 	for _, group := range append(cmd.Groups(), rest) {

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/viper"
 )
 
-// GateEvent is a moment at which the owner's command has a say.
+// GateEvent is a step that the owner's command can allow or refuse.
 type GateEvent string
 
 // The events.

@@ -21,7 +21,8 @@ func (f field) set(text string) error {
 		if f.key == "max_message_bytes" {
 			var size Size
 			size, err = parseSize(text)
-			if n = int(size); n > envelope.CeilingBytes {
+			n = int(size)
+			if n > envelope.CeilingBytes {
 				return fmt.Errorf("it can be at most %d", envelope.CeilingBytes)
 			}
 		}

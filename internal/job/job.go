@@ -23,8 +23,8 @@ type Job struct {
 	Grace time.Duration
 
 	watchdog *exec.Cmd
-	// lifeline is the watchdog's input, which the kernel closes when this process dies.
-	lifeline io.WriteCloser
+	// watchdogInput is closed by the kernel when this process dies.
+	watchdogInput io.WriteCloser
 }
 
 // New returns a job that has not started.
@@ -48,7 +48,8 @@ func (j *Job) Run(ctx context.Context) error {
 // Start starts the job.
 func (j *Job) Start() (err error) {
 	j.watchdog = shell(watchdog)
-	if j.lifeline, err = j.watchdog.StdinPipe(); err != nil {
+	j.watchdogInput, err = j.watchdog.StdinPipe()
+	if err != nil {
 		return err
 	}
 	if err := j.watchdog.Start(); err != nil {
@@ -58,7 +59,7 @@ func (j *Job) Start() (err error) {
 		j.stopWatchdog()
 		return err
 	}
-	_, _ = fmt.Fprintln(j.lifeline, j.Cmd.Process.Pid) // Without its watchdog, the job still runs.
+	_, _ = fmt.Fprintln(j.watchdogInput, j.Cmd.Process.Pid) // Without its watchdog, the job still runs.
 	return nil
 }
 
@@ -92,10 +93,11 @@ func (j *Job) Wait(ctx context.Context) error {
 	}
 }
 
+// end sends SIGTERM to all of the job, and SIGKILL once it has gone or Grace has passed.
 func (j *Job) end() {
 	if j.Grace > 0 && j.Signal(syscall.SIGTERM) {
 		j.Signal(syscall.SIGCONT)
-		for late := time.Now().Add(j.Grace); j.Signal(0) && time.Now().Before(late); {
+		for deadline := time.Now().Add(j.Grace); j.Signal(0) && time.Now().Before(deadline); {
 			time.Sleep(10 * time.Millisecond)
 		}
 	}

@@ -92,7 +92,8 @@ func Configure(root *cobra.Command) {
 	checkArgs(root)
 }
 
-// addVersion does without cobra's own flag, whose wording only a template can change.
+// addVersion adds --version. Cobra's own flag is not used, because only a template
+// can change its wording, and linking text/template slows each start.
 func addVersion(root *cobra.Command) {
 	asked, run := root.Flags().BoolP("version", "v", false, "print the version"), root.RunE
 	root.RunE = func(cmd *cobra.Command, args []string) (err error) {
@@ -108,6 +109,7 @@ func addVersion(root *cobra.Command) {
 	}
 }
 
+// checkArgs turns the argument errors of cmd and its subcommands into usage errors with a hint.
 func checkArgs(cmd *cobra.Command) {
 	if check := cmd.Args; check != nil {
 		cmd.Args = func(cmd *cobra.Command, args []string) error {
@@ -119,7 +121,8 @@ func checkArgs(cmd *cobra.Command) {
 				return usage(cmd, fmt.Errorf("wrong number of arguments for: %s %s", cmd.Parent().CommandPath(), cmd.Use))
 			}
 			e := usage(cmd, err)
-			if cmd.SuggestionsMinimumDistance = 2; len(args) > 0 && len(cmd.SuggestionsFor(args[0])) > 0 {
+			cmd.SuggestionsMinimumDistance = 2
+			if len(args) > 0 && len(cmd.SuggestionsFor(args[0])) > 0 {
 				e.Hint = "did you mean " + strings.Join(cmd.SuggestionsFor(args[0]), " or ") + "?"
 			}
 			return e

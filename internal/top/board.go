@@ -26,11 +26,11 @@ type board struct {
 	// opened is the message that fills the screen, if it has an id.
 	opened client.Message
 	reader viewport.Model
-	// to is set while a message to it is being written.
+	// to is the recipient of the message that is being written, if any.
 	to     string
 	writer textinput.Model
-	// said is the outcome of the last action.
-	said outcome
+	// lastAction is the outcome of the last action.
+	lastAction outcome
 }
 
 type outcome struct {
@@ -40,10 +40,10 @@ type outcome struct {
 	unsent, to string
 }
 
-// aged redraws the ages. It asks the broker nothing.
-type aged struct{}
+// tick comes each second, to redraw the ages without asking the broker.
+type tick struct{}
 
-func age() tea.Cmd { return tea.Tick(time.Second, func(time.Time) tea.Msg { return aged{} }) }
+func nextTick() tea.Cmd { return tea.Tick(time.Second, func(time.Time) tea.Msg { return tick{} }) }
 
 func newBoard(ctx context.Context, c *client.Client) *board {
 	b := &board{ctx: ctx, client: c, reader: viewport.New(), writer: textinput.New()}
@@ -53,7 +53,7 @@ func newBoard(ctx context.Context, c *client.Client) *board {
 	return b
 }
 
-// panes has the task list only while that has tasks.
+// panes returns the visible panes. The task list is hidden while it is empty.
 func (b *board) panes() []*pane {
 	if len(b.tasks) == 0 {
 		return []*pane{&b.sessionPane, &b.queuePane, &b.feedPane}
@@ -61,6 +61,7 @@ func (b *board) panes() []*pane {
 	return []*pane{&b.sessionPane, &b.queuePane, &b.feedPane, &b.taskPane}
 }
 
+// fill rebuilds the rows of every pane from the snapshot.
 func (b *board) fill() {
 	b.sessionPane.set(fmt.Sprintf("Sessions (%d)", len(b.sessions)), sessionRows(b.sessions))
 	b.queuePane.set(fmt.Sprintf("Queues (%d)", len(b.queues)), queueRows(b.queues))
@@ -68,12 +69,12 @@ func (b *board) fill() {
 	b.taskPane.set(fmt.Sprintf("Tasks (%d)", len(b.tasks)), taskRows(b.tasks))
 	b.focus %= len(b.panes())
 	if p := b.panes()[b.focus]; len(p.rows) > 0 && p != &b.feedPane {
-		p.pinned = true // A key is never to act on a row that has just slid under the cursor.
+		p.pinned = true // Otherwise a key could act on a new row that has just moved under the cursor.
 	}
 }
 
 // Init implements tea.Model.
-func (b *board) Init() tea.Cmd { return age() }
+func (b *board) Init() tea.Cmd { return nextTick() }
 
 // Update implements tea.Model.
 func (b *board) Update(msg tea.Msg) (_ tea.Model, cmd tea.Cmd) {
@@ -84,21 +85,22 @@ func (b *board) Update(msg tea.Msg) (_ tea.Model, cmd tea.Cmd) {
 	case snapshot:
 		b.snapshot, b.stale = msg, nil
 		b.fill()
-	case trouble:
+	case fetchFailed:
 		b.stale = msg.err
-	case aged:
+	case tick:
 		b.fill()
-		cmd = age()
+		cmd = nextTick()
 	case client.Message:
 		b.opened = msg
 		b.layOutReader()
 		b.reader.GotoTop()
 	case outcome:
-		if b.said = msg; msg.unsent != "" && b.to == "" {
+		b.lastAction = msg
+		if msg.unsent != "" && b.to == "" {
 			cmd = b.write(msg.to, msg.unsent)
 		}
 	case tea.KeyPressMsg:
-		b.said = outcome{}
+		b.lastAction = outcome{}
 		cmd = b.press(msg)
 	default:
 		b.writer, cmd = b.writer.Update(msg)
@@ -120,7 +122,7 @@ func (b *board) press(msg tea.KeyPressMsg) (cmd tea.Cmd) {
 	case key == "s" && subject.to != "":
 		return b.write(subject.to, "")
 	case key == "a" && subject.message.Spawn != "" && b.opened.ID == 0:
-		b.said.text = "this is the whole prompt: press a again to start the helper"
+		b.lastAction.text = "this is the whole prompt: press a again to start the helper"
 		return b.open(subject.message.ID)
 	case subject.message.ID != 0 && (key == "a" || key == "d" || key == "c"):
 		b.opened = client.Message{}
@@ -148,7 +150,7 @@ func (b *board) navigate(p *pane, key string) {
 	case "shift+tab", "left":
 		b.focus = (b.focus + panes - 1) % panes
 	case "a", "d", "c", "enter":
-		b.said.text = "select a message first, with tab and the arrows"
+		b.lastAction.text = "select a message first, with tab and the arrows"
 		return
 	default:
 		if !p.lost {

@@ -15,7 +15,7 @@ import (
 
 var (
 	urgent = lipgloss.NewStyle().Foreground(lipgloss.Yellow)
-	wrong  = lipgloss.NewStyle().Foreground(lipgloss.Red)
+	failed = lipgloss.NewStyle().Foreground(lipgloss.Red)
 )
 
 var groups = []struct {
@@ -34,7 +34,8 @@ func sessionRows(sessions []client.Session) (rows []row) {
 	// A helper stands under its parent, unless it needs input.
 	grouped := map[string]protocol.SessionState{}
 	for _, s := range sessions {
-		if grouped[s.Address] = s.State; s.Stale {
+		grouped[s.Address] = s.State
+		if s.Stale {
 			grouped[s.Address] = protocol.Offline
 		} else if s.State != protocol.NeedsInput && grouped[s.Parent] != "" {
 			grouped[s.Address] = grouped[s.Parent]
@@ -71,11 +72,11 @@ func messageRows(m client.Message, first string) []row {
 	r := row{key: m.Label(), text: first, to: m.To, message: m}
 	switch {
 	case m.Machine != "":
-		return []row{{key: r.key, text: first, to: m.To}} // Its id and its text are that machine's.
+		return []row{{key: r.key, text: first, to: m.To}} // Only its own machine can show or change it.
 	case m.State == envelope.Held:
 		r.style = urgent
 	case !m.State.Pending() && !m.State.Read():
-		r.style = wrong
+		r.style = failed
 	}
 	return []row{r, {text: envelope.Marker + m.Preview(), style: faint}}
 }

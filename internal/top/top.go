@@ -14,10 +14,10 @@ import (
 
 const (
 	feedLength = 100
-	// calm is the least time between two looks, so that a busy broker is not slowed by its board.
-	calm = 100 * time.Millisecond
-	// retry is the pause between tries to reach a broker that was stopped.
-	retry = 500 * time.Millisecond
+	// refreshPause is the least time between two fetches, so that a busy broker is not slowed by its board.
+	refreshPause = 100 * time.Millisecond
+	// retryPause is the pause between tries to reach a broker that was stopped.
+	retryPause = 500 * time.Millisecond
 )
 
 // snapshot is what the broker last said.
@@ -27,8 +27,8 @@ type snapshot struct {
 	tasks        []client.Task
 }
 
-// trouble says that the snapshot is out of date.
-type trouble struct{ err error }
+// fetchFailed says that the snapshot is out of date.
+type fetchFailed struct{ err error }
 
 // Run shows the board until the user quits or ctx ends.
 func Run(ctx context.Context, c *client.Client) error {
@@ -40,7 +40,8 @@ func Run(ctx context.Context, c *client.Client) error {
 	defer stop()
 	program := tea.NewProgram(newBoard(ctx, c), tea.WithContext(ctx), tea.WithFPS(30))
 	go watch(ctx, c, first, program.Send)
-	if _, err = program.Run(); ctx.Err() != nil || errors.Is(err, tea.ErrInterrupted) {
+	_, err = program.Run()
+	if ctx.Err() != nil || errors.Is(err, tea.ErrInterrupted) {
 		return nil
 	}
 	return err
@@ -51,14 +52,14 @@ func watch(ctx context.Context, c *client.Client, change protocol.Change, send f
 	for err := error(nil); ctx.Err() == nil; {
 		var now snapshot
 		if err == nil {
-			now, err = look(ctx, c)
+			now, err = fetch(ctx, c)
 		}
-		pause := calm
+		pause := refreshPause
 		if err == nil {
 			send(now)
 		} else {
-			send(trouble{err})
-			pause, change.Version = retry, protocol.Version{Run: -1}
+			send(fetchFailed{err})
+			pause, change.Version = retryPause, protocol.Version{Run: -1}
 		}
 		select {
 		case <-time.After(pause):
@@ -68,11 +69,13 @@ func watch(ctx context.Context, c *client.Client, change protocol.Change, send f
 	}
 }
 
-func look(ctx context.Context, c *client.Client) (now snapshot, err error) {
-	if now.sessions, err = c.Sessions(ctx); err != nil {
+func fetch(ctx context.Context, c *client.Client) (now snapshot, err error) {
+	now.sessions, err = c.Sessions(ctx)
+	if err != nil {
 		return now, err
 	}
-	if now.queues, err = c.Queues(ctx, ""); err != nil {
+	now.queues, err = c.Queues(ctx, "")
+	if err != nil {
 		return now, err
 	}
 	now.tasks, _ = c.Tasks(ctx, true) // A folder that is gone, or a policy, leaves no list.

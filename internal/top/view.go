@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	leastWidth, leastHeight = 40, 10
-	// footerLines are the line for news and the line for keys.
+	minWidth, minHeight = 40, 10
+	// footerLines are the line for notices and the line for keys.
 	footerLines = 2
 )
 
@@ -20,7 +20,7 @@ const (
 func (b *board) View() tea.View {
 	view := tea.View{AltScreen: true}
 	switch {
-	case b.width < leastWidth || b.height < leastHeight:
+	case b.width < minWidth || b.height < minHeight:
 		view.Content = fit("too small; q quits", b.width)
 	case b.opened.ID != 0:
 		view.Content = b.reader.View() + "\n" + b.footer("↑↓ scroll  s send  a approve  d deny  c cancel  esc back")
@@ -46,21 +46,21 @@ func (b *board) columns() string {
 }
 
 func (b *board) footer(keys string) string {
-	news := fit(b.said.text, b.width)
+	notice := fit(b.lastAction.text, b.width)
 	switch {
-	case b.said.err != nil:
-		news = wrong.Render(fit(b.said.err.Error(), b.width))
+	case b.lastAction.err != nil:
+		notice = failed.Render(fit(b.lastAction.err.Error(), b.width))
 	case b.stale != nil:
-		news = wrong.Render(fit("out of date: "+b.stale.Error(), b.width))
+		notice = failed.Render(fit("out of date: "+b.stale.Error(), b.width))
 	case b.to != "":
-		news = faint.Render(fit("enter sends, esc gives up", b.width))
+		notice = faint.Render(fit("enter sends, esc gives up", b.width))
 	}
 	if b.to == "" {
-		return news + "\n" + faint.Render(fit(keys, b.width))
+		return notice + "\n" + faint.Render(fit(keys, b.width))
 	}
 	prompt := ansi.Truncate("to "+envelope.Person.Line(b.to), b.width/3, "…") + ": "
 	b.writer.SetWidth(b.width - ansi.StringWidth(prompt) - 2)
-	return news + "\n" + ansi.Truncate(bold.Render(prompt)+b.writer.View(), b.width, "")
+	return notice + "\n" + ansi.Truncate(bold.Render(prompt)+b.writer.View(), b.width, "")
 }
 
 // layOutReader wraps the opened message, with the marker on every line so that none can pose as relay's.

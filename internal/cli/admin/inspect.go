@@ -43,7 +43,7 @@ func Doctor(con *console.Console) *cobra.Command {
 }
 
 // Top returns the command "relayctl top".
-// It hands over to the relay program, so that no other command pays for the board's libraries.
+// It executes the relay program, so that relayctl need not link the board's libraries.
 func Top(con *console.Console) *cobra.Command {
 	return &cobra.Command{
 		Use:     "top",

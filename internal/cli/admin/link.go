@@ -36,13 +36,14 @@ servers, with commas, and may hold USER:PASSWORD@; "-" reads it from standard in
 TLS is required unless the hub is on this machine.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: con.WithClient(func(args []string) (err error) {
-			if req.Hub.URL, err = con.OptionalText(args, ""); err != nil {
+			req.Hub.URL, err = con.OptionalText(args, "")
+			if err != nil {
 				return err
 			}
 			req.Hub.URL = strings.TrimSpace(req.Hub.URL)
 			for _, f := range files {
 				if *f.path != "" {
-					*f.path, _ = filepath.Abs(*f.path) // The broker judges it.
+					*f.path, _ = filepath.Abs(*f.path) // The broker checks it.
 				}
 			}
 			if req.Remove && req != (protocol.LinkRequest{Remove: true}) || req.Setup && req.Machine != "" {

@@ -31,8 +31,9 @@ func Socket(con *console.Console) *cobra.Command {
 			case len(args) == 0 || req.Remove == (req.Path != ""):
 				return console.UsageError("give a name, and either --path or --remove").Hintf("see relayctl socket --help")
 			}
-			if req.Name = args[0]; !req.Remove {
-				req.Path, _ = filepath.Abs(req.Path) // The broker judges it.
+			req.Name = args[0]
+			if !req.Remove {
+				req.Path, _ = filepath.Abs(req.Path) // The broker checks it.
 			}
 			s, err := client.Do(con.Ctx, con.Client, protocol.OpSocket, req)
 			if err != nil {

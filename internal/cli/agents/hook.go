@@ -17,8 +17,8 @@ import (
 	"github.com/relay/relay/protocol"
 )
 
-// hookPatience is how long a hook may hold up its agent.
-const hookPatience = 800 * time.Millisecond
+// hookTimeout is how long a hook may hold up its agent.
+const hookTimeout = 800 * time.Millisecond
 
 // Hook returns the command "relayctl hook".
 func Hook(con *console.Console) *cobra.Command {
@@ -34,7 +34,7 @@ func Hook(con *console.Console) *cobra.Command {
 				con.Report(err)
 				return report.Status(1) // To an agent, the usual 2 would mean "block the prompt".
 			}
-			ctx, cancel := context.WithTimeout(con.Ctx, hookPatience)
+			ctx, cancel := context.WithTimeout(con.Ctx, hookTimeout)
 			defer cancel()
 			done := make(chan error, 1)
 			go func() { done <- runHook(con, ctx, host) }()
@@ -78,7 +78,7 @@ func runHook(con *console.Console, ctx context.Context, host *hosts.Host) error 
 }
 
 // Ringer returns the command "relayctl ringer".
-// It is what a hook leaves running inside a box.
+// It is what a hook leaves running inside a container.
 func Ringer(con *console.Console) *cobra.Command {
 	return &cobra.Command{
 		Use: "ringer HOST PID INBOX CONVERSATION", Hidden: true, Args: cobra.ExactArgs(4),

@@ -43,7 +43,8 @@ func installCommand(con *console.Console, plan func(*hosts.Host) (install.Report
 		status := 0
 		for _, host := range chosen {
 			r, err := plan(host)
-			if r.DryRun = *dryRun; err == nil && !r.DryRun {
+			r.DryRun = *dryRun
+			if err == nil && !r.DryRun {
 				err = r.Apply()
 			}
 			if err == nil {

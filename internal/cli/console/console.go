@@ -37,18 +37,21 @@ func New(in io.Reader, out, err io.Writer) *Console {
 	return con
 }
 
-// WithClient adapts a command that uses the client.
+// WithClient returns a RunE for cobra that sets Client and then runs command.
 func (con *Console) WithClient(command func(args []string) error) func(*cobra.Command, []string) error {
 	return func(_ *cobra.Command, args []string) (err error) {
-		if con.Client, err = client.New(con.Options); err != nil {
+		con.Client, err = client.New(con.Options)
+		if err != nil {
 			return err
 		}
 		return command(args) // The connection ends with the process.
 	}
 }
 
+// Report prints err on standard error, and returns its exit status.
 func (con *Console) Report(err error) int { return report.Error(con.Err, "relayctl", err, con.JSON) }
 
+// Warn prints a warning on standard error.
 func (con *Console) Warn(text string) {
 	if con.JSON {
 		_ = report.JSON(con.Err, struct {
@@ -86,6 +89,7 @@ func EmitAll[T any](con *Console, items []T, describe func(T) string) error {
 	return nil
 }
 
+// Print writes text to standard output as it is.
 func (con *Console) Print(text string) error {
 	_, err := io.WriteString(con.Out, text)
 	return outputError(err)
@@ -98,11 +102,12 @@ func outputError(err error) error {
 	return nil
 }
 
-// Line returns one line of relay's own words, around values that others chose.
+// Line formats one line of output, and escapes it, since its values may come from other sessions.
 func (con *Console) Line(format string, args ...any) string {
 	return con.Client.Audience().Line(fmt.Sprintf(format, args...)) + "\n"
 }
 
+// Frame returns a message under its header, which says how to reply.
 func (con *Console) Frame(m client.Message) string {
 	answer := "relayctl reply %s TEXT"
 	if con.Options.As != "" && con.Client.Audience() == envelope.Person {
@@ -111,6 +116,7 @@ func (con *Console) Frame(m client.Message) string {
 	return envelope.Frame{Audience: con.Client.Audience(), Answer: answer, Now: time.Now()}.Render(m)
 }
 
+// IsTerminal reports whether a reader or writer is a terminal.
 func IsTerminal[T any](stream T) bool {
 	file, ok := any(stream).(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))

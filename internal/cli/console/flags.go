@@ -28,7 +28,8 @@ func (d *Duration) String() string {
 
 func (d *Duration) Set(text string) error {
 	var ok bool
-	if d.Value, ok = envelope.ParseSpan(text); !ok {
+	d.Value, ok = envelope.ParseSpan(text)
+	if !ok {
 		d.Value, ok = envelope.ParseSpan(text + "s")
 	}
 	if !ok {
@@ -37,20 +38,22 @@ func (d *Duration) Set(text string) error {
 	return nil
 }
 
-// Choice declares a flag that takes one of some words. The broker judges it.
+// Choice declares a flag that takes one of some words. The broker checks it.
 func Choice(cmd *cobra.Command, into *string, name, usage string, words ...string) {
 	cmd.Flags().StringVar(into, name, *into, usage+", a `CHOICE` of "+strings.Join(words, ", "))
 	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
 }
 
+// SplitList returns the items of a list with commas, trimmed and without empty ones.
 func SplitList(list string) []string {
-	addresses := strings.Split(list, ",")
-	for i := range addresses {
-		addresses[i] = strings.TrimSpace(addresses[i])
+	items := strings.Split(list, ",")
+	for i := range items {
+		items[i] = strings.TrimSpace(items[i])
 	}
-	return slices.DeleteFunc(addresses, func(s string) bool { return s == "" })
+	return slices.DeleteFunc(items, func(s string) bool { return s == "" })
 }
 
+// UsageError returns the error for a mistake in the command line.
 func UsageError(format string, args ...any) *protocol.Error {
 	return protocol.Errorf(protocol.Usage, format, args...)
 }

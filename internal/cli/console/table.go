@@ -9,7 +9,7 @@ import (
 )
 
 // List prints items as lines of JSON or as a table. On a terminal, an empty
-// List is told in the words none.
+// list prints the text none instead.
 func List[T any](con *Console, items []T, none string, header []string, row func(T) []string) error {
 	if con.JSON {
 		return EmitAll(con, items, nil)

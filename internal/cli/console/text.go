@@ -35,7 +35,7 @@ func (con *Console) Text(args []string, file string) (string, error) {
 	return con.readText(con.In)
 }
 
-// OptionalText is text where there may be none, so it reads standard input only for "-".
+// OptionalText is Text for a text that may be left out. It reads standard input only for "-".
 func (con *Console) OptionalText(args []string, file string) (string, error) {
 	if len(args) == 0 && file == "" {
 		return "", nil
@@ -55,7 +55,8 @@ func (con *Console) readText(r io.Reader) (string, error) {
 		raw.Write(buffer[:n])
 		if errors.Is(err, io.EOF) {
 			return raw.String(), nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return "", UsageError("%v", err)
 		}
 		if raw.Len() <= envelope.DefaultMaxBytes {
@@ -63,9 +64,10 @@ func (con *Console) readText(r io.Reader) (string, error) {
 		}
 		if limit == 0 {
 			info, err := con.Client.Info(con.Ctx)
-			if limit = info.MaxMessageBytes; err != nil {
+			if err != nil {
 				return "", err
 			}
+			limit = info.MaxMessageBytes
 		}
 		crossed := raw.Len()/4096 != (raw.Len()-n)/4096
 		if raw.Len() > rawFactor*max(limit, envelope.DefaultMaxBytes) || crossed && len(envelope.Normalize(raw.String())) > limit+unfinished {

@@ -32,7 +32,8 @@ func Log(con *console.Console) *cobra.Command {
 	}
 	cmd.RunE = con.WithClient(func([]string) (err error) {
 		if since != "" {
-			if req.Since, err = parseMoment(since); !cmd.Flags().Changed("last") {
+			req.Since, err = parseTime(since)
+			if !cmd.Flags().Changed("last") {
 				req.Last = math.MaxInt32
 			}
 		}
@@ -60,8 +61,8 @@ func Log(con *console.Console) *cobra.Command {
 	return cmd
 }
 
-// parseMoment reads an age, or a local date or time of day.
-func parseMoment(text string) (time.Time, error) {
+// parseTime reads an age, or a local date or time of day.
+func parseTime(text string) (time.Time, error) {
 	var age console.Duration
 	now := time.Now()
 	if age.Set(text) == nil {
@@ -103,7 +104,7 @@ func Trace(con *console.Console) *cobra.Command {
 	}
 }
 
-// drawTree draws each message under the one that led to it. One whose cause is out of sight is a root.
+// drawTree draws each message under the one that led to it. A message whose cause is not in the chain is a root.
 func drawTree(con *console.Console, chain []client.Message) string {
 	children := map[client.ID][]client.Message{}
 	for _, m := range chain {

@@ -12,7 +12,7 @@ import (
 	"github.com/relay/relay/protocol"
 )
 
-// aboutMessage completes a command that does something with one message and prints it.
+// aboutMessage makes cmd take one message id, call do with it, and print the result.
 func aboutMessage(con *console.Console, cmd *cobra.Command, describe func(*console.Console, client.Message) string, do func(envelope.ID) (client.Message, error)) *cobra.Command {
 	cmd.Args, cmd.ValidArgsFunction = cobra.ExactArgs(1), completePending(con)
 	cmd.RunE = con.WithClient(func(args []string) error {

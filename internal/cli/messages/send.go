@@ -93,7 +93,8 @@ func sendCommand(con *console.Console, ifPending protocol.IfPending, cmd *cobra.
 			if len(args) == 0 {
 				return console.UsageError("the message has no recipient").Hintf("relayctl %s TO [TEXT]; relayctl sessions lists who is there", cmd.Name())
 			}
-			if recipients, args = console.SplitList(args[0]), args[1:]; len(recipients) == 0 {
+			recipients, args = console.SplitList(args[0]), args[1:]
+			if len(recipients) == 0 {
 				return protocol.Errorf(protocol.BadName, "the recipient's name is empty").Hintf("relayctl sessions lists who is there")
 			}
 		}

@@ -25,7 +25,8 @@ a flag and no NAME, it sets the policy of this shell's own session.`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: con.CompleteSessions,
 		RunE: con.WithClient(func(args []string) error {
-			if req.Name = strings.Join(args, ""); len(args) == 1 && req.Name == "" {
+			req.Name = strings.Join(args, "")
+			if len(args) == 1 && req.Name == "" {
 				return protocol.Errorf(protocol.BadName, "the session's name is empty")
 			}
 			if req == (protocol.PolicyRequest{}) {
@@ -89,7 +90,7 @@ func Ring(con *console.Console) *cobra.Command {
 	})
 }
 
-// aboutSession completes a command that does something to one session.
+// aboutSession makes cmd take one session's name, request op for it, and print the result.
 func aboutSession[T any](con *console.Console, op protocol.Op[protocol.NameRequest, T], describe func(T) string, cmd *cobra.Command) *cobra.Command {
 	cmd.Args, cmd.ValidArgsFunction = cobra.ExactArgs(1), con.CompleteSessions
 	cmd.RunE = con.WithClient(func(args []string) error {

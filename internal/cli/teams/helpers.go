@@ -51,10 +51,12 @@ func Spawn(con *console.Console) *cobra.Command {
 An agent's request waits for relayctl approve.`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: con.WithClient(func(args []string) (err error) {
-			if options.Prompt, err = con.OptionalText(args[1:], file); err != nil {
+			options.Prompt, err = con.OptionalText(args[1:], file)
+			if err != nil {
 				return err
 			}
-			if options.Timeout = timeout.Value; !noWait {
+			options.Timeout = timeout.Value
+			if !noWait {
 				options.Requested = func(h protocol.Helper) { con.Warn(h.Summary()) }
 			}
 			helper, err := con.Client.Spawn(con.Ctx, args[0], options)

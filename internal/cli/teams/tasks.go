@@ -128,7 +128,8 @@ func taskClaimCommand(con *console.Console) *cobra.Command {
 		ValidArgsFunction: completeTasks(con),
 		RunE: con.WithClient(func(args []string) (err error) {
 			if len(args) > 0 {
-				if options.ID, err = protocol.ParseTaskID(args[0]); err != nil {
+				options.ID, err = protocol.ParseTaskID(args[0])
+				if err != nil {
 					return err
 				}
 			}

@@ -14,7 +14,7 @@ type SocketRequest struct {
 	Remove bool   `json:"remove,omitzero"`
 }
 
-// BellRequest comes from inside a box, whose agent is live for as long as such
+// BellRequest comes from inside a container, whose agent is live for as long as such
 // a connection is open. Only a ringer's request is ever answered with a Bell.
 type BellRequest struct {
 	Host Host `json:"host"`
