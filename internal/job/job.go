@@ -77,10 +77,14 @@ func (j *Job) Signal(signal syscall.Signal) bool {
 // ended. What a job that succeeds has left in the background goes on.
 func (j *Job) Wait(ctx context.Context) error {
 	defer j.stopWatchdog()
-	exited := make(chan error, 1)
-	go func() { exited <- j.Cmd.Wait() }()
+	var err error
+	exited := make(chan struct{})
+	go func() {
+		defer close(exited)
+		err = j.Cmd.Wait()
+	}()
 	select {
-	case err := <-exited:
+	case <-exited:
 		if err == nil || errors.Is(err, exec.ErrWaitDelay) {
 			return nil
 		}

@@ -37,7 +37,7 @@ func Hook(con *console.Console) *cobra.Command {
 			ctx, cancel := context.WithTimeout(con.Ctx, hookTimeout)
 			defer cancel()
 			done := make(chan error, 1)
-			go func() { done <- runHook(con, ctx, host) }()
+			go func() { done <- runHook(ctx, con, host) }()
 			select {
 			case err = <-done:
 			case <-ctx.Done():
@@ -54,7 +54,7 @@ func Hook(con *console.Console) *cobra.Command {
 	return cmd
 }
 
-func runHook(con *console.Console, ctx context.Context, host *hosts.Host) error {
+func runHook(ctx context.Context, con *console.Console, host *hosts.Host) error {
 	in, req, err := host.ReadHook(con.In)
 	if verdict, needed := in.Verdict(); needed {
 		return report.JSON(con.Out, verdict)
