@@ -25,6 +25,7 @@ import (
 
 	"github.com/relay/relay/client/internal/connection"
 	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/internal/hosts/markers"
 	"github.com/relay/relay/protocol"
 )
 
@@ -98,9 +99,6 @@ func (s *shared) Socket() string { return s.connector.Socket() }
 // ErrNotRunning matches the error of a client that found no broker and may not start one.
 var ErrNotRunning = connection.ErrNotRunning
 
-// markers are the variables that agents set for the commands that they run.
-var markers = [...]string{"CLAUDE_PID", "CODEX_SESSION_ID", "GEMINI_CLI"}
-
 // New returns a client that connects on its first call. Close it when done.
 func New(options Options) (*Client, error) {
 	connector, err := connection.New(connection.Options{
@@ -112,18 +110,15 @@ func New(options Options) (*Client, error) {
 	c := &Client{shared: &shared{connector: connector, warn: options.Warn}, leases: newLeases()}
 	// The broker knows a repeated call by its process and number, and one process may have several clients.
 	c.lastCall.Store(uint64(rand.Uint32()) << 16)
-	c.caller = protocol.Caller{As: options.As, AgentOnly: options.AgentOnly, Session: os.Getenv("RELAY_SESSION"), Conversation: os.Getenv("CODEX_SESSION_ID")}
-	thread := os.Getenv("CODEX_THREAD_ID")
-	c.caller.Subagent = thread != "" && c.caller.Conversation != "" && thread != c.caller.Conversation
+	agent := markers.Read()
+	c.caller = protocol.Caller{
+		As: options.As, AgentOnly: options.AgentOnly, Session: os.Getenv("RELAY_SESSION"),
+		Marker: agent.Marker, Conversation: agent.Conversation, Subagent: agent.Subagent,
+	}
 	// A working folder that was removed leaves no Dir, which a named caller does not need.
 	c.caller.Dir, _ = filepath.Abs(cmp.Or(options.Dir, "."))
 	if !utf8.ValidString(c.caller.Dir) && options.Dir == "" {
 		c.caller.Dir = fmt.Sprintf("/proc/%d/cwd", os.Getpid()) // JSON cannot carry such a path, and only Linux allows one.
-	}
-	for _, name := range markers {
-		if os.Getenv(name) != "" {
-			c.caller.Marker = name
-		}
 	}
 	return c, nil
 }

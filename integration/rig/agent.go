@@ -14,7 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/relay/relay/internal/hosts"
+	"github.com/relay/relay/internal/hosts/codex"
 	"github.com/relay/relay/protocol"
 )
 
@@ -48,7 +48,7 @@ func (w *World) HostWith(host protocol.Host, dir string, env []string, args ...s
 	a := &Agent{Host: host, Dir: dir, ID: rand.Text()[:8]}
 	a.control, a.Inbox = w.Path(a.ID+".control"), w.Path(a.ID+".inbox")
 	if slices.Contains(args, "--listen") {
-		a.Inbox = hosts.CodexInbox(w.Path("home/.codex"))
+		a.Inbox = codex.Inbox(w.Path("home/.codex"))
 		Must(w.T, os.MkdirAll(filepath.Dir(a.Inbox), 0o700))
 	}
 	program := w.Path(string(host))

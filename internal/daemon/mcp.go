@@ -9,6 +9,7 @@ import (
 
 	"github.com/relay/relay/client"
 	"github.com/relay/relay/internal/hosts"
+	"github.com/relay/relay/internal/hosts/known"
 	"github.com/relay/relay/internal/mcp"
 	"github.com/relay/relay/protocol"
 )
@@ -21,11 +22,11 @@ func mcpCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "mcp",
 		Short:   "Serve relay's tools to an agent, on standard input and output",
-		Long:    "Agents start this themselves. relayctl install sets up Claude Code, Codex and Gemini CLI.",
+		Long:    "Agents start this themselves. relayctl install sets up " + known.Titles() + ".",
 		Example: "  relay mcp --host other    # for any MCP client",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			host, err := hosts.Named(protocol.Host(name))
+			host, err := known.Named(protocol.Host(name))
 			if err != nil {
 				return err
 			}
@@ -34,7 +35,7 @@ func mcpCommand() *cobra.Command {
 			return mcp.Serve(cmd.Context(), host, options, os.Stdin, os.Stdout)
 		},
 	}
-	cmd.Flags().StringVar(&name, "host", string(protocol.Other), "the agent's `PROGRAM`: claude, codex, gemini or other")
+	cmd.Flags().StringVar(&name, "host", string(protocol.Other), "the agent's `PROGRAM`: "+hosts.Join(append(known.Names(), string(protocol.Other)), "or"))
 	hosts.AddBrokerFlags(cmd.Flags(), &options.Home, &options.Socket)
 	return cmd
 }

@@ -35,95 +35,95 @@ type Finding struct {
 	Fix     string  `json:"fix,omitzero"`
 }
 
-type exam struct {
+type checker struct {
 	ctx      context.Context
 	client   *client.Client
 	findings []Finding
 }
 
-func (e *exam) note(check string, verdict Verdict, fix, format string, args ...any) {
-	e.findings = append(e.findings, Finding{Check: check, Verdict: verdict, Detail: fmt.Sprintf(format, args...), Fix: fix})
+func (c *checker) note(check string, verdict Verdict, fix, format string, args ...any) {
+	c.findings = append(c.findings, Finding{Check: check, Verdict: verdict, Detail: fmt.Sprintf(format, args...), Fix: fix})
 }
 
-func (e *exam) failed(check string, err error) {
+func (c *checker) failed(check string, err error) {
 	cause := protocol.AsError(err)
 	if strings.Contains(cause.Hint, "relayctl doctor") {
 		cause.Hint = ""
 	}
-	e.note(check, Fail, cmp.Or(cause.Hint, "see relay.log in relay's home, then run: relayctl restart"), "%s (%s)", cause.Message, cause.Code)
+	c.note(check, Fail, cmp.Or(cause.Hint, "see relay.log in relay's home, then run: relayctl restart"), "%s (%s)", cause.Message, cause.Code)
 }
 
 // Examine runs every check that the ones before it leave possible.
-func Examine(ctx context.Context, c *client.Client) []Finding {
-	e := &exam{ctx: ctx, client: c}
+func Examine(ctx context.Context, broker *client.Client) []Finding {
+	c := &checker{ctx: ctx, client: broker}
 	var sessions []client.Session
-	if info, err := c.Info(ctx); err != nil {
-		e.failed("broker", err)
+	if info, err := broker.Info(ctx); err != nil {
+		c.failed("broker", err)
 	} else if info.Boxed {
-		e.box(info)
+		c.fromContainer(info)
 	} else {
-		e.note("broker", OK, "", "pid %d, on %s", info.PID, info.Socket)
+		c.note("broker", OK, "", "pid %d, on %s", info.PID, info.Socket)
 		for _, limit := range info.Limits {
-			e.note("limits", Warn, "in a shell without that limit, run: relayctl restart", "the broker inherited a limit from whatever started it: %s", limit)
+			c.note("limits", Warn, "in a shell without that limit, run: relayctl restart", "the broker inherited a limit from whatever started it: %s", limit)
 		}
-		probe := e.store()
-		e.permissions(info)
-		e.versions(info)
-		e.settings(info, probe)
-		e.beyond(probe)
-		sessions, _ = c.Sessions(ctx) // The probe has met whatever would fail here.
+		probe := c.store()
+		c.permissions(info)
+		c.versions(info)
+		c.settings(info, probe)
+		c.socketsAndLink(probe)
+		sessions, _ = broker.Sessions(ctx) // The probe has already reported any failure.
 	}
-	e.agents(sessions)
-	return e.findings
+	c.agents(sessions)
+	return c.findings
 }
 
-// box is all that can be checked from inside one.
-func (e *exam) box(info protocol.Info) {
-	s, err := e.client.Join(e.ctx)
+// fromContainer runs the checks that are possible inside a container.
+func (c *checker) fromContainer(info protocol.Info) {
+	s, err := c.client.Join(c.ctx)
 	if err == nil {
-		_, err = client.Do(e.ctx, e.client, protocol.OpProbe, protocol.None{})
+		_, err = client.Do(c.ctx, c.client, protocol.OpProbe, protocol.None{})
 	}
 	if err != nil {
-		e.failed("round trip", err)
+		c.failed("round trip", err)
 		return
 	}
-	e.note("broker", OK, "", "relay %s, outside this box, which is the agent %s", info.Version, s.Name)
-	e.note("round trip", OK, "", "a record was written and synced")
+	c.note("broker", OK, "", "relay %s, outside this box, which is the agent %s", info.Version, s.Name)
+	c.note("round trip", OK, "", "a record was written and synced")
 }
 
-// beyond checks the boxes' sockets and the link.
-func (e *exam) beyond(probe protocol.Probe) {
+// socketsAndLink checks the containers' sockets and the link.
+func (c *checker) socketsAndLink(probe protocol.Probe) {
 	for _, trouble := range probe.BadSockets {
-		e.note("sockets", Fail, "mend its folder, or run relayctl socket again with --path or --remove", "%s", trouble)
+		c.note("sockets", Fail, "mend its folder, or run relayctl socket again with --path or --remove", "%s", trouble)
 	}
 	if link := probe.Link; link.Trouble != "" {
-		e.note("link", Fail, "check the hub, or run relayctl link again; local messages are not affected, and the others wait", "%s", link.Summary())
+		c.note("link", Fail, "check the hub, or run relayctl link again; local messages are not affected, and the others wait", "%s", link.Summary())
 	} else if link.Machine != "" {
-		e.note("link", OK, "", "%s", link.Summary())
+		c.note("link", OK, "", "%s", link.Summary())
 	}
 }
 
 func mebibytes(n int64) string { return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20)) }
 
-func (e *exam) store() protocol.Probe {
-	probe, err := client.Do(e.ctx, e.client, protocol.OpProbe, protocol.None{})
+func (c *checker) store() protocol.Probe {
+	probe, err := client.Do(c.ctx, c.client, protocol.OpProbe, protocol.None{})
 	if err != nil {
-		e.failed("round trip", err)
+		c.failed("round trip", err)
 		return probe
 	}
-	e.note("round trip", OK, "", "a record was written and synced, and every stored row was read back")
-	e.note("store", OK, "", "%s on disk: %s of history, %s unread, %d sessions",
+	c.note("round trip", OK, "", "a record was written and synced, and every stored row was read back")
+	c.note("store", OK, "", "%s on disk: %s of history, %s unread, %d sessions",
 		mebibytes(probe.StoreBytes), mebibytes(probe.HistoryBytes), mebibytes(probe.PendingBytes), probe.Sessions)
 	if probe.Replaced != "" {
-		e.note("store", Warn, "run relayctl stop before you change the store's files; relayctl restart clears this warning", "%s; it went on with the files that it found then", probe.Replaced)
+		c.note("store", Warn, "run relayctl stop before you change the store's files; relayctl restart clears this warning", "%s; it went on with the files that it found then", probe.Replaced)
 	}
 	for _, dir := range probe.Damaged {
-		e.note("store", Fail, "read the REPORT there, and remove the folder once you have no use for it", "the store was damaged, and the damaged files are in %s", dir)
+		c.note("store", Fail, "read the REPORT there, and remove the folder once you have no use for it", "the store was damaged, and the damaged files are in %s", dir)
 	}
 	return probe
 }
 
-func (e *exam) permissions(info protocol.Info) {
+func (c *checker) permissions(info protocol.Info) {
 	private := true
 	for _, file := range []struct {
 		path string
@@ -131,14 +131,14 @@ func (e *exam) permissions(info protocol.Info) {
 	}{{info.Home, 0o700}, {info.Socket, 0o600}} {
 		if stat, err := os.Stat(file.path); err != nil {
 			private = false
-			e.note("permissions", Warn, "run relayctl doctor where the broker runs", "they could not be checked: %v", err)
+			c.note("permissions", Warn, "run relayctl doctor where the broker runs", "they could not be checked: %v", err)
 		} else if stat.Mode().Perm()&^0o700 != 0 {
 			private = false
-			e.note("permissions", Fail, fmt.Sprintf("chmod %o %s", file.mode, file.path), "%s has the mode %o, so it is not private", file.path, stat.Mode().Perm())
+			c.note("permissions", Fail, fmt.Sprintf("chmod %o %s", file.mode, file.path), "%s has the mode %o, so it is not private", file.path, stat.Mode().Perm())
 		}
 	}
 	if private {
-		e.note("permissions", OK, "", "%s and its socket are private", info.Home)
+		c.note("permissions", OK, "", "%s and its socket are private", info.Home)
 	}
 }
 
@@ -147,43 +147,43 @@ func changedSince(path string, at time.Time) bool {
 	return err == nil && stat.ModTime().After(at)
 }
 
-func (e *exam) versions(info protocol.Info) {
+func (c *checker) versions(info protocol.Info) {
 	program, err := home.Program("")
-	var said []byte
+	var output []byte
 	if err == nil {
-		said, err = exec.CommandContext(e.ctx, program, "--version").Output()
+		output, err = exec.CommandContext(c.ctx, program, "--version").Output()
 	}
-	switch installed := strings.TrimPrefix(strings.TrimSpace(string(said)), "relay "); {
+	switch installed := strings.TrimPrefix(strings.TrimSpace(string(output)), "relay "); {
 	case err != nil:
-		e.failed("versions", err)
+		c.failed("versions", err)
 	case installed != version.Version:
-		e.note("versions", Fail, "install both programs from one release", "relayctl is %s, and %s is %s", version.Version, program, installed)
+		c.note("versions", Fail, "install both programs from one release", "relayctl is %s, and %s is %s", version.Version, program, installed)
 	case info.Version != version.Version:
-		e.note("versions", Fail, "relayctl restart (no mail is lost)", "the running broker is stale: it is %s, and relayctl is %s", info.Version, version.Version)
+		c.note("versions", Fail, "relayctl restart (no mail is lost)", "the running broker is stale: it is %s, and relayctl is %s", info.Version, version.Version)
 	case changedSince(info.Executable, info.StartedAt):
-		e.note("versions", Fail, "relayctl restart (no mail is lost)", "the running broker is stale: %s was replaced after it started", info.Executable)
+		c.note("versions", Fail, "relayctl restart (no mail is lost)", "the running broker is stale: %s was replaced after it started", info.Executable)
 	default:
-		e.note("versions", OK, "", "relayctl, relay and the running broker are all %s", version.Version)
+		c.note("versions", OK, "", "relayctl, relay and the running broker are all %s", version.Version)
 	}
 }
 
-func (e *exam) settings(info protocol.Info, probe protocol.Probe) {
+func (c *checker) settings(info protocol.Info, probe protocol.Probe) {
 	var list []string
 	for _, s := range info.Settings {
 		list = append(list, s.Key+"="+cmp.Or(s.Value, `""`))
 	}
 	if len(list) > 0 { // An agent is not told.
-		e.note("settings", OK, "", "%s", strings.Join(list, " "))
+		c.note("settings", OK, "", "%s", strings.Join(list, " "))
 	}
 	for _, path := range probe.MisplacedGates {
-		e.note("settings", Fail, "mend that table's repo, then run: relayctl restart", "the gates for %s never run, because that folder does not exist", path)
+		c.note("settings", Fail, "mend that table's repo, then run: relayctl restart", "the gates for %s never run, because that folder does not exist", path)
 	}
 	if probe.BadNotify != "" {
-		e.note("settings", Fail, "try it in sh, mend it, then run: relayctl restart", "notify_command failed when it last ran: %s", probe.BadNotify)
+		c.note("settings", Fail, "try it in sh, mend it, then run: relayctl restart", "notify_command failed when it last ran: %s", probe.BadNotify)
 	}
 	if path := home.Home(info.Home).Config(); probe.BadSettings != "" {
-		e.note("settings", Fail, "mend the file, or the next broker will not start", "%s", probe.BadSettings)
+		c.note("settings", Fail, "mend the file, or the next broker will not start", "%s", probe.BadSettings)
 	} else if changedSince(path, info.StartedAt) {
-		e.note("settings", Warn, "relayctl restart", "%s has changed since the broker read it", path)
+		c.note("settings", Warn, "relayctl restart", "%s has changed since the broker read it", path)
 	}
 }

@@ -3,8 +3,6 @@ package hosts
 import (
 	"hash/fnv"
 	"io"
-	"os"
-	"path/filepath"
 	"strings"
 	"unicode/utf8"
 
@@ -15,83 +13,87 @@ import (
 	"github.com/relay/relay/protocol"
 )
 
-// HookInput is what the hosts give a hook, as far as relay reads it.
-type HookInput struct {
-	Event   string `json:"hook_event_name"`
-	Session string `json:"session_id"`
-	Dir     string `json:"cwd"`
-	// Subagent is set in the events of a subagent.
-	Subagent     string         `json:"agent_id"`
-	Prompt       string         `json:"prompt"`
-	Mode         string         `json:"permission_mode"`
-	Notification string         `json:"notification_type"`
-	Source       string         `json:"source"`
-	Reason       string         `json:"reason"`
-	Reply        string         `json:"last_assistant_message"`
-	Tool         string         `json:"tool_name"`
-	ToolInput    jsontext.Value `json:"tool_input"`
-	Timers       []struct {
-		Prompt string `json:"prompt"`
-	} `json:"session_crons"`
+// Hook is what one run of a host's hook comes to.
+type Hook struct {
+	// Request is what to tell the broker. It has no Event if there is nothing to tell.
+	Request protocol.AgentRequest
+	// Dir and Conversation say where the event happened.
+	Dir, Conversation string
+	// Answer, if set, is to be printed at once, and the broker is not told.
+	Answer jsontext.Value
+	// WithDoorbell returns the output that passes a doorbell on to the model. It is needed if Request.CanRing is set.
+	WithDoorbell func(doorbell string) (jsontext.Value, error)
 }
 
 // maxHookInput allows for a tool's whole output, which some events carry.
 const maxHookInput = 64 << 20
 
-// ReadHook reads a hook's input, and returns what to tell the broker. The
-// request has no Event if there is nothing to tell.
-func (h *Host) ReadHook(r io.Reader) (in HookInput, req protocol.AgentRequest, err error) {
+// DecodeHook reads a hook's JSON input. It is lenient, because the input has text of the model's and of tools.
+func DecodeHook[Input any](r io.Reader) (in Input, err error) {
 	decoder := jsontext.NewDecoder(io.LimitReader(r, maxHookInput), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-	if err := json.UnmarshalDecode(decoder, &in); err != nil || in.Subagent != "" || h.hook == nil {
-		return in, req, err
-	}
-	req = h.hook(in)
-	req.Host = h.Name
-	if req.Event == protocol.AgentIdle && (in.Event == "Stop" || in.Event == "AfterAgent") {
-		req.Finished, req.Reply = true, envelope.Prefix(envelope.Mend(in.Reply), envelope.CeilingBytes+utf8.UTFMax)
-	}
-	return in, req, nil
+	err = json.UnmarshalDecode(decoder, &in)
+	return in, err
 }
 
-// turn returns the event for a turn that begins with in.Prompt. It is a
-// person's unless it is a doorbell or begins as the host's own prompts do.
-func turn(in HookInput, automatic ...string) protocol.AgentRequest {
-	prompt := strings.TrimSpace(in.Prompt)
+// HookInput has the fields of the hook format that several hosts share. A host embeds it beside its own fields.
+type HookInput struct {
+	Event   string `json:"hook_event_name"`
+	Session string `json:"session_id"`
+	Dir     string `json:"cwd"`
+	// Subagent is set in the events of a subagent.
+	Subagent     string `json:"agent_id"`
+	Prompt       string `json:"prompt"`
+	Notification string `json:"notification_type"`
+	Reason       string `json:"reason"`
+	Reply        string `json:"last_assistant_message"`
+	Tool         string `json:"tool_name"`
+}
+
+// Report returns the hook that tells the broker of req. A subagent's event tells it nothing.
+func (in HookInput) Report(req protocol.AgentRequest) Hook {
+	if in.Subagent != "" {
+		return Hook{}
+	}
+	return Hook{Request: req, Dir: in.Dir, Conversation: in.Session, WithDoorbell: in.addContext}
+}
+
+// addContext returns the output that adds text to the model's context.
+func (in HookInput) addContext(text string) (jsontext.Value, error) {
+	type addition struct {
+		Event string `json:"hookEventName"`
+		Text  string `json:"additionalContext"`
+	}
+	return HookOutput(addition{in.Event, text})
+}
+
+// HookOutput returns what a hook prints in the shared format.
+func HookOutput[Fields any](fields Fields) (jsontext.Value, error) {
+	return json.Marshal(struct {
+		Fields Fields `json:"hookSpecificOutput"`
+	}{fields}, json.Deterministic(true))
+}
+
+// TurnBegan returns the event for a turn that begins with a prompt. The turn is a person's, unless
+// the prompt is a doorbell or has one of the openings of the host's own automatic prompts.
+func TurnBegan(prompt string, automatic ...string) protocol.AgentRequest {
+	prompt = strings.TrimSpace(prompt)
 	for _, opening := range append(automatic, doorbellOpening) {
 		if strings.HasPrefix(prompt, opening) {
-			return protocol.AgentRequest{Event: protocol.AgentBusy}
+			return protocol.AgentRequest{Event: protocol.AgentBusy, CanRing: true}
 		}
 	}
-	return protocol.AgentRequest{Event: protocol.AgentPrompt, Prompt: digest(prompt)}
+	return protocol.AgentRequest{Event: protocol.AgentPrompt, CanRing: true, Prompt: Digest(prompt)}
 }
 
-// digest lets the broker know a prompt again without being told it.
-func digest(prompt string) uint64 {
+// TurnFinished returns the event for a turn that the model ended itself, with its last reply.
+func TurnFinished(reply string) protocol.AgentRequest {
+	reply = envelope.Prefix(envelope.Mend(reply), envelope.CeilingBytes+utf8.UTFMax)
+	return protocol.AgentRequest{Event: protocol.AgentIdle, Finished: true, Reply: reply}
+}
+
+// Digest returns a hash of a prompt, by which the broker recognises it without being told its text.
+func Digest(prompt string) uint64 {
 	h := fnv.New64a()
 	_, _ = h.Write([]byte(strings.TrimSpace(prompt)))
 	return h.Sum64()
-}
-
-// Output is what a hook prints: text for the model's context, or a verdict on a call of a tool.
-type Output struct {
-	Specific struct {
-		Event    string                    `json:"hookEventName"`
-		Text     string                    `json:"additionalContext,omitzero"`
-		Decision string                    `json:"permissionDecision,omitzero"`
-		Reason   string                    `json:"permissionDecisionReason,omitzero"`
-		Input    map[string]jsontext.Value `json:"updatedInput,omitzero"`
-	} `json:"hookSpecificOutput"`
-}
-
-// HookOutput returns the output that carries a doorbell.
-func HookOutput(event, doorbell string) (c Output) {
-	c.Specific.Event, c.Specific.Text = event, doorbell
-	return c
-}
-
-func settingsDir(variable string, host protocol.Host) string {
-	if dir := os.Getenv(variable); dir != "" {
-		return dir
-	}
-	return filepath.Join(os.Getenv("HOME"), "."+string(host))
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/relay/relay/protocol"
 )
 
-// StartRinger is for a hook inside a box, where the broker can neither see the agent nor
-// reach its inbox. The hook then exits, which leaves the ringer no descendant of the agent.
+// StartRinger starts a process that calls RunRinger. A hook does so inside a container, where the broker can
+// neither see the agent nor reach its inbox. Once the hook exits, the ringer is no descendant of the agent.
 func (h *Host) StartRinger(socket string, req protocol.AgentRequest, conversation string) error {
 	program, found := h.Find(identity.Ancestry(os.Getpid()), req.PID, true)
 	self, err := os.Executable()
@@ -28,20 +28,20 @@ func (h *Host) StartRinger(socket string, req protocol.AgentRequest, conversatio
 	cmd := exec.Command(self, "ringer", "--", string(h.Name), strconv.Itoa(program.Process.PID), req.Inbox, conversation)
 	// It has none of the agent's tokens, so the host's gate applies to it as to the broker.
 	cmd.Env = []string{"HOME=" + os.Getenv("HOME"), "RELAY_SOCKET=" + socket}
-	if dir := os.Getenv(h.variable); dir != "" {
-		cmd.Env = append(cmd.Env, h.variable+"="+dir)
+	if dir := os.Getenv(h.Folder.Variable); dir != "" {
+		cmd.Env = append(cmd.Env, h.Folder.Variable+"="+dir)
 	}
 	cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Setsid: true}
 	return cmd.Start()
 }
 
-// RunRinger rings an agent in a box for the broker, until the agent ends or a newer ringer takes over.
+// RunRinger rings an agent in a container for the broker, until the agent ends or a newer ringer takes over.
 func (h *Host) RunRinger(ctx context.Context, c *client.Client, t Target) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	go func() {
 		defer stop()
-		h.watchBoxed(ctx, c, t)
+		h.watchAgent(ctx, c, t)
 	}()
 	req := protocol.BellRequest{Host: h.Name, Ringer: time.Now().UnixNano(), CanRing: t.Inbox != ""}
 	for {
@@ -49,17 +49,15 @@ func (h *Host) RunRinger(ctx context.Context, c *client.Client, t Target) {
 		if err != nil {
 			return
 		}
-		limited, cancel := context.WithTimeout(ctx, 5*time.Second)
 		req.Rang, req.Failure = bell.Serial, ""
-		if err := h.Ring(limited, t, Doorbell(bell.Unread, bell.Serial)); err != nil {
+		if err := h.Ring(ctx, t, Doorbell(bell.Unread, bell.Serial)); err != nil {
 			req.Failure = err.Error()
 		}
-		cancel()
 	}
 }
 
-// watchBoxed returns when the agent has ended. Meanwhile it reports what fires no hook, once it has seen it twice.
-func (h *Host) watchBoxed(ctx context.Context, c *client.Client, t Target) {
+// watchAgent returns when the agent has ended. Meanwhile it reports what fires no hook, once it has seen it twice.
+func (h *Host) watchAgent(ctx context.Context, c *client.Client, t Target) {
 	var before, reported protocol.SessionState
 	for tick := time.Tick(500 * time.Millisecond); ; {
 		select {
@@ -75,7 +73,8 @@ func (h *Host) watchBoxed(ctx context.Context, c *client.Client, t Target) {
 			reported = ""
 		} else if now != reported {
 			limited, cancel := context.WithTimeout(ctx, time.Second)
-			if _, err := client.Do(limited, c, protocol.OpAgent, protocol.AgentRequest{Host: h.Name, Event: now.Event()}); !errors.Is(err, protocol.Timeout) {
+			_, err := client.Do(limited, c, protocol.OpAgent, protocol.AgentRequest{Host: h.Name, Event: now.Event()})
+			if !errors.Is(err, protocol.Timeout) {
 				reported = now
 			}
 			cancel()

@@ -1,19 +1,35 @@
 package hosts
 
 import (
+	"cmp"
 	"os"
-	"slices"
+	"path/filepath"
 
 	"github.com/go-json-experiment/json"
 	"github.com/tailscale/hujson"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-
-	"github.com/relay/relay/protocol"
 )
 
-// readSettings reads a host's JSON file, which may have comments.
-func readSettings[T any](path string, into *T) error {
+// Folder is where a host keeps the user's settings.
+type Folder struct {
+	// Variable, if the host has one, is the environment variable that overrides Default.
+	Variable string
+	// Default is relative to the user's home.
+	Default string
+}
+
+// Path returns the path of the folder, or of a file in it.
+func (f Folder) Path(names ...string) string {
+	dir := cmp.Or(os.Getenv(f.Variable), filepath.Join(os.Getenv("HOME"), f.Default))
+	if len(names) == 0 {
+		return dir
+	}
+	return filepath.Join(dir, filepath.Join(names...))
+}
+
+// ReadSettings reads a host's JSON file, which may have comments.
+func ReadSettings[T any](path string, into *T) error {
 	raw, err := os.ReadFile(path)
 	if err == nil {
 		raw, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
@@ -25,22 +41,4 @@ func readSettings[T any](path string, into *T) error {
 		return err
 	}
 	return json.Unmarshal(raw, into)
-}
-
-// TurnedOff returns the setting with which the user has turned relay's tools or hooks off, or "".
-func (h *Host) TurnedOff() string {
-	switch h.Name {
-	case protocol.Claude:
-		if settings := readClaudeSettings(); settings.NoHooks {
-			return "disableAllHooks"
-		} else if slices.Contains(settings.Permissions.Deny, "mcp__relay") {
-			return "permissions.deny"
-		}
-	case protocol.Codex:
-		if enabled := readCodexConfig().Servers["relay"].Enabled; enabled != nil && !*enabled {
-			return "mcp_servers.relay.enabled"
-		}
-	default:
-	}
-	return ""
 }

@@ -34,7 +34,7 @@ type readArgs struct {
 	Wait   float64 `json:"wait_seconds"`
 	ID     string  `json:"id"`
 	Offset int     `json:"offset"`
-	// Subagent is not in the schema. Claude Code's hook adds it to a subagent's call.
+	// Subagent is not in the schema. A host's hook adds it to a subagent's call.
 	Subagent bool `json:"subagent"`
 }
 

@@ -98,10 +98,10 @@ func (s *server) agent(conversation string) *agent {
 func (a *agent) attach(ctx context.Context, again bool) (protocol.AgentResult, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.attached && !again && !a.host.Delegates && (!a.standing.Boxed || !a.standing.OneShot) {
+	if a.attached && !again && !a.host.CountsSubagents && (!a.standing.Boxed || !a.standing.OneShot) {
 		return a.standing, nil
 	}
-	req := protocol.AgentRequest{Host: a.host.Name, Event: protocol.AgentAttach, PID: hosts.ClaudePID(), OneShot: a.host.UnderOneShot(false)}
+	req := protocol.AgentRequest{Host: a.host.Name, Event: protocol.AgentAttach, PID: a.host.NamedPID(), OneShot: a.host.UnderOneShot(false)}
 	result, err := client.Do(ctx, a.Client, protocol.OpAgent, req)
 	a.attached, a.standing = err == nil, result
 	if result.Boxed && !result.Guest {
@@ -116,7 +116,10 @@ func (a *agent) attach(ctx context.Context, again bool) (protocol.AgentResult, e
 // handle adapts a tool. It decodes strictly, so that a model hears of a field that had no effect.
 func handle[Args any](s *server, tool func(call, Args) (string, error)) sdk.ToolHandler {
 	return func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-		conversation, subagent := s.host.Caller(req.Params.Meta)
+		conversation, subagent := "", false
+		if s.host.Caller != nil {
+			conversation, subagent = s.host.Caller(req.Params.Meta)
+		}
 		c := call{agent: s.agent(conversation), receipt: s.transport.receipt(req.Extra), ctx: ctx}
 		var args Args
 		if raw := req.Params.Arguments; len(bytes.TrimSpace(raw)) > 0 {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/relay/relay/client"
 	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/internal/hosts/known"
 	"github.com/relay/relay/protocol"
 )
 
@@ -23,7 +24,7 @@ const instructions = "relay passes text messages between separately started codi
 
 func (s *server) addTools(mcp *sdk.Server) {
 	add := func(name, description, schema string, handler sdk.ToolHandler) {
-		// With these hints, Codex runs a tool without asking.
+		// With these hints, some hosts run a tool without asking.
 		hints := &sdk.ToolAnnotations{DestructiveHint: new(false), OpenWorldHint: new(false)}
 		mcp.AddTool(&sdk.Tool{Name: name, Description: description, InputSchema: json.RawMessage(`{"type":"object",` + schema + `}`), Annotations: hints}, handler)
 	}
@@ -56,7 +57,7 @@ func (s *server) addTools(mcp *sdk.Server) {
 	},"required":["session"]`, handle(s, call.waitOn))
 	add("relay_spawn", "Start a helper agent in a new git worktree and branch; your user may have to approve. Its answer comes as a message.", `"properties":{
 		"name":{"type":"string"},
-		"host":{"type":"string","enum":["claude","codex"]},
+		"host":{"type":"string","enum":["`+strings.Join(known.HelperNames(), `","`)+`"]},
 		"prompt":{"type":"string","description":"It sees none of your context"},
 		"fork":{"type":"boolean","description":"Give it your uncommitted changes"},
 		"dismiss":{"type":"boolean","description":"Stop this helper instead"},

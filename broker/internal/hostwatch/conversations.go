@@ -10,6 +10,7 @@ import (
 
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/hosts"
+	"github.com/relay/relay/internal/hosts/known"
 	"github.com/relay/relay/protocol"
 )
 
@@ -23,7 +24,7 @@ func (w *Watcher) Follow(ctx context.Context, workers *sync.WaitGroup) {
 	waiting, cancel := context.WithTimeout(ctx, catchUpWait)
 	defer cancel()
 	var pending []context.Context
-	for _, host := range hosts.All() {
+	for _, host := range known.All() {
 		if host.Follow != nil {
 			caughtUp, ready := context.WithCancel(waiting)
 			pending = append(pending, caughtUp)

@@ -16,6 +16,7 @@ import (
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/home"
 	"github.com/relay/relay/internal/hosts"
+	"github.com/relay/relay/internal/hosts/known"
 	"github.com/relay/relay/protocol"
 )
 
@@ -83,7 +84,7 @@ func (w *Watcher) observeAgents(seenBefore map[Session]protocol.SessionState) ma
 	seen, alive := map[Session]protocol.SessionState{}, map[identity.Process]bool{}
 	for session := range w.directory.LiveAgents() {
 		agent := session.Agent()
-		host, err := hosts.Named(agent.Host)
+		host, err := known.Named(agent.Host)
 		if err != nil || host.Shared && alive[agent.Process] {
 			continue
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/hosts"
+	"github.com/relay/relay/internal/hosts/known"
 	"github.com/relay/relay/protocol"
 )
 
@@ -46,7 +47,7 @@ func newReport(host *hosts.Host, req protocol.AgentRequest) Report {
 
 // Identify checks an event from a hook or an MCP server, and finds which of the caller's ancestors it is about.
 func (w *Watcher) Identify(caller Caller, req protocol.AgentRequest) (Report, error) {
-	host, err := hosts.Named(req.Host)
+	host, err := known.Named(req.Host)
 	if err != nil {
 		return Report{}, err
 	}
@@ -85,13 +86,13 @@ func (w *Watcher) Identify(caller Caller, req protocol.AgentRequest) (Report, er
 
 // CheckHost returns an error unless relay knows the host.
 func CheckHost(name protocol.Host) error {
-	_, err := hosts.Named(name)
+	_, err := known.Named(name)
 	return err
 }
 
 // CheckHelperHost returns an error unless a helper can run in the host.
 func CheckHelperHost(name protocol.Host) error {
-	names := hosts.HelperNames()
+	names := known.HelperNames()
 	if slices.Contains(names, string(name)) {
 		return nil
 	}

@@ -4,12 +4,13 @@ import (
 	"context"
 
 	"github.com/relay/relay/internal/hosts"
+	"github.com/relay/relay/internal/hosts/known"
 	"github.com/relay/relay/protocol"
 )
 
 // Ring rings an agent's doorbell for its unread messages.
 func Ring(ctx context.Context, agent Agent, unread int, serial uint64) error {
-	host, err := hosts.Named(agent.Host)
+	host, err := known.Named(agent.Host)
 	if err != nil {
 		return err
 	}
@@ -21,7 +22,7 @@ func Interrupt(ctx context.Context, agent Agent) error {
 	if agent.State == protocol.Idle || agent.Inbox == "" {
 		return nil
 	}
-	host, err := hosts.Named(agent.Host)
+	host, err := known.Named(agent.Host)
 	if err != nil {
 		return err
 	}

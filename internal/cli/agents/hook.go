@@ -13,6 +13,7 @@ import (
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/cli/console"
 	"github.com/relay/relay/internal/hosts"
+	"github.com/relay/relay/internal/hosts/known"
 	"github.com/relay/relay/internal/report"
 	"github.com/relay/relay/protocol"
 )
@@ -27,9 +28,9 @@ func Hook(con *console.Console) *cobra.Command {
 		Short:     "Report an agent's event to the broker (agents run this themselves)",
 		Example:   "  relayctl install    # adds the hooks to each agent's settings",
 		Long:      "It reads the event from standard input. It never fails its agent, and tells of\ntrouble only on a terminal.",
-		ValidArgs: hosts.Names(),
+		ValidArgs: known.Names(),
 		RunE: func(_ *cobra.Command, args []string) error {
-			host, err := hosts.Named(protocol.Host(append(args, "")[0]))
+			host, err := known.Named(protocol.Host(append(args, "")[0]))
 			if err != nil {
 				con.Report(err)
 				return report.Status(1) // To an agent, the usual 2 would mean "block the prompt".
@@ -43,7 +44,7 @@ func Hook(con *console.Console) *cobra.Command {
 			case <-ctx.Done():
 				err = protocol.Errorf(protocol.Timeout, "the event or the broker's answer did not come in time")
 			}
-			// Gemini CLI shows a hook's standard error to its user.
+			// Some hosts show a hook's standard error to their user.
 			if err != nil && console.IsTerminal(con.Err) {
 				con.Report(err)
 			}
@@ -55,26 +56,34 @@ func Hook(con *console.Console) *cobra.Command {
 }
 
 func runHook(ctx context.Context, con *console.Console, host *hosts.Host) error {
-	in, req, err := host.ReadHook(con.In)
-	if verdict, needed := in.Verdict(); needed {
-		return report.JSON(con.Out, verdict)
+	if host.ReadHook == nil {
+		return nil
 	}
+	hook, err := host.ReadHook(con.In)
+	if hook.Answer != nil {
+		return report.JSON(con.Out, hook.Answer)
+	}
+	req := hook.Request
 	if err != nil || req.Event == "" {
 		return err
 	}
-	req.OneShot = host.UnderOneShot(true)
-	c, err := client.New(client.Options{Home: con.Options.Home, Socket: con.Options.Socket, Dir: in.Dir, NoStart: req.Event == protocol.AgentEnd})
+	req.Host, req.OneShot = host.Name, host.UnderOneShot(true)
+	c, err := client.New(client.Options{Home: con.Options.Home, Socket: con.Options.Socket, Dir: hook.Dir, NoStart: req.Event == protocol.AgentEnd})
 	if err != nil {
 		return err
 	}
-	result, err := client.Do(ctx, c.Conversation(in.Session), protocol.OpAgent, req)
+	result, err := client.Do(ctx, c.Conversation(hook.Conversation), protocol.OpAgent, req)
 	if err == nil && !req.OneShot && (result.NeedsRinger || result.Boxed && req.Event == protocol.AgentStart) {
-		_ = host.StartRinger(c.Socket(), req, in.Session) // Without one, hooks carry the doorbell.
+		_ = host.StartRinger(c.Socket(), req, hook.Conversation) // Without one, hooks carry the doorbell.
 	}
 	if err != nil || result.Doorbell == "" {
 		return err
 	}
-	return report.JSON(con.Out, hosts.HookOutput(in.Event, result.Doorbell))
+	output, err := hook.WithDoorbell(result.Doorbell)
+	if err != nil {
+		return err
+	}
+	return report.JSON(con.Out, output)
 }
 
 // Ringer returns the command "relayctl ringer".
@@ -83,7 +92,7 @@ func Ringer(con *console.Console) *cobra.Command {
 	return &cobra.Command{
 		Use: "ringer HOST PID INBOX CONVERSATION", Hidden: true, Args: cobra.ExactArgs(4),
 		RunE: con.WithClient(func(args []string) error {
-			host, err := hosts.Named(protocol.Host(args[0]))
+			host, err := known.Named(protocol.Host(args[0]))
 			pid, _ := strconv.Atoi(args[1])
 			if process, running := identity.Running(pid); running && err == nil {
 				host.RunRinger(con.Ctx, con.Client, hosts.Target{Process: process, Inbox: args[2], Conversation: args[3]})

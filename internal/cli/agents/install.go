@@ -9,6 +9,7 @@ import (
 
 	"github.com/relay/relay/internal/cli/console"
 	"github.com/relay/relay/internal/hosts"
+	"github.com/relay/relay/internal/hosts/known"
 	"github.com/relay/relay/internal/install"
 	"github.com/relay/relay/internal/report"
 )
@@ -17,8 +18,8 @@ import (
 func Install(con *console.Console) *cobra.Command {
 	return installCommand(con, install.Plan, &cobra.Command{
 		Use:     "install [HOST...]",
-		Short:   "Add relay to Claude Code, Codex and Gemini CLI",
-		Example: "  relayctl install                    # every agent that is there\n  relayctl install claude --dry-run",
+		Short:   "Add relay to " + known.Titles(),
+		Example: "  relayctl install                    # every agent that is there\n  relayctl install " + known.Names()[0] + " --dry-run",
 		Long:    "It merges relay's tools and hooks into each agent's settings, leaves the rest as it\nis, and keeps each file's last version as FILE.relay-backup. It is safe to repeat.",
 	})
 }
@@ -28,13 +29,13 @@ func Uninstall(con *console.Console) *cobra.Command {
 	return installCommand(con, install.PlanRemoval, &cobra.Command{
 		Use:     "uninstall [HOST...]",
 		Short:   "Remove relay from the agents' settings",
-		Example: "  relayctl uninstall\n  relayctl uninstall gemini",
+		Example: "  relayctl uninstall\n  relayctl uninstall " + known.Names()[0],
 	})
 }
 
 func installCommand(con *console.Console, plan func(*hosts.Host) (install.Report, error), cmd *cobra.Command) *cobra.Command {
 	dryRun := cmd.Flags().Bool("dry-run", false, "print what would change, and change nothing")
-	cmd.ValidArgs = hosts.Names()
+	cmd.ValidArgs = known.Names()
 	cmd.RunE = con.WithClient(func(args []string) error {
 		chosen, err := install.Choose(args, cmd.Name() == "install")
 		if err != nil {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/relay/relay/client"
 	"github.com/relay/relay/internal/cli/console"
+	"github.com/relay/relay/internal/hosts/known"
 	"github.com/relay/relay/protocol"
 )
 
@@ -42,11 +43,12 @@ func Spawn(con *console.Console) *cobra.Command {
 		file    string
 		noWait  bool
 	)
+	helperHosts := known.HelperNames()
 	cmd := &cobra.Command{
 		Use:   "spawn NAME --host HOST [PROMPT]",
 		Short: "Start an agent in a new worktree and branch, in tmux",
-		Example: `  relayctl spawn tests --host claude "write tests for the orders API"
-  relayctl spawn try-b --host codex --fork --file handoff.txt`,
+		Example: `  relayctl spawn tests --host ` + helperHosts[0] + ` "write tests for the orders API"
+  relayctl spawn try-b --host ` + helperHosts[1] + ` --fork --file handoff.txt`,
 		Long: `The prompt reaches the helper as a question from you, and its answer comes as a message.
 An agent's request waits for relayctl approve.`,
 		Args: cobra.MinimumNArgs(1),
@@ -63,7 +65,7 @@ An agent's request waits for relayctl approve.`,
 			return console.EmitSummary(con, helper, err)
 		}),
 	}
-	console.Choice(cmd, (*string)(&options.Host), "host", "the agent's program", string(protocol.Claude), string(protocol.Codex))
+	console.Choice(cmd, (*string)(&options.Host), "host", "the agent's program", helperHosts...)
 	flags := cmd.Flags()
 	flags.BoolVar(&options.Fork, "fork", false, "start from this worktree's files, uncommitted changes included")
 	flags.StringVarP(&file, "file", "f", "", "read the prompt from `PATH`")

@@ -1,4 +1,4 @@
-package install
+package setup
 
 import (
 	"bytes"
@@ -13,26 +13,27 @@ import (
 
 // document is a JSON file whose comments, order and spacing survive an edit.
 type document struct {
-	// newline and unit are how the file ends a line and indents a level. Both
+	// newline and indent are how the file ends a line and indents a level. Both
 	// are empty in a file that is all on one line.
-	newline, unit string
-	err           error
+	newline, indent string
+	err             error
 }
 
-// node is a place in a document. It need not exist until something is written
-// below it, and goes again when the last thing below it is removed.
-type node struct {
+// Node is a place in a document. It need not exist until something is written
+// below it, and is removed when the last thing below it is removed.
+type Node struct {
 	doc    *document
 	depth  int
-	parent *node
-	// name is its name in its parent, and blank what it starts as. Both are unset for an item.
+	parent *Node
+	// name is its name in its parent, and empty returns what it starts as. Both are unset for an item.
 	name  string
-	blank func() hujson.ValueTrimmed
+	empty func() hujson.ValueTrimmed
 	value hujson.ValueTrimmed
 }
 
-func (s *setup) editJSON(path, what string, change func(root node)) {
-	s.edit(path, what, func(text string) (string, error) {
+// EditJSON plans a change to a JSON file. what describes the change to the user.
+func (p *Plan) EditJSON(path, what string, change func(root Node)) {
+	p.Edit(path, what, func(text string) (string, error) {
 		source := text
 		if strings.TrimSpace(text) == "" {
 			source = "{}\n"
@@ -45,33 +46,35 @@ func (s *setup) editJSON(path, what string, change func(root node)) {
 		if !ok {
 			return "", errors.New("it is not a JSON object")
 		}
-		doc := &document{newline: lineEnding(source), unit: "  "}
+		doc := &document{newline: LineEnding(source), indent: "  "}
 		if len(top.Members) > 0 {
 			before := top.Members[0].Name.BeforeExtra
 			if at := bytes.LastIndexByte(before, '\n'); at >= 0 {
-				doc.unit = string(before[at+1 : len(before)-len(bytes.TrimLeft(before[at+1:], " \t"))])
+				doc.indent = string(before[at+1 : len(before)-len(bytes.TrimLeft(before[at+1:], " \t"))])
 			} else {
-				doc.newline, doc.unit = "", ""
+				doc.newline, doc.indent = "", ""
 			}
 		}
-		if change(node{doc: doc, value: top}); tree.String() == source {
+		change(Node{doc: doc, value: top})
+		if tree.String() == source {
 			return text, doc.err
 		}
 		return tree.String(), doc.err
 	})
 }
 
-func lineEnding(text string) string {
+// LineEnding returns how a text ends its lines.
+func LineEnding(text string) string {
 	if strings.Contains(text, "\r\n") {
 		return "\r\n"
 	}
 	return "\n"
 }
 
-func (n node) fail(err error) { n.doc.err = cmp.Or(n.doc.err, err) }
+func (n Node) fail(err error) { n.doc.err = cmp.Or(n.doc.err, err) }
 
 // get returns the node's value as it is now, or nil.
-func (n node) get() hujson.ValueTrimmed {
+func (n Node) get() hujson.ValueTrimmed {
 	if n.value != nil {
 		return n.value
 	}
@@ -82,7 +85,7 @@ func (n node) get() hujson.ValueTrimmed {
 }
 
 // slot returns the value of a member. Of two with one name, the last counts, as it does for the hosts.
-func (n node) slot(name string) *hujson.Value {
+func (n Node) slot(name string) *hujson.Value {
 	if object, ok := n.get().(*hujson.Object); ok {
 		for i := range slices.Backward(object.Members) {
 			if object.Members[i].Name.Value.(hujson.Literal).String() == name {
@@ -93,90 +96,97 @@ func (n node) slot(name string) *hujson.Value {
 	return nil
 }
 
-func (n node) exists() bool { return n.get() != nil }
+func (n Node) exists() bool { return n.get() != nil }
 
-func (n node) member(name string) node {
-	return node{doc: n.doc, depth: n.depth + 1, parent: &n, name: name}
+// Member returns a member of an object, for reading.
+func (n Node) Member(name string) Node {
+	return Node{doc: n.doc, depth: n.depth + 1, parent: &n, name: name}
 }
 
-func (n node) object(name string) node {
-	m := n.member(name)
-	m.blank = func() hujson.ValueTrimmed { return &hujson.Object{} }
+// Object returns a member that becomes an object when something is written into it.
+func (n Node) Object(name string) Node {
+	m := n.Member(name)
+	m.empty = func() hujson.ValueTrimmed { return &hujson.Object{} }
 	return m
 }
 
-func (n node) array(name string) node {
-	m := n.member(name)
-	m.blank = func() hujson.ValueTrimmed { return &hujson.Array{} }
+// Array returns a member that becomes an array when something is pushed onto it.
+func (n Node) Array(name string) Node {
+	m := n.Member(name)
+	m.empty = func() hujson.ValueTrimmed { return &hujson.Array{} }
 	return m
 }
 
-func (n node) text() string {
+// Text returns the value if it is a string, or else "".
+func (n Node) Text() string {
 	if literal, ok := n.get().(hujson.Literal); ok && literal.Kind() == '"' {
 		return literal.String()
 	}
 	return ""
 }
 
-func (n node) items() (items []node) {
+// Items returns the items of an array.
+func (n Node) Items() (items []Node) {
 	if array, ok := n.get().(*hujson.Array); ok {
 		for _, e := range array.Elements {
-			items = append(items, node{doc: n.doc, depth: n.depth + 1, value: e.Value})
+			items = append(items, Node{doc: n.doc, depth: n.depth + 1, value: e.Value})
 		}
 	}
 	return items
 }
 
-func (n node) texts() (texts []string) {
-	for _, item := range n.items() {
-		texts = append(texts, item.text())
+func (n Node) texts() (texts []string) {
+	for _, item := range n.Items() {
+		texts = append(texts, item.Text())
 	}
 	return texts
 }
 
-// made returns the node's object or array, which it creates if need be.
-func (n node) made() hujson.ValueTrimmed {
+// ensure returns the node's object or array, which it creates if need be.
+func (n Node) ensure() hujson.ValueTrimmed {
 	v := n.get()
 	switch {
-	case n.blank == nil:
+	case n.empty == nil:
 	case v == nil || v.Kind() == 'n':
-		v = n.blank()
+		v = n.empty()
 		n.parent.put(n.name, v)
-	case v.Kind() != n.blank().Kind():
+	case v.Kind() != n.empty().Kind():
 		n.fail(fmt.Errorf("its %q is not of the kind that the agent expects", n.name))
-		return n.blank()
+		return n.empty()
 	}
 	return v
 }
 
-func (n node) put(name string, v hujson.ValueTrimmed) {
-	object := n.made().(*hujson.Object)
+func (n Node) put(name string, v hujson.ValueTrimmed) {
+	object := n.ensure().(*hujson.Object)
 	if slot := n.slot(name); slot != nil {
 		slot.Value = v
 		return
 	}
-	m := hujson.ObjectMember{Name: hujson.Value{Value: hujson.String(name), BeforeExtra: n.open(len(object.Members), &object.AfterExtra)}, Value: hujson.Value{Value: v}}
+	m := hujson.ObjectMember{Name: hujson.Value{Value: hujson.String(name), BeforeExtra: n.startEntry(len(object.Members), &object.AfterExtra)}, Value: hujson.Value{Value: v}}
 	if n.doc.newline != "" {
 		m.Value.BeforeExtra = hujson.Extra(" ")
 	}
 	object.Members = append(object.Members, m)
 }
 
-func (n node) set(name, text string) {
-	if n.member(name).text() != text {
+// Set sets a member to a string.
+func (n Node) Set(name, text string) {
+	if n.Member(name).Text() != text {
 		n.put(name, hujson.String(text))
 	}
 }
 
 // setOnce sets a flag, unless the user has set it either way.
-func (n node) setOnce(name string) {
-	if !n.member(name).exists() {
+func (n Node) setOnce(name string) {
+	if !n.Member(name).exists() {
 		n.put(name, hujson.Bool(true))
 	}
 }
 
-func (n node) setList(name string, texts []string) {
-	if slices.Equal(n.member(name).texts(), texts) {
+// SetList sets a member to an array of strings.
+func (n Node) SetList(name string, texts []string) {
+	if slices.Equal(n.Member(name).texts(), texts) {
 		return
 	}
 	list := &hujson.Array{}
@@ -186,19 +196,20 @@ func (n node) setList(name string, texts []string) {
 	n.put(name, list)
 }
 
-func (n node) pushValue(v hujson.ValueTrimmed) node {
-	array := n.made().(*hujson.Array)
-	array.Elements = append(array.Elements, hujson.Value{Value: v, BeforeExtra: n.open(len(array.Elements), &array.AfterExtra)})
-	return node{doc: n.doc, depth: n.depth + 1, value: v}
+func (n Node) pushValue(v hujson.ValueTrimmed) Node {
+	array := n.ensure().(*hujson.Array)
+	array.Elements = append(array.Elements, hujson.Value{Value: v, BeforeExtra: n.startEntry(len(array.Elements), &array.AfterExtra)})
+	return Node{doc: n.doc, depth: n.depth + 1, value: v}
 }
 
-func (n node) push(text string) { n.pushValue(hujson.String(text)) }
+// Push appends a string to an array.
+func (n Node) Push(text string) { n.pushValue(hujson.String(text)) }
 
-func (n node) pushObject() node { return n.pushValue(&hujson.Object{}) }
+func (n Node) pushObject() Node { return n.pushValue(&hujson.Object{}) }
 
-// open starts a line for a new last entry, and returns what goes before it. A
+// startEntry starts a line for a new last entry, and returns what goes before it. A
 // comment before the closing bracket stays beside the entry that it was about.
-func (n node) open(entries int, closing *hujson.Extra) hujson.Extra {
+func (n Node) startEntry(entries int, closing *hujson.Extra) hujson.Extra {
 	if n.doc.newline == "" {
 		return nil
 	}
@@ -206,14 +217,14 @@ func (n node) open(entries int, closing *hujson.Extra) hujson.Extra {
 		return hujson.Extra(" ") // These brackets are on one line, and stay so.
 	}
 	comment := string(bytes.TrimRight(*closing, " \t\r\n"))
-	*closing = hujson.Extra(n.doc.newline + strings.Repeat(n.doc.unit, n.depth))
-	return hujson.Extra(comment + string(*closing) + n.doc.unit)
+	*closing = hujson.Extra(n.doc.newline + strings.Repeat(n.doc.indent, n.depth))
+	return hujson.Extra(comment + string(*closing) + n.doc.indent)
 }
 
-// removeAll removes the items of an array that match.
-func (n node) removeAll(match func(node) bool) {
+// RemoveAll removes the items of an array that match.
+func (n Node) RemoveAll(match func(Node) bool) {
 	array, _ := n.get().(*hujson.Array)
-	for i, item := range slices.Backward(n.items()) {
+	for i, item := range slices.Backward(n.Items()) {
 		if match(item) {
 			array.Elements = without(array.Elements, i, &array.AfterExtra, func(v *hujson.Value) (*hujson.Extra, *hujson.Extra) { return &v.BeforeExtra, &v.AfterExtra })
 			n.prune(len(array.Elements), array.AfterExtra)
@@ -221,7 +232,7 @@ func (n node) removeAll(match func(node) bool) {
 	}
 }
 
-func (n node) removeMember(name string) {
+func (n Node) removeMember(name string) {
 	object, slot := n.get().(*hujson.Object), n.slot(name)
 	for i := range object.Members {
 		if &object.Members[i].Value == slot {
@@ -234,7 +245,8 @@ func (n node) removeMember(name string) {
 	}
 }
 
-func (n node) prune(entries int, inside hujson.Extra) {
+// prune removes the node if it has no entries and no comment left inside.
+func (n Node) prune(entries int, inside hujson.Extra) {
 	if entries == 0 && len(inside) == 0 && n.parent != nil {
 		n.parent.removeMember(n.name)
 	}

@@ -1,17 +1,17 @@
-package hosts
+package claude
 
 import (
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/relay/relay/identity"
+	"github.com/relay/relay/internal/hosts"
 )
 
 // promptsOff is the permission mode in which Claude Code asks for nothing.
 const promptsOff = "bypassPermissions"
 
-type claudeSettings struct {
+type settings struct {
 	Inbound     string `json:"crossSessionInbound"`
 	NoHooks     bool   `json:"disableAllHooks"`
 	Permissions struct {
@@ -26,24 +26,21 @@ type claudeSettings struct {
 	} `json:"sandbox"`
 }
 
-// readClaudeSettings reads the user's settings, and then other files over them.
-func readClaudeSettings(more ...string) (settings claudeSettings) {
-	for _, path := range append([]string{filepath.Join(claudeDir(), "settings.json")}, more...) {
-		_ = readSettings(path, &settings) // Unreadable is unset.
+// readSettings reads the user's settings, and then other files over them.
+func readSettings(more ...string) (s settings) {
+	for _, path := range append([]string{folder.Path("settings.json")}, more...) {
+		_ = hosts.ReadSettings(path, &s) // A file that cannot be read sets nothing.
 	}
-	return settings
+	return s
 }
 
-// ClaudeGateIsShut reports whether a session that runs with prompts off holds a ring from outside.
-func ClaudeGateIsShut() bool { return readClaudeSettings().holds(promptsOff) }
-
 // holds reports whether a session in a permission mode keeps a ring from its model.
-func (s claudeSettings) holds(mode string) bool {
+func (s settings) holds(mode string) bool {
 	return s.Inbound == "hold" || s.Inbound == "refuse" || s.Inbound != "accept" && mode == promptsOff
 }
 
 // startingMode returns the permission mode of a new process, which no hook tells before its first turn.
-func (s claudeSettings) startingMode(pid int) string {
+func (s settings) startingMode(pid int) string {
 	args := identity.Process{PID: pid}.Args()
 	if slices.Contains(args, "--dangerously-skip-permissions") {
 		return promptsOff
@@ -58,8 +55,18 @@ func (s claudeSettings) startingMode(pid int) string {
 	return s.Permissions.Mode
 }
 
-// claudeSandboxed goes by the working folder's settings too, which is where /sandbox writes.
-func claudeSandboxed() bool {
-	sandbox := readClaudeSettings(".claude/settings.json", ".claude/settings.local.json").Sandbox
+// sandboxed goes by the working folder's settings too, which is where /sandbox writes.
+func sandboxed() bool {
+	sandbox := readSettings(".claude/settings.json", ".claude/settings.local.json").Sandbox
 	return sandbox.Enabled && !sandbox.Network.UnixSockets
+}
+
+func turnedOff() string {
+	switch user := readSettings(); {
+	case user.NoHooks:
+		return "disableAllHooks"
+	case slices.Contains(user.Permissions.Deny, toolsRule):
+		return "permissions.deny"
+	}
+	return ""
 }

@@ -1,9 +1,11 @@
-package hosts
+package claude
 
 import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/relay/relay/internal/hosts"
 )
 
 func TestASubagentsCommandIsStoppedOnlyIfItRunsRecv(t *testing.T) {
@@ -16,7 +18,8 @@ func TestASubagentsCommandIsStoppedOnlyIfItRunsRecv(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, got := (HookInput{Event: "PreToolUse", Subagent: "a", Tool: "Bash", ToolInput: input}).Verdict(); got != want {
+		in := hookInput{HookInput: hosts.HookInput{Event: "PreToolUse", Subagent: "a", Tool: "Bash"}, ToolInput: input}
+		if _, got := subagentVerdict(in); got != want {
 			t.Errorf("%q is stopped: %t, want %t", command, got, want)
 		}
 	}

@@ -1,4 +1,4 @@
-package install
+package gemini
 
 import (
 	"os"
@@ -9,7 +9,7 @@ import (
 
 	"github.com/tailscale/hujson"
 
-	"github.com/relay/relay/internal/hosts"
+	"github.com/relay/relay/internal/hosts/setup"
 )
 
 var words = regexp.MustCompile(`keep\d`)
@@ -20,7 +20,6 @@ func FuzzSettings(f *testing.F) {
 	f.Add("{}")
 	f.Add("{\n \"keep1\": [1,], // keep2\n \"hooks\": {\"AfterTool\": [ /* keep3 */ ]},\n}")
 	f.Add(`{"mcpServers": null, "hooks": {"AfterTool": [{"hooks": [{"command": "relayctl hook gemini"} // keep1` + "\n" + `, {"command":"keep2"}]}]}}`)
-	gemini, _ := hosts.Named("gemini")
 	home := f.TempDir()
 	f.Setenv("HOME", home)
 	path := filepath.Join(home, ".gemini", "settings.json")
@@ -31,16 +30,17 @@ func FuzzSettings(f *testing.F) {
 			if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 				t.Fatal(err)
 			}
-			s := &setup{host: gemini, removing: removing, server: []string{"/bin/relay", "mcp"}, hook: []string{"/bin/relayctl", "hook", "gemini"}}
-			if s.gemini(); s.err != nil && i == 0 {
+			s := &setup.Plan{Dir: filepath.Dir(path), Removing: removing, Server: []string{"/bin/relay", "mcp"}, Hook: []string{"/bin/relayctl", "hook", "gemini"}}
+			install(s)
+			if s.Err != nil && i == 0 {
 				return
-			} else if s.err != nil || i == 1 && len(s.Changes) > 0 {
-				t.Fatalf("step %d gave %v, and %d changes to:\n%s", i, s.err, len(s.Changes), text)
+			} else if s.Err != nil || i == 1 && len(s.Changes) > 0 {
+				t.Fatalf("step %d gave %v, and %d changes to:\n%s", i, s.Err, len(s.Changes), text)
 			}
 			for _, c := range s.Changes {
-				text = c.after
+				text = c.After
 			}
-			if _, err := hujson.Parse([]byte(strings.TrimPrefix(text, byteOrderMark))); err != nil || !removing && len(words.FindAllString(text, -1)) < kept {
+			if _, err := hujson.Parse([]byte(strings.TrimPrefix(text, "\ufeff"))); err != nil || !removing && len(words.FindAllString(text, -1)) < kept {
 				t.Fatalf("step %d gave %v:\n%s", i, err, text)
 			}
 		}

@@ -1,4 +1,4 @@
-package codexd
+package appserver
 
 import (
 	"context"
@@ -11,17 +11,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// codexTerminal is a Codex that a person sits at. No field says whether a thread
+// terminalState is a Codex that a person sits at. No field says whether a thread
 // has one. But each terminal serves tools to its threads on a loopback port, and
 // the daemon tells which: that port names the terminal, and closes when it ends.
-type codexTerminal struct {
+type terminalState struct {
 	ended bool
 	// guessed is set for a terminal that was found by its process, because no port names it.
 	guessed bool
 }
 
 // terminalOf returns the terminal that opened a thread, or nil if the daemon names none.
-func (f *follower) terminalOf(ctx context.Context, thread string) (*codexTerminal, error) {
+func (f *follower) terminalOf(ctx context.Context, thread string) (*terminalState, error) {
 	type query struct {
 		Thread string `json:"threadId"`
 		Server string `json:"serverName"`
@@ -46,23 +46,23 @@ func (f *follower) terminalOf(ctx context.Context, thread string) (*codexTermina
 	return nil, err
 }
 
-func (f *follower) terminalAt(ctx context.Context, port netip.AddrPort) *codexTerminal {
+func (f *follower) terminalAt(ctx context.Context, port netip.AddrPort) *terminalState {
 	address := port.String()
 	if known := f.terminals[address]; known != nil && !known.ended {
 		return known
 	}
-	if !taken(port) {
-		return &codexTerminal{ended: true}
+	if !portInUse(port) {
+		return &terminalState{ended: true}
 	}
-	terminal := &codexTerminal{}
+	terminal := &terminalState{}
 	f.terminals[address] = terminal
-	maps.DeleteFunc(f.terminals, func(_ string, t *codexTerminal) bool { return t.ended })
-	f.watch(ctx, terminal, func() bool { return taken(port) })
+	maps.DeleteFunc(f.terminals, func(_ string, t *terminalState) bool { return t.ended })
+	f.watch(ctx, terminal, func() bool { return portInUse(port) })
 	return terminal
 }
 
 // watch waits in the background for a terminal's end, and reports the threads that it leaves.
-func (f *follower) watch(ctx context.Context, terminal *codexTerminal, runs func() bool) {
+func (f *follower) watch(ctx context.Context, terminal *terminalState, runs func() bool) {
 	f.watchers.Go(func() {
 		for tick := time.Tick(250 * time.Millisecond); runs(); {
 			select {
@@ -74,13 +74,13 @@ func (f *follower) watch(ctx context.Context, terminal *codexTerminal, runs func
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		for _, t := range f.terminalEnded(ctx, terminal) {
-			f.report(t)
+			f.listener.Changed(t)
 		}
 	})
 }
 
-// taken reports whether a program listens on a port. It tries to bind it, and so neither connects nor listens.
-func taken(port netip.AddrPort) bool {
+// portInUse reports whether a program listens on a port. It tries to bind it, and so neither connects nor listens.
+func portInUse(port netip.AddrPort) bool {
 	family, address := unix.AF_INET6, unix.Sockaddr(&unix.SockaddrInet6{Port: int(port.Port()), Addr: port.Addr().As16()})
 	if port.Addr().Is4() {
 		family, address = unix.AF_INET, &unix.SockaddrInet4{Port: int(port.Port()), Addr: port.Addr().As4()}

@@ -1,4 +1,4 @@
-package hosts
+package known
 
 import (
 	"slices"
@@ -21,21 +21,8 @@ func TestACommandLineTellsAOneShotRun(t *testing.T) {
 	} {
 		args := strings.Fields(command)
 		host := All()[slices.Index(Names(), args[0])]
-		if got := host.program(identity.Process{}, args).Headless; got != want {
+		if got := host.OneShot(identity.Process{}, args[1:]); got != want {
 			t.Errorf("%s is one-shot: %t, want %t", command, got, want)
 		}
 	}
-}
-
-func FuzzCommandLine(f *testing.F) {
-	f.Add("-cp x --name=y -n z - exec")
-	f.Fuzz(func(t *testing.T, text string) {
-		args := strings.Split(text, " ")
-		if line := parseCommandLine(args, "-n", "--name"); line.command != "" && !slices.Contains(args, line.command) {
-			t.Errorf("the command %q is no argument", line.command)
-		}
-		if line := parseCommandLine(append([]string{"--"}, args...)); line.command != "" || len(line.options) > 0 {
-			t.Errorf("text after -- was read as %+v", line)
-		}
-	})
 }

@@ -1,38 +1,40 @@
-package codexd
+package appserver
 
 import (
 	"context"
 	"runtime"
 
 	"github.com/relay/relay/identity"
+	"github.com/relay/relay/internal/hosts"
 )
 
 // The daemon keeps a thread after its terminal has left it: to the end of its turn, and for a minute
 // more. This file decides which threads are abandoned in that way, and when one has a terminal again.
 
 // terminalEnded returns the threads that are abandoned now that a terminal has ended.
-func (f *follower) terminalEnded(ctx context.Context, terminal *codexTerminal) (left []Thread) {
+func (f *follower) terminalEnded(ctx context.Context, terminal *terminalState) (left []hosts.Conversation) {
 	terminal.ended = true
 	for _, t := range f.threads {
 		if t.terminal != terminal || t.Abandoned {
 			continue
 		}
-		if t.Abandoned = !t.resumed || !f.findTerminal(ctx, t); t.Abandoned {
-			left = append(left, t.Thread)
+		t.Abandoned = !t.resumed || !f.findTerminal(ctx, t)
+		if t.Abandoned {
+			left = append(left, t.Conversation)
 		}
 	}
 	return left
 }
 
 // supersede returns the threads that are abandoned because t took their place in their terminal.
-func (f *follower) supersede(t *loadedThread) (left []Thread) {
+func (f *follower) supersede(t *loadedThread) (left []hosts.Conversation) {
 	for _, old := range f.threads {
 		if old == t || old.Abandoned || old.Dir != t.Dir || old.terminal == nil || t.terminal == nil {
 			continue
 		}
 		if old.terminal == t.terminal || old.terminal.guessed && f.spareProcess(old).PID == 0 {
 			old.Abandoned = true
-			left = append(left, old.Thread)
+			left = append(left, old.Conversation)
 		}
 	}
 	return left
@@ -58,7 +60,7 @@ func (f *follower) reconsider(ctx context.Context, t *loadedThread) {
 func (f *follower) findTerminal(ctx context.Context, t *loadedThread) bool {
 	process := f.spareProcess(t)
 	if process.PID != 0 {
-		t.terminal, t.resumed = &codexTerminal{guessed: true}, true
+		t.terminal, t.resumed = &terminalState{guessed: true}, true
 		f.watch(ctx, t.terminal, process.Alive)
 	}
 	return process.PID != 0
@@ -66,7 +68,7 @@ func (f *follower) findTerminal(ctx context.Context, t *loadedThread) bool {
 
 // spareProcess returns the newest terminal in t's folder, if there are more of them than the other threads there have.
 func (f *follower) spareProcess(t *loadedThread) (newest identity.Process) {
-	inUse := map[*codexTerminal]bool{}
+	inUse := map[*terminalState]bool{}
 	for _, other := range f.threads {
 		if other != t && other.Dir == t.Dir && !other.Abandoned && other.terminal != nil && !other.terminal.ended {
 			inUse[other.terminal] = true

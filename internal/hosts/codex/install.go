@@ -1,4 +1,4 @@
-package install
+package codex
 
 import (
 	"errors"
@@ -9,17 +9,29 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/relay/relay/internal/hosts/setup"
 )
 
-type codexServer struct {
+func install(p *setup.Plan) {
+	p.Edit(p.Path("config.toml"), "the MCP server", func(text string) (string, error) { return editConfig(text, p.Server) })
+	changes := len(p.Changes)
+	p.EditJSON(p.Path("hooks.json"), "hooks", func(root setup.Node) { p.AddHooks(root, hooks, p.SetCommandLine) })
+	if !p.Removing && len(p.Changes) > changes {
+		p.Next = append(p.Next, trustAdvice)
+	}
+	p.RecordDir()
+}
+
+type serverEntry struct {
 	Command string   `toml:"command"`
 	Args    []string `toml:"args"`
 }
 
-func readCodexServer(text string) (*codexServer, error) {
+func readServer(text string) (*serverEntry, error) {
 	var config struct {
 		Servers struct {
-			Relay *codexServer `toml:"relay"`
+			Relay *serverEntry `toml:"relay"`
 		} `toml:"mcp_servers"`
 	}
 	err := toml.Unmarshal([]byte(text), &config)
@@ -33,20 +45,20 @@ func readCodexServer(text string) (*codexServer, error) {
 	return config.Servers.Relay, nil
 }
 
-// editCodexConfig sets relay's MCP server to command, or with none removes it.
+// editConfig sets relay's MCP server to command, or with none removes it.
 // It edits lines, because writing the file anew would lose its comments.
-func editCodexConfig(text string, command []string) (string, error) {
-	old, err := readCodexServer(text)
-	ours := old != nil && isOurServer(old.Command, old.Args)
+func editConfig(text string, command []string) (string, error) {
+	old, err := readServer(text)
+	ours := old != nil && setup.IsOurServer(old.Command, old.Args)
 	switch {
 	case err != nil || command == nil && !ours:
 		return text, err
 	case old != nil && !ours:
-		return "", errForeignServer
+		return "", setup.ErrForeignServer
 	case old != nil && old.runs(command):
 		return text, nil
 	}
-	newline, edited := lineEnding(text), text
+	newline, edited := setup.LineEnding(text), text
 	var lines string
 	if command != nil {
 		// A JSON string is a TOML string too.
@@ -73,13 +85,13 @@ func editCodexConfig(text string, command []string) (string, error) {
 			edited = edited[:e.start] + lines + edited[e.end:]
 		}
 	}
-	if now, err := readCodexServer(edited); err != nil || (now == nil) != (command == nil) || now != nil && !now.runs(command) {
+	if now, err := readServer(edited); err != nil || (now == nil) != (command == nil) || now != nil && !now.runs(command) {
 		return "", errors.New("its mcp_servers are written inline; give each a table of its own, as in [mcp_servers.NAME]")
 	}
 	return edited, nil
 }
 
-func (s *codexServer) runs(command []string) bool {
+func (s *serverEntry) runs(command []string) bool {
 	return slices.Equal(append([]string{s.Command}, s.Args...), command)
 }
 
@@ -102,7 +114,8 @@ func serverLines(text string) (entries []entry) {
 			path = nil
 		}
 		for keys := expression.Key(); keys.Next(); {
-			if path = append(path, string(keys.Node().Data)); e.header {
+			path = append(path, string(keys.Node().Data))
+			if e.header {
 				span = keys.Node().Raw
 			}
 		}

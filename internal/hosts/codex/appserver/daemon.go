@@ -1,5 +1,5 @@
-// Package codexd speaks to the daemon that Codex's terminals share, and follows its conversations.
-package codexd
+// Package appserver speaks to the daemon that Codex's terminals share, and follows its conversations.
+package appserver
 
 import (
 	"context"
@@ -19,11 +19,11 @@ import (
 type Daemon struct {
 	ws     *websocket.Conn
 	serial int
-	// heard holds the notifications that came while a call waited for its result.
-	heard []codexFrame
+	// queued holds the notifications that came while a call waited for its result.
+	queued []rpcFrame
 }
 
-type codexFrame struct {
+type rpcFrame struct {
 	ID     jsontext.Value `json:"id,omitzero"`
 	Method string         `json:"method,omitzero"`
 	Params jsontext.Value `json:"params,omitzero"`
@@ -55,10 +55,10 @@ func Greet(ctx context.Context, conn net.Conn) (*Daemon, error) {
 	if _, err := Call[struct{}](ctx, d, "initialize", hello{info{"relay", version.Version}}); err != nil {
 		return nil, err
 	}
-	return d, d.write(ctx, codexFrame{Method: "initialized"})
+	return d, d.write(ctx, rpcFrame{Method: "initialized"})
 }
 
-func (d *Daemon) write(ctx context.Context, f codexFrame) error {
+func (d *Daemon) write(ctx context.Context, f rpcFrame) error {
 	data, err := json.Marshal(f)
 	if err != nil {
 		return err
@@ -66,7 +66,7 @@ func (d *Daemon) write(ctx context.Context, f codexFrame) error {
 	return d.ws.Write(ctx, websocket.MessageText, data)
 }
 
-func (d *Daemon) read(ctx context.Context) (f codexFrame, err error) {
+func (d *Daemon) read(ctx context.Context) (f rpcFrame, err error) {
 	_, data, err := d.ws.Read(ctx)
 	if err == nil {
 		err = json.Unmarshal(data, &f)
@@ -75,11 +75,11 @@ func (d *Daemon) read(ctx context.Context) (f codexFrame, err error) {
 }
 
 // next returns the oldest notification that has not been handled.
-func (d *Daemon) next(ctx context.Context) (f codexFrame, err error) {
-	if len(d.heard) == 0 {
+func (d *Daemon) next(ctx context.Context) (f rpcFrame, err error) {
+	if len(d.queued) == 0 {
 		return d.read(ctx)
 	}
-	f, d.heard = d.heard[0], d.heard[1:]
+	f, d.queued = d.queued[0], d.queued[1:]
 	return f, nil
 }
 
@@ -88,16 +88,17 @@ var errRefused = errors.New("codex refused")
 // Call calls one of the daemon's methods.
 func Call[Result, Params any](ctx context.Context, d *Daemon, method string, params Params) (result Result, err error) {
 	d.serial++
-	call := codexFrame{ID: fmt.Append(nil, d.serial), Method: method}
+	call := rpcFrame{ID: fmt.Append(nil, d.serial), Method: method}
 	if call.Params, err = json.Marshal(params); err == nil {
 		err = d.write(ctx, call)
 	}
 	for err == nil {
-		var f codexFrame
-		switch f, err = d.read(ctx); {
+		var f rpcFrame
+		f, err = d.read(ctx)
+		switch {
 		case err != nil:
 		case f.Method != "":
-			d.heard = append(d.heard, f)
+			d.queued = append(d.queued, f)
 		case string(f.ID) != string(call.ID):
 		case f.Error != nil:
 			return result, fmt.Errorf("%w: %.200s", errRefused, f.Error.Message)

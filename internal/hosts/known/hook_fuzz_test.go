@@ -1,4 +1,4 @@
-package hosts
+package known
 
 import (
 	"strings"
@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/relay/relay/internal/hosts"
 	"github.com/relay/relay/protocol"
 )
 
@@ -18,14 +19,15 @@ func FuzzHookInput(f *testing.F) {
 	f.Setenv("CLAUDE_CONFIG_DIR", "")
 	f.Fuzz(func(t *testing.T, input string) {
 		for _, host := range All() {
-			in, req, _ := host.ReadHook(strings.NewReader(input))
-			if req.Event == protocol.AgentPrompt && (in.Subagent != "" || strings.HasPrefix(strings.TrimSpace(in.Prompt), doorbellOpening)) {
+			hook, _ := host.ReadHook(strings.NewReader(input))
+			in, _ := hosts.DecodeHook[hosts.HookInput](strings.NewReader(input))
+			if hook.Request.Event == protocol.AgentPrompt && (in.Subagent != "" || strings.HasPrefix(strings.TrimSpace(in.Prompt), "[relay doorbell ")) {
 				t.Errorf("%s takes this for a person's prompt", host.Title)
 			}
-			if _, needed := in.Verdict(); needed && in.Subagent == "" {
+			if hook.Answer != nil && in.Subagent == "" {
 				t.Errorf("%s has a verdict on a call of the agent itself", host.Title)
 			}
-			if _, err := json.Marshal(req); err != nil {
+			if _, err := json.Marshal(hook.Request); err != nil {
 				t.Errorf("the request cannot be sent: %v", err)
 			}
 		}

@@ -1,0 +1,78 @@
+package claude
+
+import (
+	"io"
+	"os"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/relay/relay/internal/hosts"
+	"github.com/relay/relay/internal/hosts/setup"
+	"github.com/relay/relay/protocol"
+)
+
+var hooks = []setup.Hook{
+	{Event: "SessionStart"}, {Event: "UserPromptSubmit"}, {Event: "Notification"}, {Event: "Stop"}, {Event: "StopFailure"}, {Event: "SessionEnd"},
+	{Event: "PreToolUse", Matcher: readTool + "|" + sendTool},
+	{Event: "PreToolUse", Matcher: "Bash", If: "Bash(*relayctl*)"},
+}
+
+type hookInput struct {
+	hosts.HookInput
+	Mode      string         `json:"permission_mode"`
+	Source    string         `json:"source"`
+	ToolInput jsontext.Value `json:"tool_input"`
+	Timers    []struct {
+		Prompt string `json:"prompt"`
+	} `json:"session_crons"`
+}
+
+func readHook(r io.Reader) (hosts.Hook, error) {
+	in, err := hosts.DecodeHook[hookInput](r)
+	if verdict, needed := subagentVerdict(in); needed {
+		answer, err := hosts.HookOutput(verdict)
+		return hosts.Hook{Answer: answer}, err
+	}
+	if err != nil {
+		return hosts.Hook{}, err
+	}
+	return in.Report(event(in)), nil
+}
+
+func event(in hookInput) (req protocol.AgentRequest) {
+	switch in.Event {
+	case "PreToolUse":
+		return req
+	case "SessionStart":
+		req.Event = protocol.AgentStart
+	case "UserPromptSubmit":
+		req = hosts.TurnBegan(in.Prompt, "<cross-session-message", "<task-notification>")
+	case "Notification":
+		switch in.Notification {
+		case "permission_prompt", "elicitation_dialog":
+			req.Event = protocol.AgentNeedsInput
+		case "idle_prompt":
+			req.Event = protocol.AgentIdle
+		}
+	case "Stop":
+		req = hosts.TurnFinished(in.Reply)
+		req.Timers = []uint64{}
+		for _, t := range in.Timers {
+			req.Timers = append(req.Timers, hosts.Digest(t.Prompt))
+		}
+	case "StopFailure":
+		req.Event = protocol.AgentIdle
+	case "SessionEnd":
+		if in.Reason != "clear" && in.Reason != "resume" { // The process goes on.
+			req.Event = protocol.AgentEnd
+		}
+	}
+	req.PID, req.Inbox = hosts.PIDIn(pidVariable), os.Getenv("CLAUDE_CODE_MESSAGING_SOCKET")
+	if in.Mode != "" {
+		req.Gated = new(readSettings().holds(in.Mode))
+	} else if in.Source == "startup" || in.Source == "resume" {
+		user := readSettings()
+		req.Gated = new(user.holds(user.startingMode(req.PID)))
+	}
+	return req
+}

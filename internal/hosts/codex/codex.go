@@ -1,0 +1,104 @@
+// Package codex is all that relay knows of Codex.
+package codex
+
+import (
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/relay/relay/identity"
+	"github.com/relay/relay/internal/hosts"
+	"github.com/relay/relay/internal/hosts/markers"
+	"github.com/relay/relay/internal/hosts/setup"
+	"github.com/relay/relay/protocol"
+)
+
+const packageName = "@openai/codex"
+
+var folder = hosts.Folder{Variable: "CODEX_HOME", Default: ".codex"}
+
+// Host describes Codex.
+var Host = hosts.Host{
+	Name: protocol.Codex, Title: "Codex", Folder: folder, CanBeHelper: true,
+
+	Package:   packageName,
+	Variables: markers.Variables{Marker: "CODEX_SESSION_ID", Conversation: "CODEX_SESSION_ID", Thread: "CODEX_THREAD_ID"},
+	Shared:    true,
+	OneShot:   oneShot,
+
+	ResultBytes: 8000,
+	// After 30 s a script returns without its result, which the model may never collect.
+	MaxWait: 25 * time.Second,
+	Caller:  caller,
+
+	ReadHook: readHook,
+	// A call can outlive its turn, and no Stop follows its hook.
+	LateHooks:          true,
+	NoHookBeforePrompt: true,
+	Follow:             follow,
+
+	HasInbox:     isDaemon,
+	SendDoorbell: sendDoorbell,
+	EndTurn:      endTurn,
+
+	Install:   install,
+	TurnedOff: turnedOff,
+	Sandboxed: sandboxed,
+	Check:     checkTrust,
+}
+
+func parseCommandLine(args []string) hosts.CommandLine {
+	return hosts.ParseCommandLine(args, "-c", "--config", "--enable", "--disable", "--remote", "--remote-auth-token-env", "--env",
+		"-i", "--image", "-m", "--model", "--local-provider", "-p", "--profile", "-s", "--sandbox", "-C", "--cd", "--add-dir",
+		"-a", "--ask-for-approval", "--listen")
+}
+
+// oneShot goes by the command alone: without one of these, Codex needs a terminal or serves an app.
+func oneShot(_ identity.Process, args []string) bool {
+	return slices.Contains([]string{"exec", "e", "review"}, parseCommandLine(args).Command)
+}
+
+// isDaemon tells the shared daemon, which can start a turn for relay, from an editor's own server, which cannot.
+func isDaemon(args []string) bool {
+	line := parseCommandLine(args)
+	return line.Command == "app-server" && strings.HasPrefix(line.Options["--listen"], "unix://")
+}
+
+// caller reads a call's metadata, in which a subagent has a thread of its own.
+func caller(meta map[string]any) (conversation string, subagent bool) {
+	conversation, _ = meta["sessionId"].(string)
+	thread, _ := meta["threadId"].(string)
+	return conversation, thread != "" && thread != conversation
+}
+
+var hooks = []setup.Hook{
+	{Event: "SessionStart"}, {Event: "UserPromptSubmit"}, {Event: "PostToolUse"}, {Event: "PermissionRequest"},
+	{Event: "Stop"}, {Event: "Interrupt"}, {Event: "SessionEnd"},
+}
+
+func readHook(r io.Reader) (hosts.Hook, error) {
+	in, err := hosts.DecodeHook[hosts.HookInput](r)
+	return in.Report(event(in)), err
+}
+
+func event(in hosts.HookInput) (req protocol.AgentRequest) {
+	switch in.Event {
+	case "SessionStart":
+		req.Event = protocol.AgentStart
+	case "UserPromptSubmit":
+		req = hosts.TurnBegan(in.Prompt)
+	case "PostToolUse":
+		req.Event, req.CanRing = protocol.AgentBusy, true
+	case "PermissionRequest":
+		req.Event = protocol.AgentNeedsInput
+	case "Stop":
+		req = hosts.TurnFinished(in.Reply)
+	case "Interrupt":
+		req.Event = protocol.AgentIdle
+	case "SessionEnd":
+		req.Event = protocol.AgentEnd
+	}
+	req.Inbox = Inbox(folder.Path())
+	return req
+}

@@ -1,0 +1,93 @@
+// Package gemini is all that relay knows of Gemini CLI.
+package gemini
+
+import (
+	"io"
+	"time"
+
+	"github.com/relay/relay/identity"
+	"github.com/relay/relay/internal/hosts"
+	"github.com/relay/relay/internal/hosts/markers"
+	"github.com/relay/relay/internal/hosts/setup"
+	"github.com/relay/relay/protocol"
+)
+
+// Host describes Gemini CLI. It cannot be woken without posing as its user, so only its hooks carry a doorbell.
+var Host = hosts.Host{
+	Name: protocol.Gemini, Title: "Gemini CLI", Folder: hosts.Folder{Default: ".gemini"},
+
+	Package:   "gemini-cli",
+	Variables: markers.Variables{Marker: "GEMINI_CLI"},
+	OneShot:   oneShot,
+
+	ResultBytes:     30000,
+	MaxWait:         9 * time.Minute,
+	CountsSubagents: true,
+
+	ReadHook: readHook,
+
+	Install: install,
+	Expands: "$",
+}
+
+// subagentTool runs a subagent. No call says whether a subagent makes it, but
+// the agent waits while this tool runs, and hooks report its start and its end.
+const subagentTool = "invoke_agent"
+
+var hooks = []setup.Hook{
+	{Event: "SessionStart"}, {Event: "BeforeAgent"}, {Event: "AfterTool"}, {Event: "Notification"}, {Event: "AfterAgent"}, {Event: "SessionEnd"},
+	{Event: "BeforeTool", Matcher: "^" + subagentTool + "$"},
+}
+
+func install(p *setup.Plan) {
+	p.EditJSON(p.Path("settings.json"), "the MCP server and hooks", func(root setup.Node) {
+		p.AddServer(root, "trust")
+		p.AddHooks(root, hooks, p.SetCommandLine)
+	})
+}
+
+// oneShot follows Gemini CLI, which runs one prompt when it is asked to, in CI, or
+// when either stream is no terminal. With --acp, an editor drives it.
+func oneShot(p identity.Process, args []string) bool {
+	line := hosts.ParseCommandLine(args, "-p", "--prompt", "-i", "--prompt-interactive", "-m", "-e", "-o")
+	if line.Has("--acp", "--experimental-acp", "-i", "--prompt-interactive") {
+		return false
+	}
+	pipedIn, _ := hosts.Redirected(p, hosts.Stdin)
+	pipedOut, _ := hosts.Redirected(p, hosts.Stdout)
+	return pipedIn || pipedOut || line.Has("-p", "--prompt") || hosts.StartedWith(p, "CI=true", "GITHUB_ACTIONS=true")
+}
+
+func readHook(r io.Reader) (hosts.Hook, error) {
+	in, err := hosts.DecodeHook[hosts.HookInput](r)
+	return in.Report(event(in)), err
+}
+
+func event(in hosts.HookInput) (req protocol.AgentRequest) {
+	switch in.Event {
+	case "SessionStart":
+		req.Event = protocol.AgentStart
+	case "BeforeAgent":
+		req = hosts.TurnBegan(in.Prompt, "User steering update:")
+	case "BeforeTool":
+		if in.Tool == subagentTool {
+			req.Event, req.Subagents = protocol.AgentBusy, 1
+		}
+	case "AfterTool":
+		req.Event, req.CanRing = protocol.AgentBusy, true
+		if in.Tool == subagentTool {
+			req.Subagents = -1
+		}
+	case "Notification":
+		if in.Notification == "ToolPermission" {
+			req.Event = protocol.AgentNeedsInput
+		}
+	case "AfterAgent":
+		req = hosts.TurnFinished(in.Reply)
+	case "SessionEnd":
+		if in.Reason != "clear" {
+			req.Event = protocol.AgentEnd
+		}
+	}
+	return req
+}
