@@ -112,8 +112,11 @@ func jetStream(w *rig.World) baseline {
 }
 
 // resident returns a process's resident memory in MiB.
-func resident(w *rig.World, pid int) float64 {
-	_, rest, _ := strings.Cut(w.Read(fmt.Sprintf("/proc/%d/status", pid)), "VmRSS:")
+func resident(w *rig.World, pid int) float64 { return memory(w, pid, "VmRSS") }
+
+// memory returns one of the sizes in a process's status file, in MiB.
+func memory(w *rig.World, pid int, field string) float64 {
+	_, rest, _ := strings.Cut(w.Read(fmt.Sprintf("/proc/%d/status", pid)), field+":")
 	kib, _ := strconv.Atoi(strings.Fields(rest + " 0")[0])
 	return float64(kib) / 1024
 }

@@ -29,7 +29,7 @@ func detachCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			keepDescriptorsBack()
+			closeInheritedOnExec()
 			inherit.Shed()
 			cmd := exec.Command(self, "broker")
 			cmd.Stdout, cmd.SysProcAttr = os.Stdout, &syscall.SysProcAttr{Setsid: true}
@@ -38,9 +38,9 @@ func detachCommand() *cobra.Command {
 	}
 }
 
-// keepDescriptorsBack keeps the broker from holding a pipe or a lock that the
+// closeInheritedOnExec keeps the broker from holding a pipe or a lock that the
 // client inherited from some script, which would then wait for ever.
-func keepDescriptorsBack() {
+func closeInheritedOnExec() {
 	dir, err := os.Open("/dev/fd")
 	if err != nil {
 		return
@@ -63,23 +63,24 @@ func detachedCommand() *cobra.Command {
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // The client may have left.
 			err := serve(cmd.Context(), nil, io.Discard, func(h home.Home, warning string) {
 				if warning != "" {
-					say(protocol.Response[string]{Result: &warning})
+					tellClient(protocol.Response[string]{Result: &warning})
 				}
 				closeOutput(h)
 			})
 			if err != nil && !errors.Is(err, broker.ErrRunning) {
-				say(protocol.Response[string]{Error: protocol.AsError(err)})
+				tellClient(protocol.Response[string]{Error: protocol.AsError(err)})
 			}
 			return err
 		},
 	}
 }
 
-func say(r protocol.Response[string]) {
+func tellClient(r protocol.Response[string]) {
 	body, _ := r.Encode()
 	_, _ = os.Stdout.Write(body)
 }
 
+// closeOutput ends the client's wait, and sends what the runtime prints in a crash to the crash log.
 func closeOutput(h home.Home) {
 	// Standard error is the null device, and the number 1 must stay taken.
 	_ = unix.Dup2(2, 1)

@@ -31,7 +31,6 @@ func mcpCommand() *cobra.Command {
 				return err
 			}
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // A closed output is an error to handle.
-			unmapProgram()
 			return mcp.Serve(cmd.Context(), host, options, os.Stdin, os.Stdout)
 		},
 	}

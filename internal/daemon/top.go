@@ -7,7 +7,7 @@ import (
 	"github.com/relay/relay/internal/top"
 )
 
-// topCommand is what relayctl top hands over to.
+// topCommand shows the board. relayctl top runs it, so that relayctl need not link a terminal library.
 func topCommand() *cobra.Command {
 	var options client.Options
 	cmd := &cobra.Command{
