@@ -17,25 +17,24 @@ import (
 const (
 	// footerBytes is the room that a result keeps for relay's closing lines.
 	footerBytes = 400
-	// leaseLife is how long a long message stays with its reader between two pages.
-	leaseLife = 60 * time.Second
+	// pageLease is how long a long message stays with its reader between two pages.
+	pageLease = 60 * time.Second
 )
 
 // progress is how much of a long message has been written out, from its start.
 type progress struct {
 	bytes int
-	// lapse is nil once the lease has been given up.
-	lapse *time.Timer
+	// expiry releases the lease when its time is up, and is nil after that.
+	expiry *time.Timer
 	// answer is set when the message answers a question of a caller that may read no other mail.
 	answer bool
 }
 
 type readArgs struct {
-	Wait   float64 `json:"wait_seconds"`
-	ID     string  `json:"id"`
-	Offset int     `json:"offset"`
-	// Subagent is not in the schema. A host's hook adds it to a subagent's call.
-	Subagent bool `json:"subagent"`
+	Wait   float64 `json:"wait_seconds,omitzero" jsonschema:"Block this long if there are none"`
+	ID     string  `json:"id,omitzero" jsonschema:"Read on in this message, or read it again"`
+	Offset int     `json:"offset,omitzero"`
+	subagentMark
 }
 
 func frame() envelope.Frame {
@@ -78,9 +77,11 @@ func (c call) read(args readArgs) (string, error) {
 	}
 	options := client.RecvOptions{MaxBytes: c.host.ResultBytes - footerBytes}
 	d, err := c.Recv(c.ctx, options)
-	if recent := d.Recent; err == nil && len(d.Messages) == 0 && wait > 0 {
+	if err == nil && len(d.Messages) == 0 && wait > 0 {
+		recent := d.Recent
 		options.Wait, options.Timeout = true, wait
-		if d, err = c.Recv(c.ctx, options); errors.Is(err, protocol.Timeout) {
+		d, err = c.Recv(c.ctx, options)
+		if errors.Is(err, protocol.Timeout) {
 			d.Recent, err = recent, nil
 		}
 	}
@@ -97,7 +98,7 @@ func (c call) nothingNew(recent []client.Message) string {
 	lines := []string{"No unread messages.\n"}
 	c.mu.Lock()
 	for _, id := range slices.Sorted(maps.Keys(c.unfinished)) {
-		if p := c.unfinished[id]; p.lapse != nil {
+		if p := c.unfinished[id]; p.expiry != nil {
 			lines = append(lines, line("You have not finished %s: call relay_read with id %q and offset %d.", id, id, p.bytes))
 		}
 	}
@@ -112,7 +113,7 @@ func (c call) nothingNew(recent []client.Message) string {
 }
 
 // present returns as many of the leased messages as fit whole, or else the
-// first page of the first one. The others go back on offer.
+// first page of the first one. It releases the others.
 func (c call) present(d protocol.Delivery) string {
 	var b strings.Builder
 	whole := 0
@@ -134,8 +135,9 @@ func (c call) present(d protocol.Delivery) string {
 	if more := d.More + len(d.Messages) - taken; more > 0 {
 		b.WriteString(line("[relay] %d more unread: call relay_read again.", more))
 	}
-	c.settle = func(written bool) {
-		switch ctx := context.WithoutCancel(c.ctx); {
+	c.afterWrite = func(written bool) {
+		ctx := context.WithoutCancel(c.ctx)
+		switch {
 		case !written:
 			_ = c.Release(ctx, d.Messages[:taken]...)
 		case whole == 0:
@@ -163,7 +165,7 @@ func (c call) readOn(id client.ID, offset int) (string, error) {
 	end := c.page(&b, m, start)
 	if m.State == envelope.Queued {
 		c.hold(m, false)
-		c.settle = func(written bool) {
+		c.afterWrite = func(written bool) {
 			if written {
 				c.advance(m, start, end)
 			}
@@ -180,7 +182,8 @@ func (c call) page(b *strings.Builder, m client.Message, start int) (end int) {
 	fits := sort.Search(min(len(rest), room), func(n int) bool { return len(envelope.Model.Quote(envelope.Prefix(rest, n+1))) > room })
 	part := envelope.Prefix(rest, fits)
 	b.WriteString(envelope.Model.Quote(part))
-	switch end = start + len(part); {
+	end = start + len(part)
+	switch {
 	case end < len(m.Text):
 		b.WriteString(line("[relay] That was bytes %d to %d of %d. To read on, call relay_read with id %q and offset %d.", start, end, len(m.Text), m.ID, end))
 	case start > 0:
@@ -189,7 +192,7 @@ func (c call) page(b *strings.Builder, m client.Message, start int) (end int) {
 	return end
 }
 
-// hold keeps m's lease for another leaseLife. For answer, see [progress].
+// hold keeps m's lease for another pageLease. For answer, see [progress].
 func (a *agent) hold(m client.Message, answer bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -197,13 +200,13 @@ func (a *agent) hold(m client.Message, answer bool) {
 	if p == nil {
 		p = &progress{answer: answer}
 		a.unfinished[m.ID] = p
-	} else if p.lapse != nil {
-		p.lapse.Stop()
+	} else if p.expiry != nil {
+		p.expiry.Stop()
 	}
 	m.Text = ""
-	p.lapse = time.AfterFunc(leaseLife, func() {
+	p.expiry = time.AfterFunc(pageLease, func() {
 		a.mu.Lock()
-		p.lapse = nil
+		p.expiry = nil
 		a.mu.Unlock()
 		_ = a.Release(context.Background(), m)
 	})
@@ -218,8 +221,9 @@ func (a *agent) advance(m client.Message, start, end int) {
 	}
 	finished := p != nil && p.bytes >= len(m.Text)
 	if finished {
-		if delete(a.unfinished, m.ID); p.lapse != nil {
-			p.lapse.Stop()
+		delete(a.unfinished, m.ID)
+		if p.expiry != nil {
+			p.expiry.Stop()
 		}
 	}
 	a.mu.Unlock()

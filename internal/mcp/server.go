@@ -26,7 +26,8 @@ type server struct {
 	host      *hosts.Host
 	client    *client.Client
 	transport *transport
-	keeping   sync.Once
+	// keepAlive starts the one open request by which the broker knows that a container's agent is alive.
+	keepAlive sync.Once
 
 	mu sync.Mutex
 	// agents holds the conversations that have called. A host with only one has it under "".
@@ -40,9 +41,9 @@ type agent struct {
 
 	mu       sync.Mutex
 	attached bool
-	// standing is what the broker last said of it.
-	standing protocol.AgentResult
-	keeping  *sync.Once
+	// lastResult is what the broker last said of it.
+	lastResult protocol.AgentResult
+	keepAlive  *sync.Once
 	// unfinished holds the long messages of which it has had some pages.
 	unfinished map[client.ID]*progress
 }
@@ -50,7 +51,7 @@ type agent struct {
 // A call is one use of a tool.
 type call struct {
 	*agent
-	*receipt
+	*outcome
 	ctx context.Context
 	// subagent is set when a subagent makes the call, and oneShot and guest as in [protocol.AgentResult].
 	subagent, oneShot, guest bool
@@ -66,7 +67,7 @@ func Serve(ctx context.Context, host *hosts.Host, options client.Options, in io.
 	defer func() { _ = c.Close() }()
 	s := &server{host: host, client: c, transport: newTransport(in, out), agents: map[string]*agent{}}
 	if !host.Shared {
-		// The session exists from now on. A failure is reported by the first tool that meets it.
+		// The session exists from now on. A failure is reported by the first call of a tool.
 		go func() { _, _ = s.agent("").attach(ctx, false) }()
 	}
 	mcp := sdk.NewServer(&sdk.Implementation{Name: "relay", Version: version.Version}, &sdk.ServerOptions{
@@ -88,7 +89,7 @@ func (s *server) agent(conversation string) *agent {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.agents[conversation] == nil {
-		s.agents[conversation] = &agent{Client: s.client.Conversation(conversation), host: s.host, keeping: &s.keeping, unfinished: map[client.ID]*progress{}}
+		s.agents[conversation] = &agent{Client: s.client.Conversation(conversation), host: s.host, keepAlive: &s.keepAlive, unfinished: map[client.ID]*progress{}}
 	}
 	return s.agents[conversation]
 }
@@ -98,29 +99,30 @@ func (s *server) agent(conversation string) *agent {
 func (a *agent) attach(ctx context.Context, again bool) (protocol.AgentResult, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.attached && !again && !a.host.CountsSubagents && (!a.standing.Boxed || !a.standing.OneShot) {
-		return a.standing, nil
+	if a.attached && !again && !a.host.CountsSubagents && (!a.lastResult.Boxed || !a.lastResult.OneShot) {
+		return a.lastResult, nil
 	}
 	req := protocol.AgentRequest{Host: a.host.Name, Event: protocol.AgentAttach, PID: a.host.NamedPID(), OneShot: a.host.UnderOneShot(false)}
 	result, err := client.Do(ctx, a.Client, protocol.OpAgent, req)
-	a.attached, a.standing = err == nil, result
+	a.attached, a.lastResult = err == nil, result
 	if result.Boxed && !result.Guest {
-		// The broker cannot see into a box, and takes this open request for a sign of life.
-		a.keeping.Do(func() {
+		// The broker cannot see into a container, and takes this open request for a sign of life.
+		a.keepAlive.Do(func() {
 			go func() { _, _ = a.AwaitBell(context.Background(), protocol.BellRequest{Host: a.host.Name}) }()
 		})
 	}
 	return result, err
 }
 
-// handle adapts a tool. It decodes strictly, so that a model hears of a field that had no effect.
+// handle returns the SDK's handler for a tool.
+// It decodes strictly, so that a model hears of a field that had no effect.
 func handle[Args any](s *server, tool func(call, Args) (string, error)) sdk.ToolHandler {
 	return func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 		conversation, subagent := "", false
 		if s.host.Caller != nil {
 			conversation, subagent = s.host.Caller(req.Params.Meta)
 		}
-		c := call{agent: s.agent(conversation), receipt: s.transport.receipt(req.Extra), ctx: ctx}
+		c := call{agent: s.agent(conversation), outcome: s.transport.outcome(req.Extra), ctx: ctx}
 		var args Args
 		if raw := req.Params.Arguments; len(bytes.TrimSpace(raw)) > 0 {
 			if err := json.Unmarshal(raw, &args, json.RejectUnknownMembers(true)); err != nil {
@@ -129,9 +131,9 @@ func handle[Args any](s *server, tool func(call, Args) (string, error)) sdk.Tool
 		}
 		for again := false; ; again = true {
 			var text string
-			standing, err := c.attach(ctx, again)
+			status, err := c.attach(ctx, again)
 			if err == nil {
-				c.subagent, c.oneShot, c.guest = subagent || standing.Subagent, standing.OneShot, standing.Guest
+				c.subagent, c.oneShot, c.guest = subagent || status.Subagent, status.OneShot, status.Guest
 				text, err = tool(c, args)
 			}
 			// A host may report the end of a conversation that then goes on.

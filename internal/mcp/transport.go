@@ -12,16 +12,16 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// A receipt tells a tool whether its result reached the host. Only then may a
+// An outcome tells a tool whether its result reached the host. Only then may a
 // message count as delivered.
-type receipt struct {
+type outcome struct {
 	extra     *sdk.RequestExtra
 	cancelled atomic.Bool
-	// settle is set by the tool, and runs after the result has been written or dropped.
-	settle func(written bool)
+	// afterWrite is set by the tool, and runs after the result has been written or dropped.
+	afterWrite func(written bool)
 }
 
-// transport is the SDK's, with a receipt for each call of a tool.
+// transport is the SDK's, with an outcome for each call of a tool.
 type transport struct {
 	sdk.Connection
 	stdio sdk.IOTransport
@@ -29,12 +29,12 @@ type transport struct {
 	ended atomic.Bool
 
 	mu      sync.Mutex
-	byID    map[jsonrpc.ID]*receipt
-	byExtra map[*sdk.RequestExtra]*receipt
+	byID    map[jsonrpc.ID]*outcome
+	byExtra map[*sdk.RequestExtra]*outcome
 }
 
 func newTransport(in io.ReadCloser, out io.WriteCloser) *transport {
-	return &transport{stdio: sdk.IOTransport{Reader: in, Writer: out}, byID: map[jsonrpc.ID]*receipt{}, byExtra: map[*sdk.RequestExtra]*receipt{}}
+	return &transport{stdio: sdk.IOTransport{Reader: in, Writer: out}, byID: map[jsonrpc.ID]*outcome{}, byExtra: map[*sdk.RequestExtra]*outcome{}}
 }
 
 // Connect implements sdk.Transport.
@@ -56,12 +56,12 @@ func (t *transport) Read(ctx context.Context) (jsonrpc.Message, error) {
 	switch req.Method {
 	case "tools/call":
 		if req.IsCall() && t.byID[req.ID] == nil {
-			r := &receipt{extra: &sdk.RequestExtra{}}
+			r := &outcome{extra: &sdk.RequestExtra{}}
 			req.Extra, t.byID[req.ID], t.byExtra[r.extra] = r.extra, r, r
 		}
 	case "notifications/cancelled":
 		var params sdk.CancelledParams
-		_ = json.Unmarshal(req.Params, &params) // The SDK judges it.
+		_ = json.Unmarshal(req.Params, &params) // The SDK reports a bad one.
 		if id, _ := jsonrpc.MakeID(params.RequestID); t.byID[id] != nil {
 			t.byID[id].cancelled.Store(true)
 		}
@@ -69,18 +69,18 @@ func (t *transport) Read(ctx context.Context) (jsonrpc.Message, error) {
 	return msg, err
 }
 
-func (t *transport) receipt(extra *sdk.RequestExtra) *receipt {
+func (t *transport) outcome(extra *sdk.RequestExtra) *outcome {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if r := t.byExtra[extra]; r != nil {
 		return r
 	}
-	return &receipt{}
+	return &outcome{}
 }
 
 // Write implements sdk.Connection.
 func (t *transport) Write(ctx context.Context, msg jsonrpc.Message) error {
-	r := &receipt{}
+	r := &outcome{}
 	if response, ok := msg.(*jsonrpc.Response); ok {
 		t.mu.Lock()
 		if found := t.byID[response.ID]; found != nil {
@@ -91,8 +91,8 @@ func (t *transport) Write(ctx context.Context, msg jsonrpc.Message) error {
 		t.mu.Unlock()
 	}
 	err := t.Connection.Write(ctx, msg)
-	if r.settle != nil {
-		r.settle(err == nil && !r.cancelled.Load())
+	if r.afterWrite != nil {
+		r.afterWrite(err == nil && !r.cancelled.Load())
 	}
 	return err
 }
