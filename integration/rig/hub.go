@@ -2,13 +2,13 @@ package rig
 
 import (
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 )
 
 var buildHub = sync.OnceValue(func() error { return Build(false, "integration/hubnode") })
@@ -19,6 +19,10 @@ type Hub struct {
 	// Addresses are where the nodes take clients.
 	Addresses []string
 	Nodes     []*Process
+
+	// delay is that of each new Cable, and delayed has the address of one for each node.
+	delay   time.Duration
+	delayed []string
 }
 
 // FreeAddress returns a loopback address on which nothing listened a moment ago.
@@ -72,7 +76,24 @@ func (h *Hub) Start() *Hub {
 }
 
 // URL returns the nodes as one URL, each behind a prefix such as "nats://".
-func (h *Hub) URL(prefix string) string { return prefix + strings.Join(h.Addresses, ","+prefix) }
+func (h *Hub) URL(prefix string) string {
+	addresses := h.Addresses
+	if h.delay > 0 {
+		addresses = h.delayed
+	}
+	return prefix + strings.Join(addresses, ","+prefix)
+}
+
+// Delay makes bytes take that long to the hub, and as long back, through URL and through each later Cable.
+func (h *Hub) Delay(delay time.Duration) *Hub {
+	h.delay, h.delayed = delay, nil
+	if delay > 0 {
+		for _, address := range h.Addresses {
+			h.delayed = append(h.delayed, strings.TrimPrefix(h.cableTo(address).URL, "nats://"))
+		}
+	}
+	return h
+}
 
 // Link links a world's broker. It tries until a new cluster has elected its leaders.
 func (w *World) Link(url, machine string, flags ...string) {
@@ -84,78 +105,3 @@ func (w *World) Link(url, machine string, flags ...string) {
 		return !strings.Contains(r.Err, "(unreachable)")
 	})
 }
-
-// Cable passes connections on to a hub, until it is cut.
-type Cable struct {
-	URL string
-
-	mu    sync.Mutex
-	conns []net.Conn
-	// left is how many more bytes pass before the cut, or negative for any number.
-	left int
-}
-
-// Cable returns a way to the hub that a test can cut. Each connection goes to the next node.
-func (h *Hub) Cable() *Cable {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	Must(h.T, err)
-	c := &Cable{URL: "nats://" + listener.Addr().String(), left: -1}
-	h.T.Cleanup(func() { _ = listener.Close() })
-	go func() {
-		for n := 0; ; n++ {
-			near, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			if far, err := net.Dial("tcp", h.Addresses[n%len(h.Addresses)]); err != nil {
-				_ = near.Close()
-			} else {
-				go c.pass(near, far)
-				go c.pass(far, near)
-			}
-		}
-	}()
-	return c
-}
-
-func (c *Cable) pass(to, from net.Conn) {
-	defer func() { _, _ = to.Close(), from.Close() }()
-	c.mu.Lock()
-	c.conns = append(c.conns, from)
-	c.mu.Unlock()
-	for buffer := make([]byte, 4096); ; {
-		n, err := from.Read(buffer)
-		c.mu.Lock()
-		if c.left >= 0 {
-			n = min(n, c.left)
-			if c.left -= n; c.left == 0 {
-				err = io.EOF
-			}
-		}
-		c.mu.Unlock()
-		if _, failed := to.Write(buffer[:n]); err != nil || failed != nil {
-			return
-		}
-	}
-}
-
-// CutAfter lets that many more bytes pass, and then none.
-func (c *Cable) CutAfter(bytes int) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.left = bytes; bytes == 0 {
-		for _, conn := range c.conns {
-			_ = conn.Close()
-		}
-	}
-}
-
-// IsCut reports whether no more bytes pass.
-func (c *Cable) IsCut() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.left == 0
-}
-
-// Mend lets everything pass again.
-func (c *Cable) Mend() { c.CutAfter(-1) }
