@@ -7,10 +7,12 @@ package hub
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
-	"net/url"
+	"os"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -37,6 +39,8 @@ type Settings struct {
 	Machine      string `json:"machine"`
 	// Instance tells this broker from another that takes the same name.
 	Instance string `json:"instance"`
+	// TLSFirst is set if the hub wanted the TLS handshake before its greeting.
+	TLSFirst bool `json:"tls_first,omitzero"`
 }
 
 // Conn is a connection to a hub. It reconnects for as long as it is open.
@@ -46,29 +50,6 @@ type Conn struct {
 	js   jetstream.JetStream
 	// said is the hub's latest complaint, which explains a request that gets no answer.
 	said atomic.Pointer[error]
-}
-
-func loopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
-
-// servers returns the URLs without their secrets, and whether they ask for TLS.
-func servers(list string) (shown []string, secure bool, err error) {
-	for text := range strings.SplitSeq(list, ",") {
-		u, err := url.Parse(strings.TrimSpace(text))
-		switch {
-		case err != nil || u.Hostname() == "" || u.Scheme != "nats" && u.Scheme != "tls":
-			return nil, false, protocol.Errorf(protocol.Usage, "the hub's URL is not valid").Hintf("write it as tls://HOST:4222, or on this machine nats://127.0.0.1:4222")
-		case u.Scheme == "nats" && !loopback(u.Hostname()):
-			return nil, false, protocol.Errorf(protocol.Usage, "%s is not on this machine, so the link needs TLS", u.Hostname()).Hintf("write the URL as tls://%s", u.Host)
-		}
-		shown, secure = append(shown, u.Scheme+"://"+u.Host), secure || u.Scheme == "tls"
-	}
-	return shown, secure, nil
-}
-
-// Shown returns the hub's URL without its secrets.
-func (s Settings) Shown() string {
-	shown, _, _ := servers(s.URL)
-	return strings.Join(shown, ",")
 }
 
 // plainDialer keeps a link without TLS on this machine, whatever servers the hub advertises.
@@ -81,21 +62,82 @@ func (plainDialer) Dial(network, address string) (net.Conn, error) {
 	return net.DialTimeout(network, address, patience)
 }
 
-// Connect connects to the hub. If patient, a hub that is down is no error.
-func Connect(s Settings, patient bool) (*Conn, error) {
+// Connect connects to the hub, and checks its version. It gives up when ctx ends.
+func Connect(ctx context.Context, s Settings) (*Conn, error) {
+	type result struct {
+		conn *Conn
+		err  error
+	}
+	done := make(chan result)
+	go func() { // nats.Connect takes no context.
+		conn, err := connectEitherWay(s)
+		select {
+		case done <- result{conn, err}:
+		case <-ctx.Done():
+			if err == nil {
+				conn.Close()
+			}
+		}
+	}()
+	select {
+	case r := <-done:
+		return r.conn, r.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// connectEitherWay tries both orders in which a server may want its greeting and the TLS
+// handshake, beginning with the one in s. The connection's settings have the one that worked.
+func connectEitherWay(s Settings) (*Conn, error) {
 	_, secure, err := servers(s.URL)
 	if err != nil {
 		return nil, err
 	}
 	c := &Conn{Settings: s}
+	err = c.dial(secure)
+	if err != nil && secure && !errors.Is(err, nats.ErrAuthorization) {
+		other := &Conn{Settings: s}
+		other.TLSFirst = !s.TLSFirst
+		if otherErr := other.dial(secure); otherErr == nil || mayBeWrongOrder(err) && !mayBeWrongOrder(otherErr) {
+			c, err = other, otherErr
+		}
+	}
+	if err != nil {
+		return nil, c.explain(err)
+	}
+	if err := c.checkVersion(); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// mayBeWrongOrder reports whether err is what a client gets when it and the server disagree on who speaks first.
+func mayBeWrongOrder(err error) bool {
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	return notTLS || errors.Is(err, io.EOF) || errors.Is(err, os.ErrDeadlineExceeded)
+}
+
+// checkVersion refuses a server from before 2.10, which does not tell its time, so that no listing would ever go stale.
+func (c *Conn) checkVersion() error {
+	var major, minor int
+	version := c.nats.ConnectedServerVersion()
+	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err == nil && (major < 2 || major == 2 && minor < 10) {
+		return protocol.Errorf(protocol.Unreachable, "the hub at %s runs nats-server %.32q, and relay needs 2.10 or later", c.Shown(), version).Hintf("upgrade the hub")
+	}
+	return nil
+}
+
+func (c *Conn) dial(secure bool) (err error) {
 	hear := func(_ *nats.Conn, err error) {
 		if err != nil {
 			c.said.Store(&err)
 		}
 	}
 	options := []nats.Option{
-		nats.Name("relay " + s.Machine), nats.CustomInboxPrefix("_INBOX_" + s.Machine), nats.Timeout(patience), nats.PingInterval(5 * time.Second),
-		nats.RetryOnFailedConnect(patient), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(), nats.ReconnectWait(pause), nats.ReconnectBufSize(-1),
+		nats.Name("relay " + c.Machine), nats.CustomInboxPrefix("_INBOX_" + c.Machine), nats.Timeout(patience), nats.PingInterval(5 * time.Second),
+		nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(), nats.ReconnectWait(pause), nats.ReconnectBufSize(-1),
 		nats.ReconnectErrHandler(hear), nats.DisconnectErrHandler(hear), nats.ReconnectHandler(func(*nats.Conn) { c.said.Store(nil) }),
 		nats.ErrorHandler(func(conn *nats.Conn, _ *nats.Subscription, err error) { hear(conn, err) }),
 	}
@@ -105,21 +147,23 @@ func Connect(s Settings, patient bool) (*Conn, error) {
 		}
 	}
 	add(secure, nats.Secure())
+	add(secure && c.TLSFirst, nats.TLSHandshakeFirst())
 	add(!secure, nats.SetCustomDialer(plainDialer{}))
-	add(s.Creds != "", nats.UserCredentials(s.Creds))
-	add(s.CA != "", nats.RootCAs(s.CA))
-	add(s.Cert != "" || s.Key != "", nats.ClientCert(s.Cert, s.Key))
-	if s.NKey != "" {
-		option, err := nats.NkeyOptionFromSeed(s.NKey)
-		if add(err == nil, option); err != nil {
-			return nil, c.explain(err)
+	add(c.Creds != "", nats.UserCredentials(c.Creds))
+	add(c.CA != "", nats.RootCAs(c.CA))
+	add(c.Cert != "" || c.Key != "", nats.ClientCert(c.Cert, c.Key))
+	if c.NKey != "" {
+		option, err := nats.NkeyOptionFromSeed(c.NKey)
+		if err != nil {
+			return err
 		}
+		options = append(options, option)
 	}
-	if c.nats, err = nats.Connect(s.URL, options...); err != nil {
-		return nil, c.explain(err)
+	if c.nats, err = nats.Connect(c.URL, options...); err != nil {
+		return err
 	}
 	c.js, err = jetstream.New(c.nats)
-	return c, err
+	return err
 }
 
 // Close ends the connection.
@@ -144,33 +188,12 @@ func (c *Conn) explain(err error) error {
 		return e.Hintf("these credentials are not those of the machine %s", c.Machine)
 	case errors.Is(err, nats.ErrNoResponders), errors.Is(err, jetstream.ErrJetStreamNotEnabled):
 		return e.Hintf("it needs JetStream, and in a cluster most of its servers")
+	case lacksRoom(err), hasCode(err, codeNoTier):
+		return e.Hintf("give its JetStream account more storage")
+	case hasCode(err, codeNoServers):
+		return e.Hintf("a cluster needs three running servers with JetStream")
 	}
 	return e.Hintf("check that it runs, and the URL, credentials and certificates")
-}
-
-// Setup makes the streams unless they are there. In a cluster, each has three replicas.
-func (c *Conn) Setup(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*patience)
-	defer cancel()
-	if _, err := c.js.Stream(ctx, stateStream); !errors.Is(err, jetstream.ErrStreamNotFound) {
-		return c.explain(err)
-	}
-	for _, config := range []jetstream.StreamConfig{
-		{
-			Name: mailStream, Subjects: []string{mailSubject + "*.*"}, Retention: jetstream.WorkQueuePolicy,
-			MaxMsgsPerSubject: 100_000, Discard: jetstream.DiscardNew, DiscardNewPerSubject: true,
-		},
-		// Direct reads stay off: they would let a machine aim its own bytes at any subject, as a reply.
-		{Name: stateStream, Subjects: []string{stateSubject + "*"}, MaxMsgsPerSubject: 1},
-	} {
-		if config.MaxAge = keepFor; c.nats.ConnectedClusterName() != "" {
-			config.Replicas = 3
-		}
-		if _, err := c.js.CreateStream(ctx, config); err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
-			return c.explain(err)
-		}
-	}
-	return nil
 }
 
 // Pause waits before another try, and reports whether ctx still lasts.

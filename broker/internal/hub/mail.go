@@ -2,10 +2,12 @@ package hub
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
 	"github.com/fxamacker/cbor/v2"
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/relay/relay/broker/internal/record"
@@ -28,14 +30,27 @@ func (c *Conn) Send(ctx context.Context, to string, items []*record.Item) error 
 	if err != nil {
 		return err
 	}
-	return c.publish(ctx, mailSubject+to+"."+c.Machine, data)
+	_, err = c.publish(ctx, mailSubject+to+"."+c.Machine, data)
+	return err
 }
 
-func (c *Conn) publish(ctx context.Context, subject string, data []byte) error {
+// ErrTooLarge means that the hub does not take so many bytes at once, and has stored none of them.
+var ErrTooLarge = errors.New("it is larger than the hub's max_payload, or its stream's max_msg_size")
+
+// publish returns the sequence number under which the hub has stored data.
+func (c *Conn) publish(ctx context.Context, subject string, data []byte, options ...jetstream.PublishOpt) (uint64, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	_, err := c.js.Publish(ctx, subject, data)
-	return c.explain(err)
+	ack, err := c.js.Publish(ctx, subject, data, options...)
+	switch {
+	case err == nil:
+		return ack.Sequence, nil
+	case errors.Is(err, nats.ErrMaxPayload) && c.Connected(), hasCode(err, codeMessageTooLarge):
+		return 0, ErrTooLarge
+	case hasCode(err, codeWrongSequence, codeSequenceInFlight):
+		return 0, ErrChanged
+	}
+	return 0, c.explain(err)
 }
 
 // Inbox is this machine's place in the hub's queue.

@@ -7,9 +7,7 @@
 package link
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"os"
 	"path/filepath"
 	"strings"
@@ -32,6 +30,7 @@ type Options struct {
 // Link is a broker's link, whether or not one is set up.
 type Link struct {
 	options Options
+	file    *file
 	ctx     context.Context
 	// changing is held while the worker is replaced.
 	changing sync.Mutex
@@ -41,18 +40,18 @@ type Link struct {
 
 // New returns a link that does nothing yet. Its work stops when ctx ends.
 func New(ctx context.Context, options Options) *Link {
-	return &Link{options: options, ctx: ctx}
+	return &Link{options: options, file: &file{File: options.File}, ctx: ctx}
 }
 
 // Resume starts the link that an earlier broker had, if any.
 func (l *Link) Resume() {
 	l.changing.Lock()
 	defer l.changing.Unlock()
-	settings, err := l.options.File.read()
+	s, changed, err := l.file.load()
 	if err != nil {
 		l.options.Log.Error().Err(err).Msg("the link is down")
-	} else if settings.Machine != "" {
-		l.start(settings, false)
+	} else if s.Machine != "" {
+		l.start(s, !changed)
 	}
 }
 
@@ -70,11 +69,11 @@ func (l *Link) Wake(machines []string) {
 	}
 }
 
-func (l *Link) start(settings hub.Settings, hasName bool) {
-	w := startWorker(l.ctx, l.options, settings, hasName)
+func (l *Link) start(s settings, stored bool) {
+	w := startWorker(l.ctx, l.options, &claim{file: l.file, settings: s, stored: stored})
 	l.worker.Store(w)
 	// These fail only in a broker that is stopping.
-	_ = l.options.Broker.SetMachine(settings.Machine)
+	_ = l.options.Broker.SetMachine(s.Machine)
 	machines, _, _ := l.options.Broker.Unsent()
 	w.wake(machines)
 }
@@ -96,7 +95,7 @@ func (l *Link) Change(req protocol.LinkRequest) error {
 	if !req.Remove {
 		return l.join(req)
 	}
-	if err := l.options.File.remove(); err != nil {
+	if err := l.file.remove(); err != nil {
 		return err
 	}
 	l.stop(true)
@@ -105,16 +104,16 @@ func (l *Link) Change(req protocol.LinkRequest) error {
 
 // join tries the hub first, so that a mistake leaves any link as it was.
 func (l *Link) join(req protocol.LinkRequest) error {
-	old, _ := l.options.File.read() // An unreadable one is being replaced.
-	settings := hub.Settings{Hub: req.Hub, Machine: strings.ToLower(req.Machine), Instance: cmp.Or(old.Instance, rand.Text())}
+	old, _, _ := l.file.load() // An unreadable one is being replaced.
+	s := settings{Home: old.Home, Settings: hub.Settings{Hub: req.Hub, Machine: strings.ToLower(req.Machine), Instance: old.Instance}}
 	if req.Setup {
-		settings.Machine = "setup"
+		s.Machine = "setup"
 	}
-	renamed := !req.Setup && old.Machine != "" && old.Machine != settings.Machine
-	if err := l.checkRequest(req, settings.Machine, renamed); err != nil {
+	renamed := !req.Setup && old.Machine != "" && old.Machine != s.Machine
+	if err := l.checkRequest(req, s.Machine, renamed); err != nil {
 		return err
 	}
-	conn, err := hub.Connect(settings, false)
+	conn, err := hub.Connect(l.ctx, s.Settings)
 	if err != nil {
 		return err
 	}
@@ -122,14 +121,15 @@ func (l *Link) join(req protocol.LinkRequest) error {
 	if req.Setup {
 		return conn.Setup(l.ctx)
 	}
-	if err := l.takeName(conn); err != nil {
+	s.TLSFirst = conn.TLSFirst
+	if err := l.takeName(conn, s); err != nil {
 		return err
 	}
-	if err := l.options.File.write(settings); err != nil {
+	if err := l.file.write(s); err != nil {
 		return err
 	}
 	l.stop(renamed)
-	l.start(settings, true)
+	l.start(s, true)
 	return nil
 }
 
@@ -155,30 +155,30 @@ func (l *Link) checkRequest(req protocol.LinkRequest, machine string, renamed bo
 }
 
 // takeName makes this machine known at the hub, unless a running broker has its name: they would share its mail.
-func (l *Link) takeName(conn *hub.Conn) error {
+func (l *Link) takeName(conn *hub.Conn, s settings) error {
 	if _, err := conn.Inbox(l.ctx); err != nil {
 		return err
 	}
-	listings, err := conn.Listings(l.ctx, conn.Machine)
+	machine, err := l.options.Broker.Published()
 	if err != nil {
 		return err
 	}
-	if len(listings) > 0 && !listings[0].Stale && listings[0].Instance != conn.Instance {
-		return protocol.Errorf(protocol.BadName, "another broker is linked as %s", conn.Machine).Hintf("choose another name, or run relayctl link --remove there")
-	}
-	now, err := l.options.Broker.Published()
-	return cmp.Or(err, conn.Announce(l.ctx, hub.Listing{Machine: now}))
+	name := claim{settings: s, force: true}
+	return name.announce(l.ctx, conn, hub.Listing{Machine: machine})
 }
 
 // Status says how the link is. It asks the hub, so that the answer is current.
 func (l *Link) Status() (status protocol.Link, err error) {
 	var trouble error
 	if w := l.worker.Load(); w == nil {
-		_, trouble = l.options.File.read()
+		_, trouble = l.file.read()
 	} else {
-		_, unreachable := w.fetch(w.settings.Machine)
-		status = protocol.Link{Machine: w.settings.Machine, URL: w.settings.Shown(), Connected: unreachable == nil}
-		trouble = w.trouble(unreachable)
+		_, latest := w.fetch(w.settings.Machine)
+		status = protocol.Link{Machine: w.settings.Machine, URL: w.settings.Shown(), Connected: latest == nil}
+		if latest == nil {
+			latest = w.holdName()
+		}
+		trouble = w.trouble(latest)
 	}
 	if trouble != nil {
 		status.Trouble = trouble.Error()

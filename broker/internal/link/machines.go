@@ -76,6 +76,12 @@ func (l *Link) CheckMachine(name string) error {
 
 // fetch asks the hub for the machines that match, and gives up soon enough for a command that only lists.
 func (w *worker) fetch(pattern string) ([]hub.Listing, error) {
+	w.mu.Lock()
+	down := w.troubles["connect"]
+	w.mu.Unlock()
+	if down != nil {
+		return nil, down
+	}
 	ctx, cancel := context.WithTimeout(w.ctx, time.Second)
 	defer cancel()
 	select {

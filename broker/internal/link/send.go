@@ -1,8 +1,11 @@
 package link
 
 import (
+	"errors"
+
 	"github.com/relay/relay/broker/internal/hub"
 	"github.com/relay/relay/broker/internal/record"
+	"github.com/relay/relay/protocol"
 )
 
 // wake starts a sender for each of these machines that has none, and has the others look again.
@@ -47,7 +50,7 @@ func (w *worker) send(machine string) {
 func (w *worker) sendWaiting(machine string) bool {
 	var done []*record.Item
 	for {
-		for !w.hasName.Load() {
+		for w.holdName() != nil {
 			if !hub.Pause(w.ctx) {
 				return false
 			}
@@ -56,14 +59,28 @@ func (w *worker) sendWaiting(machine string) bool {
 		if err != nil || len(items) == 0 {
 			return err == nil
 		}
-		err = w.conn.Send(w.ctx, machine, items)
+		done, err = w.sendOldest(machine, items)
 		w.note("send to "+machine, err)
-		done = items
-		if err != nil {
-			done = nil
-			if !hub.Pause(w.ctx) {
-				return false
-			}
+		if err != nil && !hub.Pause(w.ctx) {
+			return false
 		}
 	}
+}
+
+// sendOldest sends as many of the oldest items as the hub takes in one packet, and returns
+// those that are done. Mail that is too large by itself is refused, so that it holds up nothing.
+func (w *worker) sendOldest(machine string, items []*record.Item) (done []*record.Item, err error) {
+	err = w.conn.Send(w.ctx, machine, items)
+	for errors.Is(err, hub.ErrTooLarge) && len(items) > 1 {
+		items = items[:len(items)/2]
+		err = w.conn.Send(w.ctx, machine, items)
+	}
+	if mail := items[0].Mail; errors.Is(err, hub.ErrTooLarge) && mail != nil {
+		w.options.Log.Warn().Err(err).Stringer("id", mail.Origin.ID).Str("machine", machine).Msg("refused a message")
+		err = w.options.Broker.Refuse(machine, items[0], protocol.TooLarge)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return items, nil
 }

@@ -3,9 +3,7 @@ package link
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
-	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -13,11 +11,7 @@ import (
 
 	"github.com/relay/relay/broker/internal/hub"
 	"github.com/relay/relay/broker/internal/record"
-	"github.com/relay/relay/protocol"
 )
-
-// announceEvery is the shortest time between two listings of this machine.
-const announceEvery = 500 * time.Millisecond
 
 // A worker runs the link with one set of settings: one goroutine receives, one
 // announces this machine, and one sends to each machine for which items wait.
@@ -30,10 +24,9 @@ type worker struct {
 	// conn is set once ready has closed, unless the worker has stopped.
 	conn  *hub.Conn
 	ready chan struct{}
-	// hasName is set while the hub is known to have no other broker under this name.
-	hasName atomic.Bool
-	// published is what announce last told the hub.
-	published protocol.Machine
+	name  *claim
+	// announced is the latest attempt to write the listing. It is never nil.
+	announced atomic.Pointer[announcement]
 
 	mu sync.Mutex
 	// senders has the machines that a goroutine is sending to, and whether new items have come since it looked.
@@ -45,10 +38,10 @@ type worker struct {
 	othersAt time.Time
 }
 
-func startWorker(ctx context.Context, options Options, settings hub.Settings, hasName bool) *worker {
-	w := &worker{options: options, settings: settings, ready: make(chan struct{}), senders: map[string]bool{}, troubles: map[string]error{}}
+func startWorker(ctx context.Context, options Options, name *claim) *worker {
+	w := &worker{options: options, settings: name.settings.Settings, name: name, ready: make(chan struct{}), senders: map[string]bool{}, troubles: map[string]error{}}
 	w.ctx, w.cancel = context.WithCancel(ctx)
-	w.hasName.Store(hasName)
+	w.announced.Store(&announcement{})
 	w.running.Go(w.run)
 	return w
 }
@@ -64,9 +57,10 @@ func (w *worker) stop(left bool) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	if w.conn.Connected() && w.hasName.Load() {
-		last := protocol.Machine{Stale: true, Sessions: w.published.Sessions, Queues: w.published.Queues}
-		_ = w.conn.Announce(ctx, hub.Listing{Machine: last, Left: left}) // It goes stale anyway.
+	if w.conn.Connected() && !lacksName(w.announced.Load().err) {
+		last := w.announced.Load().machine
+		last.Stale = true
+		_ = w.name.announce(ctx, w.conn, hub.Listing{Machine: last, Left: left}) // It goes stale anyway.
 	}
 	w.conn.Close()
 }
@@ -98,7 +92,7 @@ func (w *worker) trouble(latest error) error {
 
 func (w *worker) run() {
 	for w.conn == nil {
-		conn, err := hub.Connect(w.settings, true) // A file of credentials may be on a disk that is not mounted yet.
+		conn, err := hub.Connect(w.ctx, w.settings)
 		w.note("connect", err)
 		if err == nil {
 			w.conn = conn
@@ -107,12 +101,9 @@ func (w *worker) run() {
 		}
 	}
 	close(w.ready)
-	w.running.Go(w.announce)
+	w.running.Go(w.keepAnnouncing)
 	for ok := true; ok; ok = hub.Pause(w.ctx) {
-		inbox, err := w.conn.Inbox(w.ctx)
-		if err == nil {
-			err = w.checkName()
-		}
+		inbox, err := w.openInbox()
 		w.note("receive", err)
 		if err == nil {
 			w.note("receive", inbox.Receive(w.ctx, w.receive))
@@ -120,58 +111,26 @@ func (w *worker) run() {
 	}
 }
 
-var errNameTaken = errors.New("another broker has linked under this name meanwhile, so this one neither sends nor receives until it is linked again")
-
-// checkName finds out whether another broker took this one's name while it was away. They would share its mail.
-func (w *worker) checkName() error {
-	listings, err := w.fetch(w.settings.Machine)
+// openInbox returns this machine's inbox if this broker holds the name.
+func (w *worker) openInbox() (*hub.Inbox, error) {
+	if err := w.holdName(); lacksName(err) {
+		return nil, err
+	}
+	inbox, err := w.conn.Inbox(w.ctx) // It makes the streams if the hub has lost them, which holdName needs.
 	if err != nil {
-		return err
+		return nil, err
 	}
-	free := len(listings) == 0 || listings[0].Instance == "" || listings[0].Instance == w.settings.Instance
-	w.hasName.Store(free)
-	if !free {
-		return errNameTaken
-	}
-	return nil
+	return inbox, w.holdName()
 }
 
 // receive returns once a packet's items are on disk.
 func (w *worker) receive(from string, items []*record.Item) error {
-	if !w.hasName.Load() {
-		return errNameTaken
+	if err := w.holdName(); err != nil {
+		return err
 	}
 	if items == nil {
 		w.options.Log.Warn().Str("machine", from).Msg("dropped something from the hub that is no packet")
 		return nil
 	}
 	return w.options.Broker.Receive(from, items)
-}
-
-// announce keeps this machine's listing at the hub fresh.
-func (w *worker) announce() {
-	var at time.Time
-	for tick, seen := time.Tick(announceEvery), uint64(0); ; {
-		if version := w.options.Broker.Version(); version != seen || time.Since(at) >= hub.Heartbeat {
-			now, err := w.options.Broker.Published()
-			if err == nil && time.Since(at) > 2*hub.Heartbeat {
-				err = w.checkName()
-			}
-			if err == nil && (!reflect.DeepEqual(now, w.published) || time.Since(at) >= hub.Heartbeat) {
-				err = w.conn.Announce(w.ctx, hub.Listing{Machine: now})
-				if err == nil {
-					w.published, at = now, time.Now()
-				}
-				w.note("announce this machine", err)
-			}
-			if err == nil {
-				seen = version
-			}
-		}
-		select {
-		case <-tick:
-		case <-w.ctx.Done():
-			return
-		}
-	}
 }
