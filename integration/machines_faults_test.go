@@ -85,7 +85,11 @@ func TestNothingIsLostOrDoubledWhenBrokersAndHubNodesAreKilled(t *testing.T) {
 				hub.Until(fmt.Sprint("more has reached r", i), func() bool { return read[i].Load() >= goal || t.Failed() })
 			}
 		}
-		for n := range max(3, *kills/10) {
+		rounds := max(3, *kills/10)
+		if delay > 0 { // Each round takes longer, and this is the slowest test.
+			rounds /= 3
+		}
+		for n := range rounds {
 			progress()
 			machines[n%3].Signal(syscall.SIGKILL)
 			progress()
