@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/google/renameio/v2"
+
 	"github.com/relay/relay/protocol"
 )
 
@@ -103,11 +105,12 @@ func (e *Entry) moveBack() error {
 	if err := e.chooseAdmin(); err != nil {
 		return err
 	}
+	link := e.presentLink()
 	if files := e.keptFiles(); files != "" {
 		if err := os.MkdirAll(filepath.Dir(e.Path), 0o777); err != nil {
 			return err
 		}
-		if err := e.writeLink(files, e.Link); err != nil {
+		if err := e.writeLink(files, link); err != nil {
 			return err
 		}
 		if err := e.rename(files, e.Path); err != nil {
@@ -117,10 +120,28 @@ func (e *Entry) moveBack() error {
 	if !exists(e.keptAdmin()) {
 		return nil
 	}
-	if err := cmp.Or(e.writeLink(e.Path, e.Link), e.setMode(e.Mode), os.MkdirAll(filepath.Dir(e.liveAdmin()), 0o777)); err != nil {
+	if err := cmp.Or(e.writeLink(e.Path, link), e.mendBackLink(), e.setMode(e.Mode), os.MkdirAll(filepath.Dir(e.liveAdmin()), 0o777)); err != nil {
 		return err
 	}
 	return e.rename(e.keptAdmin(), e.liveAdmin())
+}
+
+// presentLink returns the content for the worktree's .git file. That is the old one, unless the repository has moved.
+func (e *Entry) presentLink() string {
+	admin := absolute(e.Path, strings.TrimSpace(strings.TrimPrefix(e.Link, "gitdir: ")))
+	if sameFile(filepath.Dir(filepath.Dir(admin)), e.repo.common) {
+		return e.Link
+	}
+	return "gitdir: " + e.liveAdmin() + "\n"
+}
+
+// mendBackLink makes the admin folder name the worktree, or git would prune it. A relative link breaks when the repository moves.
+func (e *Entry) mendBackLink() error {
+	file, target := filepath.Join(e.keptAdmin(), "gitdir"), filepath.Join(e.Path, ".git")
+	if sameFile(absolute(e.liveAdmin(), firstLine(file)), target) {
+		return nil
+	}
+	return renameio.WriteFile(file, []byte(target+"\n"), 0o666, renameio.WithTempDir(e.dir()), renameio.WithExistingPermissions())
 }
 
 // chooseAdmin gives the admin folder a new name if another worktree has taken its old one.

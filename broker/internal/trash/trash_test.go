@@ -257,3 +257,21 @@ func FuzzAnIDIsFoundInAnyText(f *testing.F) {
 		}
 	})
 }
+
+func TestAWorktreeComesBackLinkedToARepositoryThatHasMoved(t *testing.T) {
+	for name, prepare := range map[string]string{
+		"absolute links": `true`,
+		"relative links": `echo 'gitdir: ../shop/.git/worktrees/fix' >fix/.git; echo ../../../../fix/.git >shop/.git/worktrees/fix/gitdir`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.sh(prepare)
+			w.remove()
+			w.sh(`mkdir deep; mv shop deep/shop2`)
+			common := w.root + "/deep/shop2/.git"
+			w.must(w.Track(common))
+			w.restore(w.Entries(time.Now())[0])
+			w.equal(w.sh(`git -C deep/shop2 worktree prune; cd fix; git status --short; git rev-parse --absolute-git-dir`), common+"/worktrees/fix\n")
+		})
+	}
+}
