@@ -27,6 +27,17 @@ func inspect(pid int) (p Process, parent int, ok bool) {
 	return Process{PID: pid, Start: uint64(info.Proc.P_starttime.Nano())}, int(info.Eproc.Ppid), true
 }
 
+// allPIDs lists the machine's processes, as far as they can be seen.
+func allPIDs() (pids []int) {
+	all, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
+	for i := range all {
+		if pid := int(all[i].Proc.P_pid); pid > 0 { // To getsid, 0 means the caller.
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
 // Args returns the command line of p, or nil if it cannot be read.
 func (p Process) Args() []string {
 	// The kernel gives a count, the program's path, padding, and the arguments.

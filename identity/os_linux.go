@@ -49,6 +49,17 @@ func inspect(pid int) (p Process, parent int, ok bool) {
 	return Process{PID: pid, Start: boot() ^ start}, parent, err == nil
 }
 
+// allPIDs lists the machine's processes, as far as they can be seen.
+func allPIDs() (pids []int) {
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
 // Args returns the command line of p, or nil if it cannot be read.
 func (p Process) Args() []string {
 	raw, err := os.ReadFile("/proc/" + strconv.Itoa(p.PID) + "/cmdline")

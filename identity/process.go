@@ -3,6 +3,9 @@ package identity
 import (
 	"net"
 	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
 )
 
 // maxAncestors bounds the walk up the process tree.
@@ -39,6 +42,20 @@ func Ancestry(pid int) []Process {
 		chain, pid = append(chain, p), parent
 	}
 	return chain
+}
+
+// Groups returns the process groups in a Unix session, in rising order.
+func Groups(session int) (groups []int) {
+	for _, pid := range allPIDs() {
+		if sid, err := unix.Getsid(pid); err != nil || sid != session {
+			continue
+		}
+		if group, err := unix.Getpgid(pid); err == nil && group > 1 {
+			groups = append(groups, group)
+		}
+	}
+	slices.Sort(groups)
+	return slices.Compact(groups)
 }
 
 // Peer is the process at the other end of a Unix socket.

@@ -5,6 +5,10 @@ import (
 	"os"
 
 	"github.com/relay/relay/internal/daemon"
+	"github.com/relay/relay/internal/job"
 )
 
-func main() { os.Exit(daemon.Main()) }
+func main() {
+	job.ServeWatchdog()
+	os.Exit(daemon.Main())
+}

@@ -5,6 +5,10 @@ import (
 	"os"
 
 	"github.com/relay/relay/internal/cli"
+	"github.com/relay/relay/internal/job"
 )
 
-func main() { os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) }
+func main() {
+	job.ServeWatchdog()
+	os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}

@@ -7,15 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"syscall"
 	"time"
 )
 
-// watchdog reads a job's process group from its input, and kills that group when the input closes.
-const watchdog = `read group && { read end; kill -s KILL -- "-$group"; }`
-
 // Job is a shell command in a session of its own, so it has no terminal to prompt on.
+// Every process in that session is part of the job.
 type Job struct {
 	// Cmd takes the folder, environment and streams. Start it through the Job.
 	Cmd *exec.Cmd
@@ -30,8 +29,8 @@ type Job struct {
 // New returns a job that has not started.
 func New(script string) *Job { return &Job{Cmd: shell(script)} }
 
-func shell(script string) *exec.Cmd {
-	cmd := exec.Command("/bin/sh", "-c", script)
+func shell(script string, args ...string) *exec.Cmd {
+	cmd := exec.Command("/bin/sh", append([]string{"-c", script}, args...)...)
 	// WaitDelay bounds the wait for output that a command in the background keeps open.
 	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, time.Second
 	return cmd
@@ -47,7 +46,7 @@ func (j *Job) Run(ctx context.Context) error {
 
 // Start starts the job.
 func (j *Job) Start() (err error) {
-	j.watchdog = shell(watchdog)
+	j.watchdog = shell(watchdog, "sh", watchdogProgram())
 	j.watchdogInput, err = j.watchdog.StdinPipe()
 	if err != nil {
 		return err
@@ -70,7 +69,7 @@ func (j *Job) stopWatchdog() {
 
 // Signal sends a signal to all of the job, and reports whether any of it was there.
 func (j *Job) Signal(signal syscall.Signal) bool {
-	return syscall.Kill(-j.Cmd.Process.Pid, signal) == nil
+	return signalSession(j.Cmd.Process.Pid, signal)
 }
 
 // Wait waits for the shell. If that fails, or ctx ends first, the whole job is
@@ -85,16 +84,20 @@ func (j *Job) Wait(ctx context.Context) error {
 	}()
 	select {
 	case <-exited:
-		if err == nil || errors.Is(err, exec.ErrWaitDelay) {
-			return nil
-		}
-		j.end()
-		return err
 	case <-ctx.Done():
-		j.end()
+		// A shell that has exited already, and whose output is still being copied, keeps its result.
+		if !errors.Is(j.Cmd.Process.Signal(syscall.Signal(0)), os.ErrProcessDone) {
+			j.end()
+			<-exited
+			return context.Cause(ctx)
+		}
 		<-exited
-		return context.Cause(ctx)
 	}
+	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
+		return nil
+	}
+	j.end()
+	return err
 }
 
 // end sends SIGTERM to all of the job, and SIGKILL once it has gone or Grace has passed.
