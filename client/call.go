@@ -83,7 +83,8 @@ func (x exchange[Req, Res]) run(ctx context.Context, c *Client) (Res, error) {
 	}
 	if limit := time.Time(x.clock); !limit.IsZero() {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadlineCause(ctx, limit.Add(timeoutGrace), connection.ErrNoAnswer)
+		// A request that begins after the limit still needs time for its answer.
+		ctx, cancel = context.WithTimeoutCause(ctx, max(0, time.Until(limit))+timeoutGrace, connection.ErrNoAnswer)
 		defer cancel()
 	}
 	for warned := false; ; warned = true {
@@ -108,7 +109,7 @@ func (x exchange[Req, Res]) tryReconnecting(ctx context.Context, c *Client) (non
 		if ctx.Err() != nil {
 			return none, connection.ContextError(ctx)
 		}
-		conn, err := c.connector.Get(ctx, x.continues || losses > 0)
+		conn, err := c.connector.Get(ctx, x.continues || losses > 0 || isRecording(ctx))
 		if err != nil {
 			return none, err
 		}

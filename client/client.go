@@ -99,6 +99,9 @@ func (s *shared) Socket() string { return s.connector.Socket() }
 // ErrNotRunning matches the error of a client that found no broker and may not start one.
 var ErrNotRunning = connection.ErrNotRunning
 
+// ErrStopped matches the error of a call that was under way when the owner stopped the broker or revoked the socket.
+var ErrStopped error = connection.ErrStopped
+
 // New returns a client that connects on its first call. Close it when done.
 func New(options Options) (*Client, error) {
 	connector, err := connection.New(connection.Options{

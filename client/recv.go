@@ -10,6 +10,9 @@ import (
 	"github.com/relay/relay/protocol"
 )
 
+// releaseWait is how long a reader that is ending waits for the broker to take back its messages.
+const releaseWait = time.Second
+
 // RecvOptions say how to read. The zero value takes what is there and does not wait.
 type RecvOptions struct {
 	// Wait blocks until there is a message.
@@ -79,14 +82,16 @@ var ErrGiveUp = errors.New("the message has failed")
 // With Follow it carries on through any outage of the broker but relayctl stop.
 func (c *Client) Read(ctx context.Context, options RecvOptions, handle func(Message) error) (err error) {
 	req, clock, retryOn := options.request(), startCountdown(options.Timeout), options.retryOn()
+	stopped := c.connector.WatchStops()
 	defer func() {
-		if errors.Is(err, protocol.Unreachable) {
+		if len(req.Ack) == 0 {
 			return
 		}
 		// What has been handled is acknowledged, even though the context has ended.
 		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), connection.ReturnWait)
 		defer cancel()
-		if acked := c.ack(last, req.Ack); err == nil {
+		ack := recording{client: c, record: func(ctx context.Context) error { return c.ack(ctx, req.Ack) }}
+		if acked := ack.run(last); err == nil {
 			err = acked
 		}
 	}()
@@ -94,11 +99,16 @@ func (c *Client) Read(ctx context.Context, options RecvOptions, handle func(Mess
 		if left := options.Count - handled; left > 0 {
 			req.Limit = min(left, cmp.Or(options.Limit, left))
 		}
+		if err := stopped(); err != nil {
+			return err
+		}
 		d, err := c.recv(ctx, req, clock, continues, retryOn)
+		if err == nil || errors.Is(err, protocol.Unreachable) {
+			req.Ack = nil // They went with the request, and starting a broker to repeat them would delay every stop.
+		}
 		if err != nil {
 			return err
 		}
-		req.Ack = nil
 		for i, m := range d.Messages {
 			if !options.Peek && !c.Holds(ctx, m.ID) {
 				continue
@@ -112,13 +122,17 @@ func (c *Client) Read(ctx context.Context, options RecvOptions, handle func(Mess
 			case final || errors.Is(err, ErrRetryLater):
 				req.Patient = true
 				err = c.release(ctx, protocol.ReleaseRequest{IDs: []ID{m.ID}, Failed: true, Final: final}, retryOn)
+			case errors.Is(err, ErrFinished):
+				err = nil
 			case err == nil && options.Peek:
 				req.After = m.ID
 			case err == nil:
 				req.Ack = append(req.Ack, protocol.MarkOf(m))
 			}
 			if err != nil {
-				_ = c.Release(context.WithoutCancel(ctx), d.Messages[i:]...) // Unrenewed, the leases lapse anyway.
+				last, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseWait)
+				_ = c.Release(last, d.Messages[i:]...) // Unrenewed, the leases lapse anyway.
+				cancel()
 				return err
 			}
 		}

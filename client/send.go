@@ -14,7 +14,6 @@ type SendOption func(*outgoing)
 type outgoing struct {
 	protocol.SendRequest
 	timeout time.Duration
-	retryOn func(error) bool
 }
 
 // IfPending says what to do when the last message to the same recipient is
@@ -45,9 +44,6 @@ func InReplyTo(id ID) SendOption { return func(o *outgoing) { o.ReplyTo = id } }
 // Timeout bounds the waiting that a send does. Unlike a context's deadline it
 // is kept by the broker, so the error says for certain whether the text was sent.
 func Timeout(d time.Duration) SendOption { return func(o *outgoing) { o.timeout = d } }
-
-// Persistent makes the send wait out an outage of the broker, as a following reader does.
-func Persistent() SendOption { return func(o *outgoing) { o.retryOn = outage } }
 
 // Send sends text to an address, and returns once the message is on disk. If
 // the error comes later, while waiting under [UntilRead], the receipt is set too.
@@ -99,7 +95,7 @@ func (c *Client) send(ctx context.Context, to, text string, options []SendOption
 	}
 	clock, number := startCountdown(o.timeout), c.lastCall.Add(1)
 	receipt, err = exchange[protocol.SendRequest, Receipt]{
-		op: protocol.OpSend, number: number, clock: clock, retryOn: o.retryOn, continues: o.retryOn != nil, waits: o.IfPending == protocol.Wait,
+		op: protocol.OpSend, number: number, clock: clock, waits: o.IfPending == protocol.Wait,
 		request: func() protocol.SendRequest {
 			o.Timeout = clock.left()
 			return o.SendRequest

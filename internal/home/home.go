@@ -105,6 +105,9 @@ func StopMark(socket string) string { return socket + ".stopped" }
 // StoppedBySignal is the content of a StopMark if a signal, and not relayctl stop, ended the broker.
 const StoppedBySignal = "signal\n"
 
+// Revoked is the content of a StopMark beside a container's socket that the owner has removed.
+const Revoked = "revoked\n"
+
 // Prepare makes the home and the socket's folder, and makes sure that they are private.
 func (h Home) Prepare() error {
 	for _, dir := range []string{string(h), filepath.Dir(h.Socket())} {

@@ -26,20 +26,31 @@ type runningJob struct {
 	end     context.CancelCauseFunc
 }
 
-// runJob runs j to its end. If a signal stops the worker meanwhile, the error is [Stopped].
+// catchStops returns a context that a signal to stop ends, with the cause [Stopped].
+// After release, such a signal is fatal again, and one that came before it has ended the context.
+func catchStops(ctx context.Context) (_ context.Context, release func()) {
+	ctx, end := context.WithCancelCause(ctx)
+	stops := make(chan os.Signal, 1)
+	signal.Notify(stops, slices.DeleteFunc([]os.Signal{syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT}, signal.Ignored)...)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		if s, caught := <-stops; caught {
+			end(Stopped{s.(syscall.Signal)})
+		}
+		end(nil)
+	}()
+	return ctx, func() {
+		signal.Stop(stops)
+		close(stops)
+		<-done
+	}
+}
+
+// runJob runs j to its end. If ctx ends first, so does the job, and the error is the context's cause.
 func (w *Worker) runJob(ctx context.Context, j *job.Job, message client.ID) error {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	stops := make(chan os.Signal, 1)
-	signal.Notify(stops, slices.DeleteFunc([]os.Signal{syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT}, signal.Ignored)...)
-	defer signal.Stop(stops)
-	go func() {
-		select {
-		case s := <-stops:
-			end(Stopped{s.(syscall.Signal)})
-		case <-ctx.Done():
-		}
-	}()
 	j.Grace = stopGrace
 	if err := j.Start(); err != nil {
 		return err
@@ -58,30 +69,47 @@ func (w *Worker) superviseJobs(ctx context.Context) {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, syscall.SIGTSTP, syscall.SIGCONT)
 	var current *runningJob
+	// resuming is set while the job stays suspended until its lease is confirmed.
+	resuming := false
 	for {
-		var tick <-chan time.Time
+		check, cancel := context.WithCancel(ctx)
+		holds := make(chan bool, 1)
 		if current != nil {
-			tick = time.After(time.Second)
+			go w.checkLease(check, current.message, resuming, holds)
 		}
-		var caught os.Signal
 		select {
 		case current = <-w.running:
-			continue
-		case caught = <-signals:
-		case <-tick:
-		}
-		switch {
-		case caught == syscall.SIGTSTP:
+			resuming = false
+		case caught := <-signals:
+			if resuming = caught == syscall.SIGCONT; resuming {
+				break
+			}
 			if current != nil {
 				current.Signal(syscall.SIGSTOP)
 			}
 			_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP)
-		case current == nil:
-		case !w.Broker.Holds(ctx, current.message):
-			current.Signal(syscall.SIGKILL)
-			current.end(errLeaseLost)
-		case caught == syscall.SIGCONT:
-			current.Signal(syscall.SIGCONT)
+		case held := <-holds:
+			if !held {
+				current.Signal(syscall.SIGKILL)
+				current.end(errLeaseLost)
+			} else if resuming {
+				current.Signal(syscall.SIGCONT)
+			}
+			resuming = false
+		}
+		cancel()
+	}
+}
+
+// checkLease sends whether the worker still holds a message, at once or after a second.
+// It has a goroutine of its own, because a broker that is suspended keeps it waiting.
+func (w *Worker) checkLease(ctx context.Context, message client.ID, atOnce bool, holds chan<- bool) {
+	if !atOnce {
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return
 		}
 	}
+	holds <- w.Broker.Holds(ctx, message)
 }

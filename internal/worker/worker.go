@@ -26,6 +26,7 @@ type Broker interface {
 	Holds(ctx context.Context, id client.ID) bool
 	Show(ctx context.Context, id client.ID) (client.Message, error)
 	Reply(ctx context.Context, id client.ID, text string, options ...client.SendOption) (client.Receipt, error)
+	Finish(ctx context.Context, m client.Message, persistent bool, answer func(context.Context) error) error
 }
 
 // Config says what a Worker runs, and where its output goes.
@@ -35,7 +36,7 @@ type Config struct {
 	Script string
 	// Session, if set, is given to the script as RELAY_SESSION.
 	Session string
-	// Persistent makes an answer wait out an outage of the broker.
+	// Persistent makes a finished job wait out an outage of the broker.
 	Persistent bool
 	// Out and Err are the script's streams.
 	Out, Err io.Writer
@@ -64,20 +65,44 @@ func Start(ctx context.Context, config Config) *Worker {
 // Failed reports whether the job for any message has failed.
 func (w *Worker) Failed() bool { return w.failed }
 
-// Handle runs the script for m, as a handler of [client.Client.Read]. It reports a
-// job that fails, and returns client.ErrRetryLater or client.ErrGiveUp for it.
-// The only other error is [Stopped].
+// Handle runs the script for m, as a handler of [client.Client.Read]. It returns client.ErrFinished
+// for a job that succeeded, and client.ErrRetryLater for one that failed, which it reports.
+// Any other error ends the worker: [Stopped], or the reason why a job could not be recorded.
 func (w *Worker) Handle(ctx context.Context, m client.Message) error {
-	err := w.runScript(ctx, m)
-	if _, stopped := errors.AsType[Stopped](err); err == nil || stopped {
+	ctx, release := catchStops(ctx)
+	err := w.handle(ctx, m, release)
+	stopped, ok := errors.AsType[Stopped](context.Cause(ctx))
+	if !ok {
 		return err
 	}
+	if e, ok := errors.AsType[*protocol.Error](err); ok {
+		w.Report(e)
+	}
+	return stopped
+}
+
+// handle calls releaseSignals before it prints, so that a worker whose output is blocked can still be stopped.
+func (w *Worker) handle(ctx context.Context, m client.Message, releaseSignals func()) error {
+	j, output := w.newJob(m)
+	err := w.runJob(ctx, j, m.ID)
+	if err == nil {
+		return w.finish(ctx, m, output, releaseSignals)
+	}
+	releaseSignals()
+	err = errors.Join(err, w.Print(output.String()))
+	if _, stopped := errors.AsType[Stopped](err); !stopped {
+		w.fail(m, err)
+		return client.ErrRetryLater
+	}
+	if j.Cmd.ProcessState.Success() {
+		return protocol.Errorf(protocol.Failed, "%s ran, and will run again: its job exited 0 only after it was told to stop, so it may not have finished", m.ID).About(m.ID)
+	}
+	return err
+}
+
+func (w *Worker) fail(m client.Message, err error) {
 	w.failed = true
 	w.Report(describeFailure(m, err))
-	if errors.Is(err, errNoAnswer) {
-		return client.ErrGiveUp
-	}
-	return client.ErrRetryLater
 }
 
 // describeFailure says why the job for m failed, and what becomes of the message.
@@ -97,8 +122,9 @@ func describeFailure(m client.Message, err error) *protocol.Error {
 	return e
 }
 
-// runScript gives the script the message on its input and in its environment, never in its command line.
-func (w *Worker) runScript(ctx context.Context, m client.Message) error {
+// newJob gives the script the message on its input and in its environment, never in its command line.
+// It also returns where the output is held back, if the message is a question.
+func (w *Worker) newJob(m client.Message) (*job.Job, *job.Tail) {
 	j := job.New(w.Script)
 	cmd := j.Cmd
 	cmd.Env = append(cmd.Environ(), "RELAY_ID="+m.ID.String(), "RELAY_FROM="+m.From, "RELAY_FROM_KIND="+string(m.FromKind), "RELAY_HOP="+strconv.Itoa(m.Hop))
@@ -110,38 +136,5 @@ func (w *Worker) runScript(ctx context.Context, m client.Message) error {
 	if m.Question {
 		cmd.Stdout = output
 	}
-	if err := w.runJob(ctx, j, m.ID); err != nil {
-		return errors.Join(err, w.Print(output.String()))
-	}
-	if !m.Question {
-		return nil
-	}
-	return w.answer(ctx, m, output)
-}
-
-// answer sends a job's output as the answer to its question. The job has run, so no error from here may lead to another try.
-func (w *Worker) answer(ctx context.Context, m client.Message, output *job.Tail) error {
-	if now, err := w.Broker.Show(ctx, m.ID); err == nil && now.Answer != 0 {
-		return w.Print(output.String()) // The script has replied by itself.
-	}
-	if output.Cut() {
-		return fmt.Errorf("%w: it is too long", errNoAnswer)
-	}
-	answer := output.String()
-	if strings.TrimSpace(envelope.Normalize(answer)) == "" {
-		answer = "(no output)"
-	}
-	var options []client.SendOption
-	if w.Persistent {
-		options = append(options, client.Persistent())
-	}
-	_, err := w.Broker.Reply(ctx, m.ID, answer, options...)
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, protocol.TooLarge), errors.Is(err, protocol.NotText):
-		return fmt.Errorf("%w: %w", errNoAnswer, err)
-	}
-	w.Report(err) // The asker cannot be reached, so the answer goes to the worker's own output.
-	return w.Print(output.String())
+	return j, output
 }

@@ -16,6 +16,8 @@ type fixture struct {
 	leaseLost, answered bool
 	refusal             error
 
+	// outcome is what the last call of Finish was to record.
+	outcome  error
 	answers  []string
 	out      strings.Builder
 	reported []*protocol.Error
@@ -35,6 +37,13 @@ func (f *fixture) Reply(_ context.Context, _ client.ID, text string, _ ...client
 	return client.Receipt{}, f.refusal
 }
 
+func (f *fixture) Finish(ctx context.Context, _ client.Message, _ bool, answer func(context.Context) error) error {
+	if f.outcome = answer(ctx); errors.Is(f.outcome, client.ErrGiveUp) {
+		return nil
+	}
+	return f.outcome
+}
+
 func (f *fixture) handle(t *testing.T, script string, m client.Message) error {
 	w := Start(t.Context(), Config{
 		Broker: f, Script: script, Session: "upper", Out: &f.out, Err: &strings.Builder{},
@@ -52,7 +61,7 @@ var question = client.Message{ID: 7, Text: "hello", Question: true}
 func TestTheScriptGetsTheMessageAsText(t *testing.T) {
 	var f fixture
 	err := f.handle(t, `cat; echo "$RELAY_ID $RELAY_FROM $RELAY_HOP $RELAY_SESSION"`, client.Message{ID: 7, From: "api", Hop: 2, Text: "$(echo x)"})
-	if err != nil || f.out.String() != "$(echo x)\nm7 api 2 upper\n" || len(f.answers) > 0 {
+	if !errors.Is(err, client.ErrFinished) || f.out.String() != "$(echo x)\nm7 api 2 upper\n" || len(f.answers) > 0 {
 		t.Fatalf("got %v, the output %q and the answers %q", err, f.out.String(), f.answers)
 	}
 }
@@ -60,7 +69,7 @@ func TestTheScriptGetsTheMessageAsText(t *testing.T) {
 func TestOutputAnswersAQuestion(t *testing.T) {
 	for script, want := range map[string]string{"tr a-z A-Z": "HELLO\n", "echo": "(no output)"} {
 		var f fixture
-		if err := f.handle(t, script, question); err != nil || len(f.answers) != 1 || f.answers[0] != want || f.out.Len() > 0 {
+		if err := f.handle(t, script, question); !errors.Is(err, client.ErrFinished) || len(f.answers) != 1 || f.answers[0] != want || f.out.Len() > 0 {
 			t.Errorf("%s: got %v, the answers %q and the output %q", script, err, f.answers, f.out.String())
 		}
 	}
@@ -71,7 +80,7 @@ func TestOutputThatIsNotSentIsPrinted(t *testing.T) {
 		"the script replied": {answered: true},
 		"the asker is gone":  {refusal: protocol.Errorf(protocol.UnknownSession, "gone")},
 	} {
-		if err := f.handle(t, "cat", question); err != nil || f.out.String() != "hello\n" {
+		if err := f.handle(t, "cat", question); !errors.Is(err, client.ErrFinished) || f.out.String() != "hello\n" {
 			t.Errorf("%s: got %v and the output %q", name, err, f.out.String())
 		}
 	}
@@ -92,7 +101,7 @@ func TestAJobWhoseOutputCannotBeTheAnswerIsNotRunAgain(t *testing.T) {
 		"head -c 3000000 /dev/zero": {},
 		"cat":                       {refusal: protocol.Errorf(protocol.NotText, "not text")},
 	} {
-		if err := f.handle(t, script, question); !errors.Is(err, client.ErrGiveUp) {
+		if err := f.handle(t, script, question); !errors.Is(f.outcome, client.ErrGiveUp) || len(f.reported) != 1 {
 			t.Errorf("%s: got %v", script, err)
 		}
 	}
@@ -111,5 +120,22 @@ func TestASignalStopsTheWorkerAndItsJob(t *testing.T) {
 	err := f.handle(t, "kill -TERM $PPID; exec tail -f /dev/null", question)
 	if !errors.Is(err, Stopped{syscall.SIGTERM}) || len(f.reported) > 0 {
 		t.Fatalf("got %v, and reported %v", err, f.reported)
+	}
+}
+
+func TestAnAnswerThatReachesNoBrokerIsPrintedAndTheJobIsSaidToRunAgain(t *testing.T) {
+	f := fixture{refusal: client.ErrStopped}
+	err := f.handle(t, "cat", question)
+	if !strings.HasPrefix(err.Error(), "m7 ran, and will run again: ") || f.out.String() != "hello\n" {
+		t.Fatalf("got %v and the output %q", err, f.out.String())
+	}
+}
+
+func TestAJobThatSucceededBeforeTheSignalIsRecorded(t *testing.T) {
+	var f fixture
+	// The child outlives the shell and keeps its output open, so the worker is still waiting.
+	err := f.handle(t, `(while kill -0 $$; do sleep 0.01; done; sleep 0.1; kill -TERM $PPID) & echo done`, question)
+	if !errors.Is(err, Stopped{syscall.SIGTERM}) || len(f.answers) != 1 {
+		t.Fatalf("got %v, and answered %q", err, f.answers)
 	}
 }

@@ -45,6 +45,8 @@ type Connector struct {
 	dialing chan struct{}
 	conn    atomic.Pointer[nats.Conn]
 	closed  atomic.Bool
+	// stops counts the connections that were lost to relayctl stop.
+	stops atomic.Uint64
 }
 
 // New finds the broker's socket, and does not connect yet.
@@ -77,6 +79,8 @@ func (c *Connector) Last() *nats.Conn { return c.conn.Load() }
 // HasHome reports whether the broker's folder is known. Without it, no broker can be started.
 func (c *Connector) HasHome() bool { return c.home != "" }
 
+func (c *Connector) canStart() bool { return c.HasHome() && !c.options.NoStart }
+
 // Socket returns the path of the broker's socket.
 func (c *Connector) Socket() string { return c.socket }
 
@@ -99,6 +103,7 @@ func (c *Connector) Get(ctx context.Context, resuming bool) (*nats.Conn, error) 
 			return nil, err
 		}
 		conn = fresh
+		conn.SetClosedHandler(func(*nats.Conn) { c.noteLoss() })
 		c.conn.Store(conn)
 	}
 	if c.closed.Load() {
@@ -111,7 +116,7 @@ func (c *Connector) Get(ctx context.Context, resuming bool) (*nats.Conn, error) 
 // connect dials the broker, and starts one if there is none and that is allowed.
 // When resuming, it first gives the broker time to come back.
 func (c *Connector) connect(ctx context.Context, resuming bool) (*nats.Conn, error) {
-	canStart := c.home != "" && !c.options.NoStart
+	canStart := c.canStart()
 	began := time.Now()
 	var giveUp time.Time
 	if resuming && canStart {
@@ -124,9 +129,9 @@ func (c *Connector) connect(ctx context.Context, resuming bool) (*nats.Conn, err
 		if !errors.Is(err, ErrNotRunning) {
 			return conn, err
 		}
-		if mark, err := os.ReadFile(home.StopMark(c.socket)); resuming && err == nil {
-			if string(mark) != home.StoppedBySignal {
-				return nil, ErrStopped
+		if stop := c.readStopMark(); resuming && stop != NotStopped {
+			if stop != HandedOver {
+				return nil, c.stopped(stop)
 			}
 			// A service manager may be restarting it, and another broker would be in its way.
 			canStart, giveUp = false, began.Add(ReturnWait)
@@ -139,7 +144,8 @@ func (c *Connector) connect(ctx context.Context, resuming bool) (*nats.Conn, err
 		}
 	}
 	if canStart {
-		return c.start(ctx)
+		conn, _, err := c.start(ctx)
+		return conn, err
 	}
 	return nil, c.notRunning()
 }

@@ -41,6 +41,19 @@ func TestAResumingCallGivesUpOnABrokerThatWasStopped(t *testing.T) {
 	}
 }
 
+func TestARevokedSocketIsNotSaidToComeBack(t *testing.T) {
+	for mark, want := range map[string]string{home.Revoked: "the socket ", "": "the broker was stopped, or the socket "} {
+		c := withoutBroker(t)
+		if err := os.WriteFile(home.StopMark(c.Socket()), []byte(mark), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		_, err := c.Get(t.Context(), true)
+		if e := protocol.AsError(err); !errors.Is(err, ErrStopped) || e.Message != want+c.Socket()+" was revoked" || e.Hint == ErrStopped.Hint {
+			t.Errorf("with the mark %q: got %+v", mark, e)
+		}
+	}
+}
+
 func TestAClosedConnectorDoesNotDial(t *testing.T) {
 	c := withoutBroker(t)
 	c.Close()

@@ -17,8 +17,27 @@ var ErrStopped = protocol.Errorf(protocol.Unreachable, "the broker was stopped")
 var ErrNoAnswer = protocol.Errorf(protocol.Timeout, "the time ran out with no word from the broker, so whether it acted on the request is not known").
 	Hintf("it may be suspended or out of order; run: relayctl doctor")
 
+// stopped returns an error that matches ErrStopped, in words that claim no more than the mark shows.
+func (c *Connector) stopped(stop Stop) error {
+	switch {
+	case stop == Revoked:
+		return causedError{c.revoked(), ErrStopped}
+	case c.home == "":
+		return causedError{protocol.Errorf(protocol.Unreachable, "the broker was stopped, or the socket %s was revoked", c.socket).
+			Hintf("RELAY_SOCKET names it, so none is started: its owner can run relayctl restart, or make the socket again"), ErrStopped}
+	}
+	return ErrStopped
+}
+
+func (c *Connector) revoked() *protocol.Error {
+	return protocol.Errorf(protocol.Unreachable, "the socket %s was revoked", c.socket).Hintf("its owner can make it again with: relayctl socket NAME")
+}
+
 // notRunning returns ErrNotRunning in the form for users, with a hint.
 func (c *Connector) notRunning() error {
+	if c.readStopMark() == Revoked {
+		return causedError{c.revoked(), ErrNotRunning}
+	}
 	e := protocol.Errorf(protocol.Unreachable, "no broker is running on %s", c.socket)
 	if c.home == "" {
 		return causedError{e.Hintf("RELAY_SOCKET names it, so none is started: start it or unset the variable; in a container, its socket may be revoked"), ErrNotRunning}

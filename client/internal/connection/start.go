@@ -20,9 +20,9 @@ import (
 const startWait = 30 * time.Second
 
 // start starts a broker, unless another client is quicker, and connects to it.
-func (c *Connector) start(ctx context.Context) (*nats.Conn, error) {
+func (c *Connector) start(ctx context.Context) (_ *nats.Conn, launched bool, _ error) {
 	if err := c.home.Prepare(); err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	limited, cancel := context.WithTimeout(ctx, startWait)
 	defer cancel()
@@ -31,19 +31,19 @@ func (c *Connector) start(ctx context.Context) (*nats.Conn, error) {
 	for launches := 0; launches < 3; {
 		locked, err := lock.TryLock()
 		if err != nil {
-			return nil, protocol.Errorf(protocol.Unreachable, "no broker is running, and none can be started: %v", err).
+			return nil, false, protocol.Errorf(protocol.Unreachable, "no broker is running, and none can be started: %v", err).
 				Hintf("in an agent's sandbox, use the relay_* MCP tools; otherwise check the folder's permissions")
 		}
 		if conn, err := c.dial(ctx); !errors.Is(err, ErrNotRunning) {
-			return conn, err
+			return conn, false, err
 		}
 		if locked {
 			_ = os.Chmod(lock.Path(), 0o600) // This caller's umask must not shut out the next.
 			if err := c.launch(limited); err != nil {
-				return nil, err
+				return nil, false, err
 			}
 			if conn, err := c.dial(ctx); !errors.Is(err, ErrNotRunning) {
-				return conn, err
+				return conn, true, err
 			}
 			launches++
 		} else if !Pause(limited, 2*time.Millisecond) {
@@ -51,9 +51,9 @@ func (c *Connector) start(ctx context.Context) (*nats.Conn, error) {
 		}
 	}
 	if ctx.Err() != nil {
-		return nil, ContextError(ctx)
+		return nil, false, ContextError(ctx)
 	}
-	return nil, protocol.Errorf(protocol.Unreachable, "the broker did not start").Hintf("see %s and %s, or run relay in a terminal", c.home.Log(), c.home.CrashLog())
+	return nil, false, protocol.Errorf(protocol.Unreachable, "the broker did not start").Hintf("see %s and %s, or run relay in a terminal", c.home.Log(), c.home.CrashLog())
 }
 
 // launch runs the relay program, and returns once the broker serves or has
