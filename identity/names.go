@@ -61,6 +61,32 @@ func Derive(folder, suffix string, n int) string {
 	return string(base[:min(len(base), MaxName-len(suffix))]) + suffix
 }
 
+// FreeName returns the first name that Derive makes which is neither reserved nor taken.
+func FreeName(folder, suffix string, taken func(name string) bool) string {
+	for n := 1; ; n++ {
+		if name := Derive(folder, suffix, n); !taken(name) && !Reserved(name) {
+			return name
+		}
+	}
+}
+
+// SharesNamesWith reports whether derived names in the two places can clash.
+// Each repository has its own names, and all folders outside git share theirs.
+func (p Place) SharesNamesWith(other Place) bool { return p.Repo == other.Repo }
+
+// Labels returns the worktrees by what people call them, folded: their folder and their branch.
+func (s *Survey) Labels() map[string][]Place {
+	labels := map[string][]Place{}
+	for _, p := range s.Worktrees {
+		for _, label := range []string{p.Folder(), Derive(p.Folder(), "", 1), p.Branch} {
+			if key := Fold(label); key != "" && !slices.Contains(labels[key], p) {
+				labels[key] = append(labels[key], p)
+			}
+		}
+	}
+	return labels
+}
+
 // Near returns up to three of names that typed may be a slip for, nearest first.
 func Near(typed string, names []string) []string {
 	type scored struct {
