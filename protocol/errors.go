@@ -105,6 +105,9 @@ type Error struct {
 	ID envelope.ID `json:"id,omitzero"`
 	// Logged is the entry in the history that has the text of a refused send, if one has.
 	Logged envelope.ID `json:"logged,omitzero"`
+	// Advice is what Hint puts into words, where the broker's rules gave it. Session is the one that it is about.
+	Advice  Advice `json:"advice,omitzero"`
+	Session string `json:"session,omitzero"`
 	// To is the recipient concerned, when a send has several.
 	To string `json:"to,omitzero"`
 	// Candidates are the near or matching addresses for UnknownSession and Ambiguous.
