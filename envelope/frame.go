@@ -51,6 +51,8 @@ func (f Frame) Header(m Message) string {
 	switch {
 	case m.State != Queued && !m.State.Read():
 		how = ""
+	case m.Questions > 1:
+		how = fmt.Sprintf(" It has %d questions; answer each in turn: "+f.Answer, m.Questions, m.ID)
 	case m.Question:
 		how = " It expects an answer: " + fmt.Sprintf(f.Answer, m.ID)
 	}

@@ -86,6 +86,8 @@ type Message struct {
 	FromWorktree string `json:"from_worktree,omitzero"`
 	// Question is set when the sender expects a reply.
 	Question bool `json:"question,omitzero"`
+	// Questions counts those that have no answer, if several joined. Each reply answers the next.
+	Questions int `json:"questions,omitzero"`
 	// Appends counts the texts that joined this message while it was unread.
 	Appends int `json:"appends,omitzero"`
 	// Bytes is the length of the whole text, of which lists carry only the start.

@@ -101,6 +101,8 @@ type AwaitRequest struct {
 	ID      envelope.ID `json:"id"`
 	Until   Until       `json:"until"`
 	Timeout Millis      `json:"timeout_ms,omitzero"`
+	// Appends is as in the receipt. It picks the part of a joined message that the caller sent.
+	Appends int `json:"appends,omitzero"`
 	// Renew is as in a RecvRequest.
 	Renew bool `json:"renew,omitzero"`
 }
@@ -116,6 +118,8 @@ type RecvRequest struct {
 	Peek bool `json:"peek,omitzero"`
 	// Renew undertakes to renew the leases with OpRenew. They then lapse after LeaseLife without that.
 	Renew bool `json:"renew,omitzero"`
+	// OneJob takes only the start of a joined message that has questions: one question, or the texts before the next.
+	OneJob bool `json:"one_job,omitzero"`
 	// Patient passes over a message until the pause after its last failed try is over.
 	Patient bool `json:"patient,omitzero"`
 	// After skips messages up to this one, to page through a peek.
