@@ -4,8 +4,8 @@ import (
 	"iter"
 	"time"
 
+	"github.com/relay/relay/broker/internal/format1/record"
 	"github.com/relay/relay/broker/internal/hostwatch"
-	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/broker/internal/state"
 	"github.com/relay/relay/internal/hosts"
 	"github.com/relay/relay/protocol"

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/relay/relay/broker/internal/record"
+	"github.com/relay/relay/broker/internal/format1/record"
 	"github.com/relay/relay/broker/internal/state"
 	"github.com/relay/relay/internal/home"
 	"github.com/relay/relay/protocol"

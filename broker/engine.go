@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 
 	"github.com/relay/relay/broker/internal/bus"
+	"github.com/relay/relay/broker/internal/format1/record"
 	"github.com/relay/relay/broker/internal/hostwatch"
 	"github.com/relay/relay/broker/internal/link"
-	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/broker/internal/state"
 	"github.com/relay/relay/broker/internal/store"
 	"github.com/relay/relay/internal/inherit"

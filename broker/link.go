@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"github.com/relay/relay/broker/internal/format1/record"
 	"github.com/relay/relay/broker/internal/link"
-	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/broker/internal/state"
 	"github.com/relay/relay/protocol"
 )

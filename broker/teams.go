@@ -3,9 +3,9 @@ package broker
 import (
 	"strings"
 
+	"github.com/relay/relay/broker/internal/format1/record"
 	"github.com/relay/relay/broker/internal/hostwatch"
 	"github.com/relay/relay/broker/internal/launch"
-	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/broker/internal/state"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/identity"

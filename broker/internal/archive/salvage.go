@@ -5,7 +5,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/relay/relay/broker/internal/record"
+	"github.com/relay/relay/broker/internal/format1/record"
 )
 
 // Salvage replaces a damaged archive with one made of its readable rows.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/relay/relay/broker/internal/record"
+	"github.com/relay/relay/broker/internal/format1/record"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"

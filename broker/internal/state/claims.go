@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/relay/relay/broker/internal/record"
+	"github.com/relay/relay/broker/internal/format1/record"
 	"github.com/relay/relay/protocol"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/fxamacker/cbor/v2"
 	"pgregory.net/rapid"
 
-	"github.com/relay/relay/broker/internal/record"
+	"github.com/relay/relay/broker/internal/format1/record"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/config"

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tidwall/btree"
 
-	"github.com/relay/relay/broker/internal/record"
+	"github.com/relay/relay/broker/internal/format1/record"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/config"

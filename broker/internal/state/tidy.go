@@ -4,7 +4,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/relay/relay/broker/internal/record"
+	"github.com/relay/relay/broker/internal/format1/record"
 )
 
 const (

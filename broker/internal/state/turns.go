@@ -3,7 +3,7 @@ package state
 import (
 	"slices"
 
-	"github.com/relay/relay/broker/internal/record"
+	"github.com/relay/relay/broker/internal/format1/record"
 	"github.com/relay/relay/internal/config"
 	"github.com/relay/relay/protocol"
 )

@@ -4,7 +4,7 @@ import (
 	"maps"
 
 	"github.com/relay/relay/broker/internal/archive"
-	"github.com/relay/relay/broker/internal/record"
+	"github.com/relay/relay/broker/internal/format1/record"
 	"github.com/relay/relay/envelope"
 )
 
