@@ -5,24 +5,24 @@ import (
 	"slices"
 
 	"github.com/relay/relay/broker/internal/format1/record"
+	slots "github.com/relay/relay/broker/internal/format1/slot"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
-	"github.com/relay/relay/ratelimit"
 )
 
 // accept stores a send that has passed the guards, if there is room for it.
 // The pair's slot holds pending, which may be nil.
-func (s *State) accept(p *sending, t terms, action ratelimit.Action, pending *message) {
+func (s *State) accept(p *sending, t terms, action slots.Action, pending *message) {
 	row, text := s.draft(p, t), p.req.Text
 	key := record.Key{}
 	growth := len(text)
 	switch action {
-	case ratelimit.Join:
+	case slots.Join:
 		row, text = joined(*pending.Message, row), pending.text+"\n"+text
 		key.Appended = true
 		growth++
-	case ratelimit.Evict:
+	case slots.Evict:
 		key.Replaces = pending.ID
 		growth -= pending.Bytes
 	default:

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/relay/relay/broker/internal/format1/record"
+	slots "github.com/relay/relay/broker/internal/format1/slot"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
-	"github.com/relay/relay/ratelimit"
 )
 
 const (
@@ -94,7 +94,7 @@ func (s *State) requestHelper(c *Call, parent *session, req protocol.SpawnReques
 	} else {
 		p := &sending{req: protocol.SendRequest{Text: cmp.Or(req.Prompt, blankPrompt), Ask: true}, to: x, done: func(protocol.Receipt, error) {}}
 		p.call, p.session = c, parent
-		s.accept(p, terms{link: origin, hop: origin.depth + 1}, ratelimit.Take, nil)
+		s.accept(p, terms{link: origin, hop: origin.depth + 1}, slots.Take, nil)
 	}
 	if h.Stage == protocol.HelperLaunching {
 		s.out.Launches = append(s.out.Launches, x.Session)

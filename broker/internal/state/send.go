@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/relay/relay/broker/internal/format1/record"
+	slots "github.com/relay/relay/broker/internal/format1/slot"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
@@ -160,27 +161,27 @@ func (s *State) attempt(p *sending) {
 	case pending == nil:
 	case t.answers && s.askerWaits(t.first.ID):
 		t.direct = true
-		s.accept(p, t, ratelimit.Take, pending)
+		s.accept(p, t, slots.Take, pending)
 		return
 	case t.answers && !s.fits(pending, p.req.Text): // An answer always arrives.
-		s.accept(p, t, ratelimit.Take, pending)
+		s.accept(p, t, slots.Take, pending)
 		return
 	case t.answers, choice == protocol.Replace && len(pending.Answers) > 0: // Its asker has yet to see it.
 		choice = protocol.Append
 	}
 	action := p.slotState(pending).Decide(choice)
-	if p.far != nil && action == ratelimit.Linger {
+	if p.far != nil && action == slots.Linger {
 		// The hub's queue cannot wait for a reader.
-		if action = ratelimit.Refuse; choice == protocol.Append || choice == protocol.Replace {
-			action = ratelimit.Take
+		if action = slots.Refuse; choice == protocol.Append || choice == protocol.Replace {
+			action = slots.Take
 		}
 	}
 	switch action {
-	case ratelimit.Refuse:
+	case slots.Refuse:
 		s.refuse(p, errInFlight(p, pending))
-	case ratelimit.Linger:
+	case slots.Linger:
 		s.linger(p, pending)
-	case ratelimit.Block:
+	case slots.Block:
 		if pending.lease == nil && s.closesCircle(p.session, p.to) {
 			s.refuse(p, errDeadlock(p.to))
 			return
@@ -207,16 +208,16 @@ func (p *sending) at(now time.Time) time.Time {
 
 func (p *sending) key() pairKey { return pairKey{p.session.ID, p.to.ID} }
 
-func (p *sending) slotState(pending *message) ratelimit.Slot {
+func (p *sending) slotState(pending *message) slots.Slot {
 	switch {
 	case pending == nil:
-		return ratelimit.Free
+		return slots.Free
 	case pending.lease == nil:
-		return ratelimit.Unread
+		return slots.Unread
 	case p.overdue && p.met == pending.lease:
-		return ratelimit.Overdue
+		return slots.Overdue
 	}
-	return ratelimit.Leased
+	return slots.Leased
 }
 
 // linger gives each lease that p meets a Grace of its own.
@@ -225,7 +226,7 @@ func (s *State) linger(p *sending, pending *message) {
 	if p.met != pending.lease {
 		p.met, p.overdue = pending.lease, false
 		s.timers.stop(p.grace)
-		p.grace = s.after(ratelimit.Grace, func() {
+		p.grace = s.after(slots.Grace, func() {
 			p.overdue = true
 			s.agenda.pairs = append(s.agenda.pairs, p.key())
 		})
