@@ -1,0 +1,148 @@
+// Package view shows messages and sessions as one caller sees them.
+//
+// It changes nothing. Features add their own details through its signals.
+package view
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/relay/relay/broker/internal/directory"
+	"github.com/relay/relay/broker/internal/guard"
+	"github.com/relay/relay/broker/internal/mail"
+	"github.com/relay/relay/broker/internal/record"
+	"github.com/relay/relay/broker/internal/step"
+	"github.com/relay/relay/broker/internal/wait"
+	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/identity"
+	"github.com/relay/relay/protocol"
+)
+
+// Views builds what goes over the socket.
+type Views struct {
+	// Waiting may say why a pending message has not been read. The first answer counts.
+	Waiting step.Query[*mail.Message, string]
+	// MessageShown and SessionShown let a feature add to a view.
+	MessageShown step.Signal[ShownMessage]
+	SessionShown step.Signal[ShownSession]
+
+	dir    *directory.Directory
+	guards *guard.Guards
+	waits  *wait.Table
+	mail   *mail.Mail
+}
+
+// ShownMessage is a view of some parts of a message.
+type ShownMessage struct {
+	View  *envelope.Message
+	Parts record.Message
+}
+
+// ShownSession is a view of a session.
+type ShownSession struct {
+	View    *protocol.Session
+	Session *directory.Session
+	From    directory.Viewpoint
+}
+
+// New returns the views of what these hold.
+func New(dir *directory.Directory, guards *guard.Guards, waits *wait.Table, ml *mail.Mail) *Views {
+	return &Views{dir: dir, guards: guards, waits: waits, mail: ml}
+}
+
+// Header returns some parts of a whole message as one, without their text.
+func (vs *Views) Header(from identity.Place, whole, parts record.Message) envelope.Message {
+	first, handling := parts.First(), whole.First().Handling
+	v := envelope.Message{
+		ID: first.ID, From: vs.dir.NameOf(from, first.From), To: vs.dir.NameOf(from, first.To), FromKind: first.FromKind,
+		FromWorktree: first.FromFolder, Via: first.Via, State: parts.State(), Hop: parts.Hop(), Cause: first.Cause,
+		SentAt: record.Time(first.SentAt), Bytes: parts.Bytes(), Appends: parts.Last().Mark(),
+		Reason: string(first.Reason), Repeats: first.Repeats, Tries: handling.Tries,
+	}
+	unanswered := 0
+	for _, p := range parts {
+		v.ReplyTo, v.Answers = cmp.Or(v.ReplyTo, p.ReplyTo), append(v.Answers, p.Answers...)
+		v.Question = v.Question || p.Question
+		if p.Unanswered() {
+			unanswered++
+		}
+		if p.Via != v.Via {
+			v.Via = ""
+		}
+	}
+	if unanswered > 1 {
+		v.Questions = unanswered
+	}
+	if last := parts.Last(); !v.State.Pending() {
+		v.DeliveredAt, v.EndedAt = record.Time(last.DeliveredAt), record.Time(last.EndedAt)
+	}
+	if answered := latestAnswered(whole); answered != nil {
+		v.Answer, v.AnsweredAt = answered.Answer, record.Time(answered.AnsweredAt)
+	}
+	for _, r := range handling.Rings {
+		v.Rings = append(v.Rings, envelope.Ring{At: record.Time(r.At), Outcome: r.Outcome})
+	}
+	vs.MessageShown.Raise(ShownMessage{&v, parts})
+	return v
+}
+
+// latestAnswered returns the last part that has a reply, or nil while a reader still owes one.
+func latestAnswered(whole record.Message) (answered *record.Part) {
+	m := mail.Message{Parts: whole}
+	for _, e := range whole {
+		if e.Unanswered() && m.Handed(e.Part) {
+			return nil
+		}
+		if e.Answer != 0 {
+			answered = e.Part
+		}
+	}
+	return answered
+}
+
+// Message is Header with the text.
+func (vs *Views) Message(from identity.Place, whole, parts record.Message) envelope.Message {
+	v := vs.Header(from, whole, parts)
+	v.Text = parts.Text()
+	return v
+}
+
+// Inspected is Message with what someone wants who is looking into it.
+func (vs *Views) Inspected(from identity.Place, whole, parts record.Message) envelope.Message {
+	v := vs.Message(from, whole, parts)
+	if m := vs.mail.Get(v.ID); m != nil && m.Pending() && v.State.Pending() {
+		v.Waiting, v.ExpiresAt = vs.Waiting.Ask(m), record.Time(m.ExpiresAt())
+	}
+	return v
+}
+
+// Session returns x as it looks from a viewpoint.
+func (vs *Views) Session(from directory.Viewpoint, x *directory.Session) protocol.Session {
+	viewer := from.Session
+	v := protocol.Session{
+		Name: x.Name, Kind: x.Kind, State: x.State(), Status: x.Status, Address: vs.dir.AddressOf(from.Place, x), Self: x == viewer,
+		Repo: x.Place.RepoName(), Worktree: x.Place.Path, Branch: x.Place.Branch,
+		Host: x.Agent.Host, Hooks: x.Agent.Hooks, Gated: x.Agent.HoldsRings, OneShot: x.Agent.OneShot,
+		Depth: vs.guards.Depth(x), Spent: vs.guards.Spent(x), Inbound: vs.dir.Inbound(x), Reach: vs.dir.Reach(x), ActiveAt: record.Time(x.ActiveAt()),
+	}
+	for _, m := range vs.mail.Inbox(x) {
+		if m.Queued() {
+			v.Unread++
+		}
+		if m.Held() && !viewer.IsAgent() {
+			v.Held++
+		}
+	}
+	for _, target := range vs.waits.Targets(x) {
+		if vs.dir.Sees(viewer, target) {
+			v.WaitingOn = append(v.WaitingOn, vs.dir.AddressOf(from.Place, target))
+		}
+	}
+	slices.Sort(v.WaitingOn)
+	v.WaitingOn = slices.Compact(v.WaitingOn)
+	vs.SessionShown.Raise(ShownSession{&v, x, from})
+	if viewer != nil && viewer.Isolated {
+		v.Worktree, v.Attach = x.Place.Folder(), "" // It is told no path of this machine.
+	}
+	return v
+}
