@@ -1,0 +1,150 @@
+package spawn
+
+import (
+	"cmp"
+
+	"github.com/relay/relay/broker/internal/call"
+	"github.com/relay/relay/broker/internal/directory"
+	"github.com/relay/relay/broker/internal/mail"
+	"github.com/relay/relay/broker/internal/record"
+	"github.com/relay/relay/broker/internal/step"
+	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/identity"
+	"github.com/relay/relay/protocol"
+)
+
+// TakeLaunches returns the helpers that the broker is to start. Report to Placed, and then to Launched.
+func (hs *Helpers) TakeLaunches() []Helper { return step.Take(&hs.launches) }
+
+func launchError(h *record.Helper) error {
+	if h.Code == "" {
+		return nil
+	}
+	return protocol.Errorf(h.Code, "%s was not started: %s", h.Branch, h.Why).About(h.Prompt)
+}
+
+// awaitLaunch calls done once a helper runs, or never will.
+func (hs *Helpers) awaitLaunch(who call.Caller, id record.SessionID, timeout protocol.Millis, done func(error)) {
+	h := hs.rows[id]
+	if h.Stage != protocol.HelperRequested && h.Stage != protocol.HelperLaunching {
+		done(launchError(h))
+		return
+	}
+	hs.waiting.Add(id, who, struct{}{}, func(_ protocol.None, err error) { done(err) }).Limit(timeout, func() error {
+		return protocol.Errorf(protocol.Timeout, "%s has not been started yet", h.Branch).About(h.Prompt).Advise(protocol.RequestStands)
+	})
+}
+
+// advance stores a helper's next stage, and tells those who wait if that settles its launch.
+func (hs *Helpers) advance(h record.Helper, stage protocol.HelperStage) {
+	h.Stage = stage
+	hs.deps.Step.Emit(record.Event{Helper: &h})
+	hs.deps.Mail.Recheck(hs.dir.Get(h.Session))
+	if stage == protocol.HelperLaunching {
+		hs.launches = append(hs.launches, hs.withSession(&h))
+		return
+	}
+	if stage == protocol.HelperEnded {
+		hs.detach(&h)
+	}
+	parentKnows, err := false, launchError(&h)
+	for _, w := range hs.waiting.At(h.Session) {
+		parentKnows = parentKnows || w.Is(h.Parent)
+		w.Answer(protocol.None{}, err)
+	}
+	if parent := hs.dir.Get(h.Parent); err != nil && !parentKnows && parent != nil && h.Code != protocol.Cancelled {
+		hs.deps.Mail.Tell(parent, err.Error()+".")
+	}
+}
+
+// detach gives an ended helper's session its own allowance and reach. Its own helpers have their lead's reach from now on.
+func (hs *Helpers) detach(h *record.Helper) {
+	row := hs.dir.Get(h.Session).Row()
+	row.ReachOf, row.Payer = 0, 0
+	hs.dir.Put(row)
+	for _, child := range hs.all(func(other *record.Helper) bool { return active(other) && other.Parent == h.Session }) {
+		row := hs.dir.Get(child.Session).Row()
+		row.ReachOf = cmp.Or(child.Lead, row.ReachOf)
+		hs.dir.Put(row)
+	}
+}
+
+// Grant starts the helper that m asks for, now that the owner has approved. It implements inspect.Granter.
+func (hs *Helpers) Grant(who call.Caller, m *mail.Message, done func(error)) bool {
+	h, ml := hs.requestedBy(m), hs.deps.Mail
+	if h == nil {
+		return false
+	}
+	hs.advance(*h, protocol.HelperLaunching)
+	if h.Blank {
+		ml.End(m, envelope.Cancelled)
+	} else {
+		ml.UpdatePart(m, m.First().Index, func(p *record.Part) {
+			p.State, p.ExpiresAt = envelope.Queued, hs.deps.Step.Now().Add(hs.deps.Settings.MessageTTL).UnixNano()
+		})
+	}
+	hs.awaitLaunch(call.Caller{Call: who.Call}, h.Session, 0, done)
+	return true
+}
+
+// promptChanged ends a helper whose request has ended without approval.
+func (hs *Helpers) promptChanged(c mail.Change) {
+	h := hs.requestedBy(c.Message)
+	if h == nil || c.Now.State.Pending() {
+		return
+	}
+	how := "was " + string(c.Now.State)
+	if c.Now.ExpiresAt <= hs.deps.Step.Nanos() {
+		how = "had no approval within 10 minutes"
+	}
+	hs.abort(*h, protocol.Code(c.Now.State), "the request "+c.Message.ID.String()+" "+how)
+}
+
+// abort ends a helper that never ran.
+func (hs *Helpers) abort(h record.Helper, code protocol.Code, why string) {
+	h.Code, h.Why = code, why
+	hs.advance(h, protocol.HelperEnded)
+	if m := hs.deps.Mail.Get(h.Prompt); m != nil {
+		hs.deps.Mail.End(m, envelope.Failed)
+	}
+}
+
+// Placed gives a helper its worktree, and so its address, before its agent can report from there.
+func (hs *Helpers) Placed(id record.SessionID, look *directory.Look) {
+	if hs.at(id, protocol.HelperLaunching) != nil {
+		row := hs.dir.Get(id).Row()
+		row.Agent.Home = look.Place.ID
+		hs.dir.Move(look, row)
+	}
+}
+
+// Launched records that a helper's program runs, or why it does not.
+func (hs *Helpers) Launched(id record.SessionID, pane identity.Process, attach string, failure error) {
+	switch h := hs.at(id, protocol.HelperLaunching); {
+	case h == nil:
+	case failure != nil:
+		hs.abort(*h, protocol.Failed, failure.Error())
+	default:
+		next := *h
+		next.Pane, next.Attach = pane, attach
+		hs.advance(next, protocol.HelperStarted)
+	}
+}
+
+// Ended records that a helper's program is no more.
+func (hs *Helpers) Ended(id record.SessionID) {
+	h, ml := hs.at(id, protocol.HelperStarted), hs.deps.Mail
+	if h == nil {
+		return
+	}
+	x := hs.dir.Get(id)
+	hs.advance(*h, protocol.HelperEnded)
+	hs.deps.Agents.Exit(x)
+	// Its prompt is not for whoever opens an agent in that worktree later.
+	if m := ml.Get(h.Prompt); m != nil && m.Pending() && !m.Leased() {
+		ml.End(m, envelope.Failed)
+		if parent := hs.dir.Get(h.Parent); parent != nil {
+			ml.Tell(parent, x.Name+" exited before it read its prompt, "+m.ID.String()+".")
+		}
+	}
+}

@@ -1,0 +1,170 @@
+// Package spawn follows helpers from the request for one, through the owner's
+// approval and its launch, to its end. The broker does the work with git and tmux.
+//
+// It stores Helper rows. A helper's session is Reserved until its worktree exists.
+package spawn
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/relay/relay/broker/internal/agents"
+	"github.com/relay/relay/broker/internal/call"
+	"github.com/relay/relay/broker/internal/directory"
+	"github.com/relay/relay/broker/internal/guard"
+	"github.com/relay/relay/broker/internal/idle"
+	"github.com/relay/relay/broker/internal/index"
+	"github.com/relay/relay/broker/internal/mail"
+	"github.com/relay/relay/broker/internal/mail/send"
+	"github.com/relay/relay/broker/internal/record"
+	"github.com/relay/relay/broker/internal/sessions"
+	"github.com/relay/relay/broker/internal/step"
+	"github.com/relay/relay/broker/internal/view"
+	"github.com/relay/relay/broker/internal/wait"
+	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/internal/config"
+	"github.com/relay/relay/protocol"
+)
+
+// Deps are what Helpers works with.
+type Deps struct {
+	Step      *step.Runner
+	Settings  *config.Settings
+	Directory *directory.Directory
+	Callers   *call.Callers
+	Guards    *guard.Guards
+	Waits     *wait.Table
+	Mail      *mail.Mail
+	Sender    *send.Sender
+	Agents    *agents.Agents
+	Turns     *idle.Turns
+	Sessions  *sessions.Sessions
+	Views     *view.Views
+}
+
+// Helpers holds every helper whose session is not forgotten.
+type Helpers struct {
+	deps Deps
+	dir  *directory.Directory
+
+	rows     map[record.SessionID]*record.Helper
+	launches []Helper
+	// waiting are the calls that stay until a helper runs, or never will.
+	waiting *wait.Queue[record.SessionID, struct{}, protocol.None]
+}
+
+// Helper is a helper with its session, as both were at one moment.
+type Helper struct {
+	*record.Helper
+	Row *record.Session
+}
+
+// New returns an empty list of helpers.
+func New(d Deps) *Helpers {
+	hs := &Helpers{
+		deps: d, dir: d.Directory, rows: map[record.SessionID]*record.Helper{},
+		waiting: wait.NewQueue[record.SessionID, struct{}, protocol.None](d.Waits),
+	}
+	d.Step.Applied.On(func(e record.Event) {
+		if e.Helper != nil && hs.dir.Get(e.Helper.Session) != nil {
+			hs.rows[e.Helper.Session] = e.Helper
+			d.Step.Touch()
+		}
+		delete(hs.rows, e.Forget)
+	})
+	d.Mail.Changed.On(hs.promptChanged)
+	d.Mail.Expiring.On(func(m *mail.Message) envelope.State {
+		if hs.requestedBy(m) != nil {
+			return envelope.Denied
+		}
+		return ""
+	})
+	d.Turns.Assignment.On(func(x *directory.Session) envelope.ID { return cmp.Or(hs.rows[x.ID], &record.Helper{}).Prompt })
+	d.Turns.Starting.On(hs.starting)
+	d.Sessions.Needed.On(func(x *directory.Session) bool { return active(hs.rows[x.ID]) })
+	d.Views.Waiting.On(hs.describeWait)
+	d.Views.MessageShown.On(func(s view.ShownMessage) {
+		if h := hs.rows[s.Parts.First().To.ID]; h != nil && h.Prompt == s.View.ID {
+			s.View.Spawn = string(h.Host)
+		}
+	})
+	d.Views.SessionShown.On(hs.describeSession)
+	return hs
+}
+
+// active reports whether h, which may be nil, has not ended.
+func active(h *record.Helper) bool { return h != nil && h.Stage != protocol.HelperEnded }
+
+// starting reports whether x is a helper whose agent has not reported yet.
+func (hs *Helpers) starting(x *directory.Session) bool {
+	return active(hs.rows[x.ID]) && x.Agent.Starts == 0
+}
+
+// at returns the helper of a session if it is at a stage, or nil.
+func (hs *Helpers) at(id record.SessionID, stage protocol.HelperStage) *record.Helper {
+	if h := hs.rows[id]; h != nil && h.Stage == stage {
+		return h
+	}
+	return nil
+}
+
+// requestedBy returns the helper that m asks for, or nil.
+func (hs *Helpers) requestedBy(m *mail.Message) *record.Helper {
+	if h := hs.at(m.First().To.ID, protocol.HelperRequested); h != nil && h.Prompt == m.ID {
+		return h
+	}
+	return nil
+}
+
+// all returns the helpers that are wanted, oldest first.
+func (hs *Helpers) all(wanted func(*record.Helper) bool) []*record.Helper {
+	rows := index.Filter(slices.Collect(maps.Values(hs.rows)), wanted)
+	slices.SortFunc(rows, func(a, b *record.Helper) int { return cmp.Compare(a.Session, b.Session) })
+	return rows
+}
+
+func (hs *Helpers) withSession(h *record.Helper) Helper {
+	return Helper{h, hs.dir.Get(h.Session).Session}
+}
+
+// Active returns the helpers that have not ended.
+func (hs *Helpers) Active() (helpers []Helper) {
+	for _, h := range hs.all(active) {
+		helpers = append(helpers, hs.withSession(h))
+	}
+	return helpers
+}
+
+func (hs *Helpers) view(id record.SessionID) protocol.Helper {
+	h := hs.rows[id]
+	v := protocol.Helper{Name: hs.dir.Get(id).Name, Host: h.Host, Stage: h.Stage, Worktree: h.Path, Attach: h.Attach}
+	if !h.Blank || h.Stage == protocol.HelperRequested {
+		v.ID = h.Prompt
+	}
+	return v
+}
+
+func (hs *Helpers) describeWait(m *mail.Message) string {
+	h, to := hs.requestedBy(m), hs.dir.Get(m.First().To.ID)
+	switch {
+	case h != nil && h.Fork:
+		return "held: asks to start a " + string(h.Host) + " helper, with its uncommitted changes"
+	case h != nil:
+		return "held: asks to start a " + string(h.Host) + " helper"
+	case to != nil && hs.starting(to) && !m.Held():
+		return "its helper is starting, and may have a question for you"
+	}
+	return ""
+}
+
+func (hs *Helpers) describeSession(s view.ShownSession) {
+	h := hs.rows[s.Session.ID]
+	if !active(h) {
+		return
+	}
+	s.View.Attach = h.Attach
+	if parent := hs.dir.Get(h.Parent); parent != nil && hs.dir.Sees(s.From.Session, parent) {
+		s.View.Parent = hs.dir.AddressOf(s.From.Place, parent)
+	}
+}
