@@ -2,31 +2,44 @@ package broker
 
 import (
 	"iter"
-	"time"
 
-	"github.com/relay/relay/broker/internal/format1/record"
+	"github.com/relay/relay/broker/internal/agents"
+	"github.com/relay/relay/broker/internal/call"
+	"github.com/relay/relay/broker/internal/core"
+	"github.com/relay/relay/broker/internal/facts"
 	"github.com/relay/relay/broker/internal/hostwatch"
-	"github.com/relay/relay/broker/internal/state"
+	"github.com/relay/relay/broker/internal/loop"
+	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/internal/hosts"
 	"github.com/relay/relay/protocol"
 )
 
-// agent applies an event from a hook or an MCP server.
-func (r request) agent(req protocol.AgentRequest) (result protocol.AgentResult, err error) {
-	req.Reply = lastWords(req.Reply, r.Settings.MaxMessageBytes)
-	report, err := r.hostwatch.Identify(r.hostCaller(), req)
+// agentHandlers serve the operations that depend on what is known of the hosts and their processes.
+type agentHandlers struct {
+	facts *facts.Finder
+	ops   *core.Ops
+	hosts *hostwatch.Watcher
+	texts textHandlers
+	// These tell the core of processes that have ended, ahead of the regular look.
+	endDeadReaders, endDeadHelpers func()
+}
+
+func hostCaller(c *call.Call) hostwatch.Caller {
+	return hostwatch.Caller{Ancestry: c.Conn.Ancestry, Container: uint64(c.Conn.Fixed)}
+}
+
+// report applies an event from a hook or an MCP server.
+func (h agentHandlers) report(c *call.Call, req protocol.AgentRequest) (result protocol.AgentResult, err error) {
+	req.Reply = h.texts.lastWords(req.Reply)
+	report, err := h.hosts.Identify(hostCaller(c), req)
 	if err != nil {
 		return result, err
 	}
-	reported, err := atOnce(func(s *state.State, c *state.Call, report state.Report) (state.Reported, error) {
-		// Checked again on the loop, where the conversation's end cannot overtake the report.
-		if err := r.hostwatch.RefuseAbandoned(c.Conn.Ancestry, c.Conversation); err != nil {
-			return state.Reported{}, err
-		}
-		return s.Agent(c, report)
-	})(r, stateReport(report))
+	// Checked again on the loop, where the conversation's end cannot overtake the report.
+	op := h.ops.Agent.Unless(func(c *call.Call) error { return h.hosts.RefuseAbandoned(c.Conn.Ancestry, c.Conversation) })
+	reported, err := facts.Decide(h.facts, op, c, coreReport(report))
 	result = protocol.AgentResult{
-		Boxed: r.box != nil, NeedsRinger: reported.NeedsRinger, OneShot: report.Headless, Guest: reported.Guest, Subagent: report.InSubagent,
+		Boxed: c.Conn.Fixed != 0, NeedsRinger: reported.NeedsRinger, OneShot: report.Headless, Guest: reported.Guest, Subagent: report.InSubagent,
 	}
 	if reported.Ring != nil {
 		result.Doorbell = hosts.Doorbell(reported.Ring.Unread, reported.Ring.Serial)
@@ -34,69 +47,49 @@ func (r request) agent(req protocol.AgentRequest) (result protocol.AgentResult, 
 	return result, err
 }
 
-func (r request) hostCaller() hostwatch.Caller {
-	return hostwatch.Caller{Ancestry: r.conn.Ancestry, Container: uint64(r.conn.Box)}
+func coreReport(r hostwatch.Report) agents.Report {
+	return agents.Report{
+		AgentRequest: r.AgentRequest, Process: r.Process, Shared: r.Shared, OneShot: r.Headless,
+		Hook: r.Hook, MayBeLate: r.Hook && r.LateHooks, Alone: r.Alone, Launcher: r.Launcher,
+	}
 }
 
-// fromSubagent reports whether a subagent makes the request.
-func (r request) fromSubagent() bool {
-	return r.call.Subagent || r.hostwatch.InSubagent(r.hostCaller())
+func (h agentHandlers) recv(c *call.Call, req protocol.RecvRequest) (protocol.Delivery, error) {
+	if c.Subagent || h.hosts.InSubagent(hostCaller(c)) {
+		return protocol.Delivery{}, protocol.SubagentRefusal()
+	}
+	h.endDeadReaders()
+	return facts.Decide(h.facts, h.ops.Recv, c, req)
 }
 
-func (r request) bell(req protocol.BellRequest) (protocol.Bell, error) {
+func (h agentHandlers) bell(c *call.Call, req protocol.BellRequest) (protocol.Bell, error) {
 	if err := hostwatch.CheckHost(req.Host); err != nil {
 		return protocol.Bell{}, err
 	}
-	return inTime((*state.State).Bell)(r, req)
+	return facts.Decide(h.facts, h.ops.Bell, c, req)
 }
 
-func (e *engine) ring(r *state.Ring) {
-	err := hostwatch.Ring(e.running, watchedAgent(r.Agent), r.Unread, r.Serial)
-	e.loop.post(func(s *state.State) { s.Rang(r, err) })
-}
-
-func (e *engine) interrupt(agent record.Agent) {
-	if err := hostwatch.Interrupt(e.running, watchedAgent(agent)); err != nil {
-		e.Log.Warn().Err(err).Msg("a helper's turn could not be interrupted")
+func (h agentHandlers) spawn(c *call.Call, req protocol.SpawnRequest) (none protocol.Helper, err error) {
+	if err := hostwatch.CheckHelperHost(req.Host); err != nil {
+		return none, err
 	}
-}
-
-// lookEvery is how often the broker polls for what nothing announces.
-const lookEvery = hostwatch.PollInterval
-
-func (e *engine) watchAgents() {
-	for tick := time.Tick(lookEvery); ; {
-		select {
-		case <-e.running.Done():
-			return
-		case <-tick:
-			e.hostwatch.Poll()
-			e.lookAtAwaited()
-			e.lookAtReaders()
-			e.lookAtHelpers()
-		}
+	if req.Prompt, err = protocol.OptionalText(req.Prompt, h.texts.maxBytes); err != nil {
+		return none, err
 	}
+	h.endDeadHelpers() // One that has just ended does not count toward a limit.
+	return facts.Decide(h.facts, h.ops.Spawn, c, req)
 }
 
-// lookAtAwaited releases those who wait on a session whose worktree was removed.
-func (e *engine) lookAtAwaited() {
-	c := &state.Call{Serial: e.calls.Add(1)}
-	if e.loop.blocked.Load() && e.survey(c, (*state.State).WaitedOn) == nil {
-		e.loop.post(func(s *state.State) { _ = s.TakeSurveys(c) }) // Thorough surveys need nothing more.
-	}
+// watchedDirectory is the core as a [hostwatch.Directory].
+type watchedDirectory struct {
+	facts *facts.Finder
+	ops   *core.Ops
 }
-
-// watchedDirectory is the state as a [hostwatch.Directory].
-type watchedDirectory struct{ engine *engine }
 
 func (d watchedDirectory) LiveAgents() iter.Seq[hostwatch.Session] {
 	return func(yield func(hostwatch.Session) bool) {
-		rows := d.engine.loop.agents.Load()
-		if rows == nil {
-			return
-		}
-		for _, row := range *rows {
-			if !yield(watchedSession{d.engine.loop, row}) {
+		for _, row := range d.facts.Loop.Processes().Agents {
+			if !yield(watchedSession{d.facts.Loop, row}) {
 				return
 			}
 		}
@@ -104,28 +97,24 @@ func (d watchedDirectory) LiveAgents() iter.Seq[hostwatch.Session] {
 }
 
 func (d watchedDirectory) Report(dir, conversation string, report hostwatch.Report) error {
-	c := &state.Call{Conn: &state.Conn{}, Caller: protocol.Caller{Dir: dir, Conversation: conversation}}
-	d.engine.place(c)
-	_, err := decide(d.engine, c, func(s *state.State, done func(state.Reported, error)) { done(s.Agent(c, stateReport(report))) })
+	c := d.facts.Call(dir)
+	c.Conversation = conversation
+	_, err := facts.Decide(d.facts, d.ops.Agent, c, coreReport(report))
 	return err
 }
 
 // watchedSession is a row as a [hostwatch.Session].
 type watchedSession struct {
-	loop *loop
+	loop *loop.Loop
 	row  *record.Session
 }
 
 func (w watchedSession) Agent() hostwatch.Agent { return watchedAgent(w.row.Agent) }
 
 func (w watchedSession) Observe(seen protocol.SessionState) {
-	w.loop.post(func(s *state.State) { s.Observe(w.row, seen) })
+	w.loop.Post(func(c *core.Core) { c.Agents.Observe(w.row, seen) })
 }
 
 func watchedAgent(a record.Agent) hostwatch.Agent {
 	return hostwatch.Agent{Host: a.Host, State: a.State, Target: hosts.Target{Process: a.Process, Inbox: a.Inbox, Conversation: a.Conversation}}
-}
-
-func stateReport(r hostwatch.Report) state.Report {
-	return state.Report{AgentRequest: r.AgentRequest, Process: r.Process, Shared: r.Shared, Headless: r.Headless, Hook: r.Hook, Alone: r.Alone, Launcher: r.Launcher}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/rs/zerolog"
 
+	"github.com/relay/relay/broker/internal/listener"
 	"github.com/relay/relay/broker/internal/store"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/config"
@@ -50,8 +51,12 @@ type Options struct {
 
 // broker is what lasts for as long as Run does.
 type broker struct {
-	Options
-	home home.Home
+	settings Settings
+	socket   string
+	log      zerolog.Logger
+	// ready is Options.Ready, until it has been called.
+	ready func(warning string)
+	home  home.Home
 	// folder is the home that was opened, and opened leads to its files even after it is moved or replaced.
 	folder *home.Folder
 	opened home.Home
@@ -60,8 +65,8 @@ type broker struct {
 	// replaced says when the store's files were last removed or replaced, or is nil.
 	replaced atomic.Pointer[string]
 	info     protocol.Info
-	atlas    identity.Cache
-	door     *door
+	places   identity.Cache
+	listener *listener.Listener
 	// stop ends Run, with errRestart if waiting clients are to carry on.
 	stop context.CancelCauseFunc
 }
@@ -73,11 +78,11 @@ var (
 
 // Run serves until ctx ends or the owner stops the broker.
 func Run(ctx context.Context, options Options) (err error) {
-	b := &broker{Options: options}
-	if b.home, err = home.Find(b.Home); err != nil {
+	b := &broker{settings: options.Settings, log: options.Log, ready: options.Ready}
+	if b.home, err = home.Find(options.Home); err != nil {
 		return err
 	}
-	b.Socket = cmp.Or(b.Socket, b.home.Socket())
+	b.socket = cmp.Or(options.Socket, b.home.Socket())
 	if b.folder, err = b.home.Open(); err != nil {
 		return err
 	}
@@ -95,23 +100,23 @@ func Run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	_ = os.Remove(b.stopMark())
-	if b.door, err = openDoor(b.Socket, 0o600); err != nil {
+	if b.listener, err = listener.Open(b.socket, 0o600); err != nil {
 		return err
 	}
-	defer b.door.close()
+	defer b.listener.Close()
 
 	executable, _ := os.Executable()
 	b.info = protocol.Info{
-		Version: version.Version, PID: os.Getpid(), Home: string(b.home), Socket: b.Socket, Executable: executable,
-		StartedAt: time.Now().UTC(), MaxMessageBytes: b.Settings.MaxMessageBytes, Limits: inherit.Remaining(),
+		Version: version.Version, PID: os.Getpid(), Home: string(b.home), Socket: b.socket, Executable: executable,
+		StartedAt: time.Now().UTC(), MaxMessageBytes: b.settings.MaxMessageBytes, Limits: inherit.Remaining(),
 	}
 	ctx, b.stop = context.WithCancelCause(ctx)
-	var keeper sync.WaitGroup
-	keeper.Go(func() { b.keepHouse(ctx) })
-	defer keeper.Wait()
+	var watcher sync.WaitGroup
+	watcher.Go(func() { b.watchHome(ctx) })
+	defer watcher.Wait()
 	defer b.stop(nil)
-	b.Log.Info().Str("version", version.Version).Str("socket", b.Socket).Int("pid", b.info.PID).Msg("starting")
-	defer b.Log.Info().Msg("stopped")
+	b.log.Info().Str("version", version.Version).Str("socket", b.socket).Int("pid", b.info.PID).Msg("starting")
+	defer b.log.Info().Msg("stopped")
 	return b.serve(ctx)
 }
 
@@ -124,13 +129,13 @@ func (b *broker) acquire(ctx context.Context, lock *flock.Flock) error {
 		if locked, err := lock.TryLock(); locked || err != nil {
 			return err
 		}
-		if answers(b.Socket) || answers(b.home.Socket()) {
+		if listener.Answers(b.socket) || listener.Answers(b.home.Socket()) {
 			return ErrRunning
 		}
 		select {
 		case <-retry:
 		case <-ctx.Done():
-			return protocol.Errorf(protocol.Unreachable, "another process holds %s, and does not answer on %s", b.home.Lock(), b.Socket).
+			return protocol.Errorf(protocol.Unreachable, "another process holds %s, and does not answer on %s", b.home.Lock(), b.socket).
 				Hintf("the last \"starting\" line of %s has its pid", b.home.Log())
 		}
 	}
@@ -146,15 +151,15 @@ func (b *broker) serve(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if b.Ready != nil {
-			b.Ready(e.damage)
-			b.Ready = nil
+		if b.ready != nil {
+			b.ready(e.damage)
+			b.ready = nil
 		}
 		select {
 		case <-ctx.Done():
 		case <-e.failed.Done():
 			cause := context.Cause(e.failed)
-			b.Log.Error().Str("error", e.explain(cause)).Msg("the store failed; requests are refused until it can be written again")
+			b.log.Error().Str("error", e.explain(cause)).Msg("the store failed; requests are refused until it can be written again")
 			if errors.Is(cause, store.ErrReplaced) {
 				b.replaced.Store(new(cause.Error() + ", at " + time.Now().Format(time.DateTime)))
 			}
@@ -174,16 +179,16 @@ func (b *broker) serve(ctx context.Context) error {
 			}
 			_ = os.WriteFile(b.stopMark(), mark, 0o600) // Without it, waiting clients start a new broker.
 		}
-		b.door.close()
+		b.listener.Close()
 		return e.close()
 	}
 }
 
 func (b *broker) stopMark() string {
-	if filepath.Dir(b.Socket) == string(b.home) {
-		return home.StopMark(filepath.Join(string(b.opened), filepath.Base(b.Socket)))
+	if filepath.Dir(b.socket) == string(b.home) {
+		return home.StopMark(filepath.Join(string(b.opened), filepath.Base(b.socket)))
 	}
-	return home.StopMark(b.Socket)
+	return home.StopMark(b.socket)
 }
 
 // awaitRoom returns when the store's folder can be written, or the broker is to stop.
@@ -215,22 +220,22 @@ func (b *broker) stopIfHomeless() bool {
 	if b.hasHome() {
 		return false
 	}
-	b.Log.Warn().Msg("the home was removed or replaced")
+	b.log.Warn().Msg("the home was removed or replaced")
 	b.stop(errRestart)
 	return true
 }
 
-// keepHouse notices what is done to the broker's files behind its back. A socket
+// watchHome notices what is done to the broker's files behind its back. A socket
 // that a cleaner of /tmp removed is put back.
-func (b *broker) keepHouse(ctx context.Context) {
+func (b *broker) watchHome(ctx context.Context) {
 	for tick := time.Tick(2 * time.Second); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-tick:
 		}
-		if !b.stopIfHomeless() && b.door.missing() {
-			b.Log.Warn().AnErr("error", errors.Join(b.home.Prepare(), b.door.listen())).Msg("the socket was removed; listening again")
+		if !b.stopIfHomeless() && b.listener.Missing() {
+			b.log.Warn().AnErr("error", errors.Join(b.home.Prepare(), b.listener.Restore())).Msg("the socket was removed; listening again")
 		}
 	}
 }

@@ -4,29 +4,37 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"sync/atomic"
+
+	"github.com/rs/zerolog"
 
 	"github.com/relay/relay/broker/internal/bus"
-	"github.com/relay/relay/broker/internal/format1/record"
+	"github.com/relay/relay/broker/internal/core"
+	"github.com/relay/relay/broker/internal/dismiss"
+	"github.com/relay/relay/broker/internal/facts"
 	"github.com/relay/relay/broker/internal/hostwatch"
+	"github.com/relay/relay/broker/internal/launch"
 	"github.com/relay/relay/broker/internal/link"
-	"github.com/relay/relay/broker/internal/state"
+	"github.com/relay/relay/broker/internal/listener"
+	"github.com/relay/relay/broker/internal/loop"
+	"github.com/relay/relay/broker/internal/owner"
+	"github.com/relay/relay/broker/internal/record"
+	"github.com/relay/relay/broker/internal/sockets"
 	"github.com/relay/relay/broker/internal/store"
-	"github.com/relay/relay/internal/inherit"
+	"github.com/relay/relay/broker/internal/trash"
+	"github.com/relay/relay/broker/internal/wire"
 	"github.com/relay/relay/protocol"
 )
 
-// An engine is the NATS server, the store and the state, from one opening of
-// the store until it is closed or fails.
+// An engine is the NATS server, the store and the core, with everything that works
+// around them, from one opening of the store until it is closed or fails.
 type engine struct {
-	*broker
-	bus *bus.Bus
-	// store is nil if it could not be opened, and the engine has then failed.
-	store *store.Store
-	// files is nil if the store's folder could not be opened.
+	broker *broker
+	log    zerolog.Logger
+	bus    *bus.Bus
+	// files and store are nil if they could not be opened, and the engine has then failed.
 	files  *store.Files
+	store  *store.Store
 	damage string
-	loop   *loop
 
 	// failed ends when the store does. From then on every request is refused.
 	failed context.Context
@@ -36,109 +44,91 @@ type engine struct {
 	halt    context.CancelFunc
 	workers sync.WaitGroup
 
-	// changing is held while a socket changes. It guards boxes.
-	changing sync.Mutex
-	boxes    map[record.SessionID]*box
-	hasBoxes atomic.Bool
+	loop        *loop.Loop
+	ops         *core.Ops
+	facts       *facts.Finder
+	router      *wire.Router
+	connections *listener.Limit
 
-	link *link.Link
-
-	crowd     *crowd
-	crew      crew
-	calls     atomic.Uint64
-	hostwatch *hostwatch.Watcher
-	// gates has a token for each gate that is running.
-	gates chan struct{}
-	notes chan state.Notice
-	// notifyFailure is the last error of notify_command, or nil.
-	notifyFailure atomic.Pointer[string]
+	hosts     *hostwatch.Watcher
+	gates     *owner.Gates
+	notifier  *owner.Notifier
+	dismisser *dismiss.Dismisser
+	sockets   *sockets.Sockets
+	link      *link.Link
 }
 
 func startEngine(b *broker) (e *engine, err error) {
-	e = &engine{broker: b, crowd: newCrowd(), boxes: map[record.SessionID]*box{}, gates: make(chan struct{}, maxGates), notes: make(chan state.Notice, maxNotices)}
-	if e.bus, err = bus.Start(b.Log); err != nil {
+	e = &engine{broker: b, log: b.log, connections: listener.NewLimit()}
+	if e.bus, err = bus.Start(b.log); err != nil {
 		return nil, err
 	}
 	e.failed, e.fail = context.WithCancelCause(context.Background())
 	e.running, e.halt = context.WithCancel(context.Background())
-	e.loop, e.crew = newLoop(e), crew{jobs: make(chan func()), dismissed: e.running.Done()}
-	e.link = newLink(e)
-	e.hostwatch = hostwatch.New(watchedDirectory{e}, e.home, e.Log)
-	if err := e.open(); err != nil {
+	c := core.New(b.settings, hostwatch.GateSetting)
+	e.wire(c)
+	if err := e.open(c); err != nil {
 		e.fail(err)
 	} else {
-		e.loop.publishAgents()
-		for _, row := range e.loop.state.Helpers() {
-			if row.Helper.Stage == protocol.HelperLaunching {
-				go e.launch(row, true)
-			}
-		}
-		e.workers.Go(e.loop.run)
-		e.hostwatch.EndDeadAgents() // Some may have died while no broker ran.
-		e.lookAtReaders()
-		e.workers.Go(e.watchAgents)
-		e.workers.Go(e.notify)
-		e.link.Resume()
-		for _, trouble := range e.openBoxes() {
-			e.Log.Warn().Msg(trouble)
-		}
-		e.workers.Go(e.keepBoxes)
-		go e.sweepTrash() // A broker that stops does not wait for git.
-		e.hostwatch.Follow(e.running, &e.workers)
+		e.start()
 	}
-	e.workers.Go(func() { e.admit(b.door) })
+	e.workers.Go(e.accept)
 	return e, nil
 }
 
-func (e *engine) open() (err error) {
-	if e.files, err = store.Lock(e.opened.Store(), e.home.Store()); err != nil {
-		return err
-	}
-	opened, err := store.Open(store.Options{
-		Files:  e.files,
-		Limits: store.Limits{Bytes: int64(e.Settings.HistoryBytes), Age: e.Settings.HistoryAge},
-		Fail:   e.fail,
-		StartStream: func(dir string) (s store.Stream, err error) {
-			s.JetStream, s.Alive, err = e.bus.JetStream(dir)
-			return s, err
-		},
+// wire makes the parts around the core. None of them runs yet.
+func (e *engine) wire(c *core.Core) {
+	b := e.broker
+	e.ops = c.Ops()
+	e.loop = loop.New(loop.Options{
+		Core: c, Store: func(events []record.Event) error { return e.store.Append(events) }, Perform: e.perform,
+		Running: e.running, Failed: e.failed, Fail: e.fail, Refusal: func() error { return e.storageError() }, Log: e.log,
 	})
-	if err != nil {
-		return err
+	e.facts = &facts.Finder{
+		Loop: e.loop, Places: &b.places, Recall: e.recall, RunGate: e.runGate,
+		CheckHelper:  func(h *record.Helper) error { return launch.Check(e.running, h) },
+		CheckMachine: func(name string) error { return e.link.CheckMachine(name) },
 	}
-	if e.store, e.damage = opened.Store, opened.Damage; e.damage != "" {
-		e.Log.Error().Msg(e.damage)
+	e.hosts = hostwatch.New(watchedDirectory{e.facts, e.ops}, b.home, e.log)
+	e.gates = owner.NewGates(&b.settings, &b.places, string(b.home), e.log)
+	e.notifier = owner.NewNotifier(b.settings.NotifyCommand, string(b.home), e.log)
+	e.dismisser = &dismiss.Dismisser{
+		Running: e.running, Facts: e.facts, Ops: e.ops, Trash: trash.Trash{Index: b.home.Dismissed()}, Interrupt: e.interrupt, Log: e.log,
 	}
-	for _, event := range opened.Events {
-		e.loop.state.Apply(event)
-	}
-	return nil
+	e.sockets = sockets.New(e.running, sockets.Options{Facts: e.facts, Ops: e.ops, Home: b.home, MainSocket: b.socket, Serve: e.serveContainer})
+	e.link = link.New(e.running, link.Options{
+		Broker: linkedCore{e.loop, e.facts, e.ops}, File: link.File{Path: b.opened.Link(), Name: b.home.Link()}, Log: e.log,
+	})
+	e.router = e.newRouter()
 }
 
-// admit serves the connections that come through a door.
-func (e *engine) admit(d *door) {
-	for {
-		select {
-		case <-e.running.Done():
-			return
-		case <-d.closed:
-			return
-		case conn := <-d.arrivals:
-			if p := e.meet(conn); p != nil {
-				e.bus.Serve(conn, p)
-			}
+// start takes up what the last broker left, and starts the work that no request brings.
+func (e *engine) start() {
+	started := make(chan struct{})
+	e.workers.Go(func() { e.loop.Run(func() { close(started) }) })
+	<-started
+	for _, h := range e.loop.Processes().Helpers {
+		if h.Stage == protocol.HelperLaunching {
+			go e.launch(h, true)
 		}
 	}
+	e.hosts.EndDeadAgents() // Some may have died while no broker ran.
+	e.endDeadReaders()
+	e.link.Resume()
+	for _, trouble := range e.sockets.Reopen() {
+		e.log.Warn().Msg(trouble)
+	}
+	e.workers.Go(e.poll)
+	e.workers.Go(e.sockets.Keep)
+	e.workers.Go(func() { e.notifier.Run(e.running) })
+	go e.dismisser.Sweep() // A broker that stops does not wait for git.
+	e.hosts.Follow(e.running, &e.workers)
 }
 
 func (e *engine) close() (err error) {
 	e.halt()
 	e.workers.Wait()
-	e.changing.Lock()
-	for id := range e.boxes {
-		e.dropBox(id)
-	}
-	e.changing.Unlock()
+	e.sockets.Close()
 	e.link.Close()
 	clean := e.failed.Err() == nil || errors.Is(context.Cause(e.failed), store.ErrReplaced)
 	if e.store != nil {
@@ -152,37 +142,4 @@ func (e *engine) close() (err error) {
 		return errors.New(e.explain(err))
 	}
 	return nil
-}
-
-// explain returns an error's text, with paths as the user knows them.
-func (e *engine) explain(err error) string {
-	text := err.Error()
-	if e.files != nil {
-		text = e.files.Explain(text)
-	}
-	return e.folder.Explain(text)
-}
-
-// storageError is the answer to any request once the store has failed.
-func (e *engine) storageError() *protocol.Error {
-	cause := context.Cause(e.failed)
-	if known, ok := errors.AsType[*protocol.Error](cause); ok {
-		return &protocol.Error{Code: known.Code, Message: e.explain(errors.New(known.Message)), Hint: known.Hint}
-	}
-	if errors.Is(cause, store.ErrReplaced) {
-		return protocol.Errorf(protocol.Storage, "%v", cause).Hintf("the broker is starting again from what is now in %s: try again in a moment", e.home.Store())
-	}
-	if errors.Is(cause, store.ErrDamaged) {
-		return protocol.Errorf(protocol.Storage, "the store is %s", e.explain(cause)).Hintf("the broker is saving what it can: try again in a moment, then run relayctl doctor")
-	}
-	return e.unwritable(cause)
-}
-
-func (e *engine) unwritable(cause error) *protocol.Error {
-	if limit := inherit.Cause(cause); limit != "" {
-		return protocol.Errorf(protocol.Storage, "the store cannot be written: %s; the broker inherited a limit from whatever started it: %s", e.explain(cause), limit).
-			Hintf("in a shell without that limit, run: relayctl restart")
-	}
-	return protocol.Errorf(protocol.Storage, "the store cannot be written: %s", e.explain(cause)).
-		Hintf("make room for %s and check its permissions; the broker recovers by itself", e.home.Store())
 }

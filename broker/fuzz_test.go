@@ -2,7 +2,6 @@ package broker
 
 import (
 	"context"
-	"maps"
 	"os"
 	"slices"
 	"sync/atomic"
@@ -12,16 +11,26 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/relay/relay/broker/internal/state"
+	"github.com/relay/relay/broker/internal/core"
+	"github.com/relay/relay/broker/internal/listener"
+	"github.com/relay/relay/broker/internal/wire"
 	"github.com/relay/relay/internal/home"
 	"github.com/relay/relay/protocol"
 )
 
 // Any body, to any operation, gets an answer from the catalogue and leaves the broker whole.
 func FuzzRequest(f *testing.F) {
+	dir := f.TempDir()
+	os.Clearenv()
+	f.Setenv("HOME", dir)
+	e, err := startEngine(&broker{settings: DefaultSettings(), home: home.Home(dir), opened: home.Home(dir), listener: &listener.Listener{}})
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Cleanup(func() { _ = e.close() })
 	// These would act on whatever path or host the fuzzer makes up, or end the broker.
 	outward := []string{string(protocol.OpStop), string(protocol.OpSocket), string(protocol.OpLink), string(protocol.OpSpawn)}
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(operations)), func(name string) bool { return slices.Contains(outward, name) })
+	names := slices.DeleteFunc(e.router.Operations(), func(name string) bool { return slices.Contains(outward, name) })
 	for i := range names {
 		for _, body := range []string{
 			`{"caller":{"as":"a"}}`, `{"caller":{"as":"b"},"call":1,"to":"a","text":"x","ask":true,"until":"answered","key":"k"}`,
@@ -30,21 +39,12 @@ func FuzzRequest(f *testing.F) {
 			f.Add(uint8(i), body)
 		}
 	}
-	dir := f.TempDir()
-	os.Clearenv()
-	f.Setenv("HOME", dir)
-	b := &broker{Options: Options{Settings: DefaultSettings()}, home: home.Home(dir), door: &door{}}
-	e, err := startEngine(b)
-	if err != nil {
-		f.Fatal(err)
-	}
-	f.Cleanup(func() { _ = e.close() })
 	f.Fuzz(func(t *testing.T, op uint8, body string) {
-		p, answered := &peer{engine: e, open: new(atomic.Int32), most: 1}, make(chan []byte, 1)
-		e.crowd.enter(0, 1)
+		p, answered := &wire.Peer{Router: e.router, Open: new(atomic.Int32), MaxOpen: 1}, make(chan []byte, 1)
+		p.OnClose = func() { e.loop.Post(func(c *core.Core) { c.Callers.Disconnect(&p.Conn) }) }
 		p.Request(protocol.Prefix+names[int(op)%len(names)], []byte(body), func(reply []byte) { answered <- reply })
 		defer p.Close()
-		defer time.AfterFunc(20*time.Millisecond, func() { e.loop.post(func(s *state.State) { s.Disconnect(&p.conn) }) }).Stop() // It ends a wait.
+		defer time.AfterFunc(20*time.Millisecond, p.Close).Stop() // It ends a wait.
 		select {
 		case reply := <-answered:
 			var response protocol.Response[jsontext.Value]

@@ -5,57 +5,62 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/relay/relay/broker/internal/state"
+	"github.com/relay/relay/broker/internal/call"
+	"github.com/relay/relay/broker/internal/core"
+	"github.com/relay/relay/broker/internal/facts"
+	"github.com/relay/relay/broker/internal/mail/inspect"
+	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/broker/internal/store"
+	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/protocol"
 )
 
-// previewBytes is how much of each text a trace or a preview carries.
-const previewBytes = 160
+// historyHandlers read the store off the loop, between learning what the caller may see and naming the sessions as the caller would.
+type historyHandlers struct {
+	facts *facts.Finder
+	ops   *core.Ops
+	read  func(store.Query) ([]record.Message, envelope.ID, error)
+}
 
-func (r request) log(req protocol.LogRequest) (list protocol.MessageList, err error) {
+func (h historyHandlers) log(c *call.Call, req protocol.LogRequest) (none protocol.MessageList, err error) {
 	q := store.Query{Before: req.Before, After: req.After, Last: req.Last}
 	if req.Last < 0 {
-		return list, protocol.Errorf(protocol.Usage, "the number of messages cannot be negative")
+		return none, protocol.Errorf(protocol.Usage, "the number of messages cannot be negative")
 	}
 	if req.Last == 0 {
 		q.Before = 1
 	}
 	if req.Preview {
-		q.TextBytes = previewBytes
+		q.TextBytes = inspect.PreviewBytes
 	}
 	if req.Since.Unix() > 0 {
 		q.Since = int64(req.Since.Sub(time.Unix(0, 0))) // It saturates, where UnixNano would wrap.
 	}
 	if req.Grep != "" {
 		if q.Grep, err = regexp.Compile(req.Grep); err != nil {
-			return list, protocol.Errorf(protocol.Usage, "%v", err).Hintf(`the pattern is a regular expression: put \ before a character such as ( or [`)
+			return none, protocol.Errorf(protocol.Usage, "%v", err).Hintf(`the pattern is a regular expression: put \ before a character such as ( or [`)
 		}
 	}
-	return r.history(req.Session, q)
+	return h.list(c, req.Session, q)
 }
 
-func (r request) trace(req protocol.TraceRequest) (protocol.MessageList, error) {
-	root, err := atOnce((*state.State).Root)(r, req.ID)
+func (h historyHandlers) trace(c *call.Call, req protocol.TraceRequest) (protocol.MessageList, error) {
+	root, err := facts.Decide(h.facts, h.ops.Root, c, req.ID)
 	if err != nil {
 		return protocol.MessageList{}, err
 	}
-	return r.history("", store.Query{Chain: root, Before: req.Before, TextBytes: previewBytes})
+	return h.list(c, "", store.Query{Chain: root, Before: req.Before, TextBytes: inspect.PreviewBytes})
 }
 
-// history reads the store off the loop, between learning what the caller may
-// see and naming the sessions as the caller would.
-func (r request) history(session string, q store.Query) (list protocol.MessageList, err error) {
-	scope, err := atOnce((*state.State).Scope)(r, session)
+func (h historyHandlers) list(c *call.Call, session string, q store.Query) (none protocol.MessageList, err error) {
+	scope, err := facts.Decide(h.facts, h.ops.Scope, c, session)
 	if err != nil {
-		return list, err
+		return none, err
 	}
 	q.Session, q.Allow = cmp.Or(scope.Session, scope.Viewer), scope.Allows
-	entries, next, err := r.store.History(q)
+	messages, next, err := h.read(q)
 	if err != nil {
-		return list, r.readError(err)
+		return none, err
 	}
-	return decide(r.engine, r.call, func(s *state.State, done func(protocol.MessageList, error)) {
-		done(s.Present(r.call, entries, next))
-	})
+	return facts.Decide(h.facts, h.ops.Present, c, inspect.Page{Messages: messages, Next: next, Preview: q.TextBytes > 0, Since: q.Since})
 }

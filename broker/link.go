@@ -4,89 +4,85 @@ import (
 	"context"
 	"errors"
 
-	"github.com/relay/relay/broker/internal/format1/record"
+	"github.com/relay/relay/broker/internal/call"
+	"github.com/relay/relay/broker/internal/core"
+	"github.com/relay/relay/broker/internal/facts"
 	"github.com/relay/relay/broker/internal/link"
-	"github.com/relay/relay/broker/internal/state"
+	"github.com/relay/relay/broker/internal/loop"
+	"github.com/relay/relay/broker/internal/record"
+	"github.com/relay/relay/broker/internal/remote"
 	"github.com/relay/relay/protocol"
 )
 
-func newLink(e *engine) *link.Link {
-	return link.New(e.running, link.Options{Broker: linkBroker{e}, File: link.File{Path: e.opened.Link(), Name: e.home.Link()}, Log: e.Log})
+// linkHandlers serve the operations about other machines.
+type linkHandlers struct {
+	facts *facts.Finder
+	ops   *core.Ops
+	link  *link.Link
 }
 
-func (r request) setLink(req protocol.LinkRequest) (protocol.Link, error) {
-	_, err := atOnce(func(s *state.State, c *state.Call, _ protocol.None) (protocol.None, error) {
-		return protocol.None{}, s.Owner(c, "link", req.Hub != protocol.Hub{})
-	})(r, protocol.None{})
+func (h linkHandlers) change(c *call.Call, req protocol.LinkRequest) (protocol.Link, error) {
+	_, err := facts.Decide(h.facts, h.ops.Authorize, c, core.Command{Name: "link", Power: req.Hub != protocol.Hub{}})
 	if err == nil && req != (protocol.LinkRequest{}) {
-		err = r.link.Change(req)
+		err = h.link.Change(req)
 	}
 	if errors.Is(err, context.Canceled) {
-		err = errHalted
+		err = loop.ErrHalted
 	}
 	if err != nil {
 		return protocol.Link{}, err
 	}
-	return r.link.Status()
+	return h.link.Status()
 }
 
-func (r request) machines(req protocol.MachinesRequest) (protocol.MachineList, error) {
-	scope, err := atOnce((*state.State).FarScope)(r, protocol.None{})
+func (h linkHandlers) machines(c *call.Call, req protocol.MachinesRequest) (protocol.MachineList, error) {
+	scope, err := facts.Decide(h.facts, h.ops.RemoteScope, c, protocol.None{})
 	if err != nil || !scope.Sessions {
 		return protocol.MachineList{}, err
 	}
-	return r.link.Machines(req.After, link.Viewer{Repo: scope.Repo, Queues: scope.Queues}), nil
+	return h.link.Machines(req.After, link.Viewer{Repo: scope.Repo, Queues: scope.Queues}), nil
 }
 
-// linkBroker implements link.Broker by running each call on the loop.
-type linkBroker struct{ engine *engine }
+// linkedCore is the core as a [link.Broker].
+type linkedCore struct {
+	loop  *loop.Loop
+	facts *facts.Finder
+	ops   *core.Ops
+}
 
-// run has the loop decide something that no client asked for.
-func (b linkBroker) run(job func(*state.State, *state.Call) error) error {
-	c := &state.Call{Conn: &state.Conn{}, Serial: b.engine.calls.Add(1)}
-	_, err := decide(b.engine, c, func(s *state.State, done func(protocol.None, error)) { done(protocol.None{}, job(s, c)) })
+func (l linkedCore) SetMachine(name string) error {
+	return l.loop.Do(func(c *core.Core) { c.Directory.SetMachine(name) })
+}
+
+func (l linkedCore) Receive(machine string, items []*record.Item) error {
+	_, err := facts.Decide(l.facts, l.ops.Receive, l.facts.Call(""), remote.Packet{Machine: machine, Items: items})
 	return err
 }
 
-func (b linkBroker) SetMachine(name string) error {
-	return b.run(func(s *state.State, _ *state.Call) error {
-		s.SetMachine(name)
-		return nil
+func (l linkedCore) NextPacket(machine string, done []*record.Item) ([]*record.Item, error) {
+	return loop.Query(l.loop, func(c *core.Core) []*record.Item {
+		c.Machines.Outbox().Drop(machine, done...)
+		return c.Machines.Outbox().Packet(machine)
 	})
 }
 
-func (b linkBroker) Receive(machine string, items []*record.Item) error {
-	return b.run(func(s *state.State, c *state.Call) error { return s.Receive(c, machine, items) })
+func (l linkedCore) Refuse(machine string, item *record.Item, reason protocol.Code) error {
+	return l.loop.Do(func(c *core.Core) { c.Machines.Refuse(machine, item, reason) })
 }
 
-func (b linkBroker) NextPacket(machine string, done []*record.Item) ([]*record.Item, error) {
-	return query(b.engine.loop, func(s *state.State) []*record.Item { return s.Packet(machine, done) })
+func (l linkedCore) Unsent() (machines []string, items int, err error) {
+	err = l.loop.Do(func(c *core.Core) { machines, items = c.Machines.Outbox().Machines(), c.Machines.Outbox().Len() })
+	return machines, items, err
 }
 
-func (b linkBroker) Refuse(machine string, item *record.Item, reason protocol.Code) error {
-	return b.run(func(s *state.State, c *state.Call) error { return s.Refuse(c, machine, item, reason) })
+func (l linkedCore) HasUnreadRemoteMail() (bool, error) {
+	return loop.Query(l.loop, func(c *core.Core) bool { return c.Machines.HasUnread() })
 }
 
-func (b linkBroker) Unsent() ([]string, int, error) {
-	type unsent struct {
-		machines []string
-		items    int
-	}
-	u, err := query(b.engine.loop, func(s *state.State) (u unsent) {
-		u.machines, u.items = s.Unsent()
-		return u
-	})
-	return u.machines, u.items, err
+func (l linkedCore) Published() (protocol.Machine, error) {
+	return loop.Query(l.loop, func(c *core.Core) protocol.Machine { return c.Machines.Published() })
 }
 
-func (b linkBroker) HasUnreadRemoteMail() (bool, error) {
-	return query(b.engine.loop, (*state.State).FarMail)
-}
+func (l linkedCore) Version() uint64 { return l.loop.Version() }
 
-func (b linkBroker) Published() (protocol.Machine, error) {
-	return query(b.engine.loop, (*state.State).Published)
-}
-
-func (b linkBroker) Version() uint64 { return b.engine.loop.version.Load() }
-
-func (linkBroker) ValidAddress(address string) bool { return state.ValidFarName(address) }
+func (linkedCore) ValidAddress(address string) bool { return remote.ValidName(address) }

@@ -25,6 +25,8 @@ type RecvOptions struct {
 	Peek bool
 	// Limit bounds the number of messages in one delivery, and MaxBytes its size.
 	Limit, MaxBytes int
+	// OneJob takes joined questions one at a time, so that each can get its own answer.
+	OneJob bool
 	// Count, for [Client.Read], ends the reading after that many messages.
 	Count int
 }
@@ -37,7 +39,7 @@ func (c *Client) Recv(ctx context.Context, options RecvOptions) (protocol.Delive
 }
 
 func (o RecvOptions) request() protocol.RecvRequest {
-	return protocol.RecvRequest{Wait: o.Wait || o.Follow, Peek: o.Peek, Renew: !o.Peek, Limit: o.Limit, MaxBytes: o.MaxBytes}
+	return protocol.RecvRequest{Wait: o.Wait || o.Follow, Peek: o.Peek, Renew: !o.Peek, OneJob: o.OneJob, Limit: o.Limit, MaxBytes: o.MaxBytes}
 }
 
 // retryOn returns the test for the errors after which a reader tries again, or nil.

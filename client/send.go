@@ -112,7 +112,7 @@ func (c *Client) send(ctx context.Context, to, text string, options []SendOption
 	outcome, err = exchange[protocol.AwaitRequest, Message]{
 		op: protocol.OpAwait, number: number, waits: true, continues: true, clock: clock, retryOn: storeTrouble,
 		request: func() protocol.AwaitRequest {
-			return protocol.AwaitRequest{ID: receipt.ID, Until: o.Until, Timeout: clock.left(), Renew: o.Renew}
+			return protocol.AwaitRequest{ID: receipt.ID, Appends: receipt.Appends, Until: o.Until, Timeout: clock.left(), Renew: o.Renew}
 		},
 	}.run(ctx, c)
 	if err == nil && o.Renew {

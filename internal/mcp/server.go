@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"strings"
 	"sync"
 	"time"
 
@@ -161,36 +160,6 @@ func result(text string, err error) *sdk.CallToolResult {
 		text = envelope.Prefix(report.Describe(&e), 7000)
 	}
 	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}, IsError: err != nil}
-}
-
-// advice is an error's hint for a model, which has tools where a shell has commands.
-func advice(e *protocol.Error) string {
-	switch e.Code {
-	case protocol.InFlight:
-		return `add to it with if_pending "append", swap it with "replace", or carry on until it has been read`
-	case protocol.HopLimit:
-		return "stop, and report to your user; do not retry. For work over many rounds, begin with ask, whose answers add no hops"
-	case protocol.AllowanceSpent:
-		return "stop, and report to your user, whose next prompt refills the allowance; do not retry"
-	case protocol.Deadlock:
-		return "call relay_read and answer it first"
-	case protocol.TooLarge:
-		return "say less, or write the text to a file and send its path"
-	case protocol.Timeout:
-		if strings.Contains(e.Hint, "--if-pending") {
-			return `send it later, or with if_pending "append"`
-		}
-	case protocol.UnknownTask:
-		return `relay_tasks with action "list" shows the ids`
-	case protocol.SelfMessage, protocol.BadName, protocol.UnknownSession:
-		if len(e.Candidates) == 0 {
-			return "relay_sessions lists who is there"
-		}
-	case protocol.Unreachable, protocol.VersionMismatch, protocol.Storage, protocol.Limit:
-		return "tell your user: " + e.Hint
-	default:
-	}
-	return e.Hint
 }
 
 // wait returns how long a call may block, inside the host's own time-out.

@@ -18,31 +18,27 @@ import (
 	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/relay/relay/broker/internal/disk"
-	"github.com/relay/relay/broker/internal/format1/record"
+	"github.com/relay/relay/broker/internal/record"
 )
 
-// The archive's tables. The first seven hold sealed events, and the next three
+// The archive's tables. The first seven hold sealed events, and the next four
 // are indexes whose keys say it all.
 var (
 	tableSessions = []byte("sessions")   // session
-	tableGuards   = []byte("guards")     // session
+	tableGuards   = []byte("guards")     // session, then which of its other rows
 	tableKeys     = []byte("keys")       // session, place in its ring
-	tableMessages = []byte("messages")   // message, then rowMeta or rowText
+	tableMessages = []byte("messages")   // message, then twice the index for a part, and one more for its text
 	tableTasks    = []byte("tasks")      // task
 	tableItems    = []byte("outbox")     // serial
 	tableMachines = []byte("machines")   // machine
-	indexLive     = []byte("live")       // message
+	indexLive     = []byte("live")       // message, and for a later part its index
+	indexJoined   = []byte("joined")     // time, message: for each part that joined one
 	indexSession  = []byte("by-session") // session, message
 	indexChain    = []byte("by-chain")   // first message, message
 	tableHead     = []byte("head")       // one row, under the table's own name
 
 	eventTables = [][]byte{tableSessions, tableGuards, tableKeys, tableMessages, tableTasks, tableItems, tableMachines}
-	allTables   = slices.Concat(eventTables, [][]byte{indexLive, indexSession, indexChain, tableHead})
-)
-
-const (
-	rowMeta = iota
-	rowText
+	allTables   = slices.Concat(eventTables, [][]byte{indexLive, indexJoined, indexSession, indexChain, tableHead})
 )
 
 // head says how far the archive has got.
@@ -53,7 +49,7 @@ type head struct {
 	// Journal is set while a journal may hold more than the archive does.
 	Journal      bool  `cbor:"3,keyasint"`
 	HistoryBytes int64 `cbor:"4,keyasint"`
-	// Live counts the live messages, so that losing one cannot go unnoticed.
+	// Live counts the live parts, so that losing one cannot go unnoticed.
 	Live int `cbor:"5,keyasint"`
 	// Rows counts those of each of the eventTables, likewise. No checksum covers the pages that lead to a row.
 	Rows []int `cbor:"6,keyasint"`
@@ -193,6 +189,11 @@ func (a *Archive) Recover(events []record.Event, position uint64) error {
 		w.head.Position, w.head.Journal = position, false
 		return w.apply(events)
 	})
+}
+
+// Rewrite stores events that were in no journal, all or none.
+func (a *Archive) Rewrite(events []record.Event) error {
+	return a.update(func(w *write) error { return w.apply(events) })
 }
 
 // Fold stores the journal's events up to position, and trims the history. It

@@ -7,14 +7,14 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 
-	"github.com/relay/relay/broker/internal/format1/record"
+	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/envelope"
 )
 
 // A record is damage, or events that come through the archive's encoding unchanged, and only under their own key.
 func FuzzJournalRecord(f *testing.F) {
 	seed, _ := cbor.Marshal([]record.Event{
-		{Message: &record.Message{ID: 1, State: envelope.Queued, Bytes: 4, SentAt: 1}}, {Text: &record.Text{ID: 1, Text: "text"}}, {Session: &record.Session{ID: 1, Name: "a"}},
+		{Part: &record.Part{ID: 1, State: envelope.Queued, Bytes: 4, SentAt: 1}}, {Text: &record.Text{ID: 1, Text: "text"}}, {Session: &record.Session{ID: 1, Name: "a"}},
 	})
 	f.Add(seed)
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -11,7 +11,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/relay/relay/broker/internal/format1/record"
+	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/envelope"
 )
 
@@ -25,36 +25,34 @@ type Query struct {
 	Chain   envelope.ID
 	// Before and After bound the ids, and exclude themselves.
 	Before, After envelope.ID
-	Since         int64
-	Grep          *regexp.Regexp
-	Allow         func(*record.Message) bool
+	// Since keeps the messages that have a part from that time or later.
+	Since int64
+	Grep  *regexp.Regexp
+	Allow func(record.Message) bool
 	// Last is how many to return at most, the newest that match.
 	Last int
 	// TextBytes keeps only that much of each text.
 	TextBytes int
 }
 
-// Message returns a message with its text. Whatever fresh has of it is newer than the archive's.
-func (a *Archive) Message(id envelope.ID, fresh record.Entry) (e record.Entry, err error) {
+// Message returns a message with its texts, or nil. The events in fresh are newer than the archive.
+func (a *Archive) Message(id envelope.ID, fresh []record.Event) (m record.Message, err error) {
 	a.readers.RLock()
 	defer a.readers.RUnlock()
 	err = view(a.db, func(tx *bolt.Tx) (err error) {
-		e, err = completed(tx, id, fresh)
+		m, err = latest(tx, id, fresh)
 		return err
 	})
-	return e, err
+	return m, err
 }
 
-// completed returns what the backlog has of a message, with the rest from the archive.
-func completed(tx *bolt.Tx, id envelope.ID, fresh record.Entry) (record.Entry, error) {
-	if fresh.Message != nil && fresh.Text != "" {
-		return fresh, nil
+func latest(tx *bolt.Tx, id envelope.ID, fresh []record.Event) (record.Message, error) {
+	m, err := readExactly(tx, id)
+	for _, e := range fresh {
+		m = m.With(e)
 	}
-	old, err := readEntry(tx.Bucket(tableMessages), uint64(id))
-	if fresh.Message != nil && old.Message != nil {
-		old.Message = fresh.Message
-	}
-	return old, err
+	// A row without its text was written after its message had been trimmed.
+	return slices.DeleteFunc(m, func(e record.Entry) bool { return e.Text == "" }), err
 }
 
 // merged yields two falling runs of ids as one.
@@ -74,63 +72,99 @@ func merged(archived iter.Seq[uint64], fresh []envelope.ID) iter.Seq[envelope.ID
 	}
 }
 
-func readRow(messages *bolt.Bucket, id, row uint64) (record.Event, error) {
-	key := keyOf(id, row)
-	value := messages.Get(key)
-	if value == nil {
-		return record.Event{}, nil
-	}
-	return Unseal[record.Event](key, value)
-}
-
-func readEntry(messages *bolt.Bucket, id uint64) (record.Entry, error) {
-	meta, err := readRow(messages, id, rowMeta)
-	if err != nil {
-		return record.Entry{}, err
-	}
-	text, err := readRow(messages, id, rowText)
-	if text.Text == nil {
-		return record.Entry{Message: meta.Message}, err
-	}
-	return record.Entry{Message: meta.Message, Text: text.Text.Text}, err
-}
-
 // History returns the newest page of what q picks, oldest first. If the page
 // filled up before q.Last was reached, next is the q.Before of the page before.
-// The entries in fresh are newer than the archive's.
-func (a *Archive) History(q Query, fresh map[envelope.ID]record.Entry) (page []record.Entry, next envelope.ID, err error) {
+// The events in fresh are newer than the archive.
+func (a *Archive) History(q Query, fresh map[envelope.ID][]record.Event) (page []record.Message, next envelope.ID, err error) {
 	size := 0
-	ids := slices.Sorted(maps.Keys(fresh))
-	slices.Reverse(ids)
 	err = a.scan(func(tx *bolt.Tx) error {
-		for id := range merged(newestFirst(tx, q), ids) {
-			e, err := completed(tx, id, fresh[id])
-			switch {
-			case err != nil:
+		for m, err := range candidates(tx, q, fresh) {
+			if err != nil {
 				return err
-			case e.Message == nil:
-				continue
-			case e.SentAt < q.Since:
-				return nil
-			case q.Allow != nil && !q.Allow(e.Message), q.Grep != nil && !q.Grep.MatchString(e.Text):
+			}
+			if !q.picks(m) {
 				continue
 			}
-			if q.TextBytes > 0 {
-				e.Text = envelope.Prefix(e.Text, q.TextBytes)
-			}
-			page, size = append(page, e), size+len(e.Text)+1024
+			size += 1024 + q.shorten(m)
+			page = append(page, m)
 			if len(page) == q.Last {
-				return nil
+				break
 			}
 			if size >= pageBytes {
-				next = e.ID
-				return nil
+				next = m.First().ID
+				break
 			}
 		}
 		return nil
 	})
 	slices.Reverse(page)
 	return page, next, err
+}
+
+func (q Query) picks(m record.Message) bool {
+	first, recent := m.First(), m.Only(func(p *record.Part) bool { return p.SentAt >= q.Since })
+	switch {
+	case recent == nil, !q.Spans(first.ID), q.Chain != 0 && first.Root() != q.Chain:
+		return false
+	case q.Chain == 0 && q.Session != 0 && first.From.ID != q.Session && first.To.ID != q.Session:
+		return false
+	}
+	return (q.Allow == nil || q.Allow(m)) && (q.Grep == nil || q.Grep.MatchString(recent.Current().Text()))
+}
+
+// Spans reports whether an id is within q's bounds.
+func (q Query) Spans(id envelope.ID) bool { return id > q.After && (q.Before == 0 || id < q.Before) }
+
+// shorten cuts m's texts to q.TextBytes, and returns about how much of them a page will carry.
+func (q Query) shorten(m record.Message) int {
+	if q.TextBytes == 0 {
+		return m.Bytes()
+	}
+	for i := range m {
+		m[i].Text = envelope.Prefix(m[i].Text, q.TextBytes)
+	}
+	return min(m.Bytes(), q.TextBytes)
+}
+
+// candidates yields the messages that q may pick, newest first. Ids rise with time, so
+// after the first message that began before q.Since, only those that text has joined since are left.
+func candidates(tx *bolt.Tx, q Query, fresh map[envelope.ID][]record.Event) iter.Seq2[record.Message, error] {
+	return func(yield func(record.Message, error) bool) {
+		freshIDs := slices.Sorted(maps.Keys(fresh))
+		slices.Reverse(freshIDs)
+		var tooOld envelope.ID
+		for id := range merged(newestFirst(tx, q), freshIDs) {
+			m, err := latest(tx, id, fresh[id])
+			if (err != nil || len(m) > 0) && !yield(m, err) {
+				return
+			}
+			if len(m) > 0 && m.First().SentAt < q.Since {
+				tooOld = id
+				break
+			}
+		}
+		if tooOld == 0 {
+			return
+		}
+		ids := append(joinedSince(tx, q.Since), freshIDs...)
+		slices.Sort(ids)
+		for _, id := range slices.Backward(slices.Compact(ids)) {
+			if id >= tooOld {
+				continue
+			}
+			if m, err := latest(tx, id, fresh[id]); (err != nil || len(m) > 0) && !yield(m, err) {
+				return
+			}
+		}
+	}
+}
+
+func joinedSince(tx *bolt.Tx, since int64) (ids []envelope.ID) {
+	c := tx.Bucket(indexJoined).Cursor()
+	for key, _ := c.Seek(keyOf(uint64(since))); key != nil; key, _ = c.Next() {
+		ids = append(ids, envelope.ID(part(key, 1)))
+	}
+	return ids
 }
 
 // newestFirst yields the ids within q's bounds, from the narrowest index.
@@ -177,13 +211,19 @@ func (a *Archive) Load(visit func(record.Event)) error {
 				return err
 			}
 		}
-		live := 0
+		live, last := 0, uint64(0)
 		err := tx.Bucket(indexLive).ForEach(func(key, _ []byte) error {
-			e, err := readEntry(tx.Bucket(tableMessages), part(key, 0))
-			if err == nil && e.Message != nil && e.Live() && e.Text != "" {
-				live++
-				visit(record.Event{Message: e.Message})
-				visit(record.Event{Text: &record.Text{ID: e.ID, Text: e.Text}})
+			if part(key, 0) == last {
+				return nil
+			}
+			last = part(key, 0)
+			m, err := latest(tx, envelope.ID(last), nil)
+			for _, e := range m {
+				if e.Live() {
+					live++
+				}
+				visit(record.Event{Part: e.Part})
+				visit(record.Event{Text: &record.Text{ID: e.ID, Index: e.Index, Text: e.Text}})
 			}
 			return err
 		})

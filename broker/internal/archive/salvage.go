@@ -5,7 +5,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/relay/relay/broker/internal/format1/record"
+	"github.com/relay/relay/broker/internal/record"
 )
 
 // Salvage replaces a damaged archive with one made of its readable rows.
@@ -37,16 +37,16 @@ func copyReadable(old *bolt.DB, fresh *Archive) (err error) {
 		err = errors.Join(err, fresh.update(func(w *write) error { return w.apply(batch) }))
 		batch = nil
 	}
-	// A message is worth keeping only together with its text, which follows it.
+	// A part is worth keeping only together with its text, which follows it.
 	var meta record.Event
 	for _, table := range eventTables {
 		readAround(old, table, func(e record.Event) {
 			switch {
-			case e.Message != nil:
+			case e.Part != nil:
 				meta = e
 			case e.Text == nil:
 				batch = append(batch, e)
-			case meta.Message != nil && meta.Message.ID == e.Text.ID:
+			case meta.Part != nil && meta.Part.ID == e.Text.ID && meta.Part.Index == e.Text.Index:
 				batch = append(batch, meta, e)
 			}
 			if len(batch) >= batchRows && err == nil {

@@ -7,7 +7,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/relay/relay/broker/internal/format1/record"
+	"github.com/relay/relay/broker/internal/record"
 )
 
 // write is one transaction on the archive.
@@ -41,12 +41,18 @@ func placeOf(e record.Event) (key rowKey, ok bool) {
 		return rowKey{0, uint64(e.Session.ID), 0}, true
 	case e.Guard != nil:
 		return rowKey{1, uint64(e.Guard.Session), 0}, true
+	case e.Helper != nil:
+		return rowKey{1, uint64(e.Helper.Session), 1}, true
+	case e.Container != nil:
+		return rowKey{1, uint64(e.Container.Session), 2}, true
+	case e.Turn != nil:
+		return rowKey{1, uint64(e.Turn.Session), 3}, true
 	case e.Key != nil:
 		return rowKey{2, uint64(e.Key.From), e.Key.Serial % record.KeysPerSender}, true
-	case e.Message != nil:
-		return rowKey{3, uint64(e.Message.ID), rowMeta}, true
+	case e.Part != nil:
+		return rowKey{3, uint64(e.Part.ID), 2 * uint64(e.Part.Index)}, true
 	case e.Text != nil:
-		return rowKey{3, uint64(e.Text.ID), rowText}, true
+		return rowKey{3, uint64(e.Text.ID), 2*uint64(e.Text.Index) + 1}, true
 	case e.Task != nil:
 		return rowKey{4, uint64(e.Task.ID), 0}, true
 	case e.Item != nil:
@@ -79,8 +85,8 @@ func (w *write) apply(events []record.Event) error {
 		case e.Item != nil && e.Item.Empty():
 			err = w.drop(tableItems, keyOf(e.Item.Serial, 0))
 		case ok && last[key] == i:
-			if e.Message != nil {
-				err = w.index(e.Message)
+			if e.Part != nil {
+				err = w.index(e.Part)
 			}
 			table, at := w.tx.Bucket(eventTables[key.table]), keyOf(key.a, key.b)
 			if table.Get(at) == nil {
@@ -126,82 +132,4 @@ func (w *write) dropSession(id record.SessionID, tables ...[]byte) error {
 		}
 	}
 	return nil
-}
-
-type indexEntry struct{ index, key []byte }
-
-func entriesOf(m *record.Message) []indexEntry {
-	id := uint64(m.ID)
-	entries := []indexEntry{{indexSession, keyOf(uint64(m.From.ID), id)}, {indexSession, keyOf(uint64(m.To.ID), id)}}
-	if m.Chain != 0 {
-		entries = append(entries, indexEntry{indexChain, keyOf(uint64(m.Chain), id)})
-	}
-	return entries
-}
-
-// weightOf is what a message counts toward history_bytes: its text, and about
-// what its row and index entries take.
-func weightOf(m *record.Message) int64 { return int64(m.Bytes) + 400 }
-
-// index updates the indexes and the sums for a row that is about to be written.
-func (w *write) index(m *record.Message) error {
-	id, live := uint64(m.ID), w.tx.Bucket(indexLive)
-	known := w.tx.Bucket(tableMessages).Get(keyOf(id, rowMeta)) != nil
-	wasLive := known && live.Get(keyOf(id)) != nil
-	if !known {
-		for _, e := range entriesOf(m) {
-			if err := w.tx.Bucket(e.index).Put(e.key, []byte{}); err != nil {
-				return err
-			}
-		}
-	}
-	if !m.Live() && (wasLive || !known) {
-		w.head.HistoryBytes += weightOf(m)
-		w.oldest = min(w.oldest, id)
-	}
-	switch {
-	case m.Live() && !wasLive:
-		w.head.Live++
-		return live.Put(keyOf(id), []byte{1})
-	case !m.Live() && wasLive:
-		w.head.Live--
-		return live.Delete(keyOf(id))
-	}
-	return nil
-}
-
-// trim drops the oldest history while there is too much of it or it is older
-// than before. It passes over live messages, and reports whether it is done.
-func (w *write) trim(maxBytes, before int64) (done bool, err error) {
-	const most = 20000 // It bounds a transaction's memory.
-	messages := w.tx.Bucket(tableMessages)
-	var old []*record.Message
-	w.oldestSent = 0
-	c := messages.Cursor()
-	for key, value := c.Seek(keyOf(w.oldest)); key != nil && len(old) < most; key, value = c.Next() {
-		if part(key, 1) != rowMeta {
-			continue
-		}
-		e, err := Unseal[record.Event](key, value)
-		if err != nil {
-			return false, err
-		}
-		m := e.Message
-		if w.oldest = uint64(m.ID); m.Live() {
-			continue
-		}
-		if w.head.HistoryBytes <= maxBytes && m.SentAt >= before {
-			w.oldestSent = m.SentAt
-			break
-		}
-		w.head.HistoryBytes -= weightOf(m)
-		old = append(old, m)
-	}
-	for _, m := range old {
-		err = errors.Join(err, w.drop(tableMessages, keyOf(uint64(m.ID), rowMeta)), w.drop(tableMessages, keyOf(uint64(m.ID), rowText)))
-		for _, e := range entriesOf(m) {
-			err = errors.Join(err, w.tx.Bucket(e.index).Delete(e.key))
-		}
-	}
-	return len(old) < most, err
 }

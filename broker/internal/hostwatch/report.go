@@ -36,13 +36,12 @@ type Report struct {
 	// InSubagent is set while the agent waits for a subagent, which then makes all of its calls.
 	InSubagent bool
 
-	// Shared, LateHooks and GateSetting are those of the agent's [hosts.Host].
+	// Shared and LateHooks are those of the agent's [hosts.Host].
 	Shared, LateHooks bool
-	GateSetting       string
 }
 
 func newReport(host *hosts.Host, req protocol.AgentRequest) Report {
-	return Report{AgentRequest: req, Shared: host.Shared, LateHooks: host.LateHooks, GateSetting: host.GateSetting}
+	return Report{AgentRequest: req, Shared: host.Shared, LateHooks: host.LateHooks}
 }
 
 // Identify checks an event from a hook or an MCP server, and finds which of the caller's ancestors it is about.
@@ -88,6 +87,15 @@ func (w *Watcher) Identify(caller Caller, req protocol.AgentRequest) (Report, er
 func CheckHost(name protocol.Host) error {
 	_, err := known.Named(name)
 	return err
+}
+
+// GateSetting names the setting with which a host's user lets doorbells in, or is "".
+func GateSetting(name protocol.Host) string {
+	host, err := known.Named(name)
+	if err != nil {
+		return ""
+	}
+	return host.GateSetting
 }
 
 // CheckHelperHost returns an error unless a helper can run in the host.

@@ -13,7 +13,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
-	"github.com/relay/relay/broker/internal/format1/record"
+	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/home"
 )
@@ -27,9 +27,9 @@ type Terminal struct {
 }
 
 // NewTerminal returns the terminal for a helper's session.
-func NewTerminal(h home.Home, socket string, row *record.Session) Terminal {
+func NewTerminal(h home.Home, socket string, helper *record.Helper) Terminal {
 	t := Terminal{
-		socket: h.TmuxSocket(), name: fmt.Sprintf("%s-%d", strings.ReplaceAll(row.Helper.Branch, ".", "_"), row.ID),
+		socket: h.TmuxSocket(), name: fmt.Sprintf("%s-%d", strings.ReplaceAll(helper.Branch, ".", "_"), helper.Session),
 		env: []string{"PATH=" + os.Getenv("PATH"), "RELAY_HOME=" + string(h)},
 	}
 	if socket != h.Socket() {

@@ -15,7 +15,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/relay/relay/broker/internal/format1/record"
+	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/protocol"
 )

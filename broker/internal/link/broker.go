@@ -1,7 +1,7 @@
 package link
 
 import (
-	"github.com/relay/relay/broker/internal/format1/record"
+	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/protocol"
 )
 

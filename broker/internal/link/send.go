@@ -3,8 +3,8 @@ package link
 import (
 	"errors"
 
-	"github.com/relay/relay/broker/internal/format1/record"
 	"github.com/relay/relay/broker/internal/hub"
+	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/protocol"
 )
 

@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/relay/relay/broker/internal/format1/record"
 	"github.com/relay/relay/broker/internal/hub"
+	"github.com/relay/relay/broker/internal/record"
 )
 
 // A worker runs the link with one set of settings: one goroutine receives, one

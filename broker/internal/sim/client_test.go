@@ -119,7 +119,7 @@ func (c *client) run(verb string, in input) {
 }
 
 // await stays for the outcome of a send, and acknowledges an answer.
-func (c *client) await(call *call, id jsontext.Value, send object) {
+func (c *client) await(call *exchange, id jsontext.Value, send object) {
 	body := maps.Clone(send)
 	maps.DeleteFunc(body, func(key string, _ jsontext.Value) bool { return key != "until" && key != "call" && key != "timeout_ms" })
 	body["id"], call.answered = id, false
@@ -149,7 +149,7 @@ func (c *client) acknowledgement(ids ...string) object {
 	return object{"ack": must(json.Marshal(marks))}
 }
 
-func (c *client) acknowledge(call *call, ids ...string) {
+func (c *client) acknowledge(call *exchange, ids ...string) {
 	c.request("ack", c.acknowledgement(ids...), func(r reply) {
 		if r.Error != nil {
 			call.print(r)

@@ -2,25 +2,26 @@ package sim
 
 import (
 	"cmp"
-	"errors"
-	"maps"
 	"slices"
 	"time"
 
-	"github.com/fxamacker/cbor/v2"
 	"github.com/go-json-experiment/json"
 
-	"github.com/relay/relay/broker/internal/format1/record"
-	"github.com/relay/relay/broker/internal/state"
+	"github.com/relay/relay/broker/internal/call"
+	"github.com/relay/relay/broker/internal/core"
+	"github.com/relay/relay/broker/internal/directory"
+	"github.com/relay/relay/broker/internal/hostwatch"
+	"github.com/relay/relay/broker/internal/record"
+	"github.com/relay/relay/broker/internal/remote"
+	"github.com/relay/relay/broker/internal/spawn"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/config"
 	"github.com/relay/relay/protocol"
 )
 
-// A broker drives the rules as the real one's loop does, with a journal in
-// memory. This is the only file that knows the rules' packages and their
-// events. The other files use only the names that begin with a capital.
+// A broker drives the core as the real one's loop does. Only the driver's files know the
+// core's packages and their events. The other files use only the names that begin with a capital.
 type broker struct {
 	// SlowHistory holds each row that is read from history in effects.Lookups.
 	SlowHistory bool
@@ -29,10 +30,12 @@ type broker struct {
 	settings config.Settings
 	now      time.Time
 	machine  string
-	state    *state.State
-	journal  [][]byte
-	history  map[envelope.ID]record.Entry
-	calls    uint64
+	core     *core.Core
+	ops      *core.Ops
+	store    storage
+	// messages has the parts of every message that was ever stored, to tell its state.
+	messages map[envelope.ID]record.Message
+	looks    uint64
 	// answers wait until the events of their step are stored.
 	answers []func()
 	effects effects
@@ -40,33 +43,32 @@ type broker struct {
 
 // A Connection is a client's, and lasts until Disconnect or Restart.
 type Connection struct {
-	conn    state.Conn
+	conn    call.Conn
 	program program
 }
 
-// NewBroker returns a broker with an empty store.
-func NewBroker(around surroundings, settings config.Settings, now time.Time) *broker {
-	b := &broker{around: around, now: now, history: map[envelope.ID]record.Entry{}}
+// NewBroker returns a broker on an empty store.
+func NewBroker(around surroundings, store storage, settings config.Settings, now time.Time) *broker {
+	b := &broker{around: around, store: store, now: now, messages: map[envelope.ID]record.Message{}}
 	b.Restart(settings, false)
 	return b
 }
 
-// Restart rebuilds the state from the journal alone. Waiting calls get no answer.
+// Restart rebuilds the core from the store alone. Waiting calls get no answer.
 func (b *broker) Restart(settings config.Settings, clean bool) {
 	if clean {
-		b.step(b.state.Tidy)
+		b.step((*core.Core).Sweep)
 	}
-	b.settings, b.state = settings, state.New(settings)
-	for _, batch := range b.journal {
-		for _, e := range decode[[]record.Event](batch) {
-			b.state.Apply(e)
-		}
+	b.settings, b.core = settings, core.New(settings, hostwatch.GateSetting)
+	b.ops = b.core.Ops()
+	for _, e := range b.store.Reopen(clean) {
+		b.core.Replay(e)
 	}
-	b.step(b.state.Start)
+	b.step((*core.Core).Start)
 	b.Link(b.machine)
-	for _, row := range b.state.Helpers() {
-		if row.Helper.Stage == protocol.HelperLaunching {
-			b.launch(row)
+	for _, h := range b.core.Helpers.Active() {
+		if h.Stage == protocol.HelperLaunching {
+			b.launch(h)
 		}
 	}
 }
@@ -74,13 +76,11 @@ func (b *broker) Restart(settings config.Settings, clean bool) {
 // Advance moves the clock, and stops at each deadline on the way. First it
 // makes the regular check for worktrees that a blocked caller depends on.
 func (b *broker) Advance(to time.Time) {
-	if c := b.call(&state.Conn{}, protocol.Caller{}); b.state.Blocked() {
-		b.survey(c, b.state.WaitedOn()...)
-		b.step(func() { _ = b.state.TakeSurveys(c) })
-	}
-	for at, ok := b.state.Deadline(); ok && !at.After(to); at, ok = b.state.Deadline() {
-		b.now = at
-		b.step(func() {})
+	c, worktrees := b.call(&call.Conn{}, protocol.Caller{}), b.core.Directory.Worktrees()
+	b.survey(c, worktrees.Unsurveyed(&c.Look, b.core.Waits.BlockingGroups()...))
+	b.step(func(*core.Core) { worktrees.Update(&c.Look) })
+	for at, ok := b.core.Deadline(); ok && !at.After(to); at, ok = b.core.Deadline() {
+		b.Wake(at)
 	}
 	b.now = to
 }
@@ -88,38 +88,40 @@ func (b *broker) Advance(to time.Time) {
 // Wake moves the clock in one jump, as after the machine has slept.
 func (b *broker) Wake(at time.Time) {
 	b.now = at
-	b.step(func() {})
+	b.step(func(*core.Core) {})
 }
 
 // Connect opens a connection. It reports false if the peer's container has no socket.
 func (b *broker) Connect(p peer) (*Connection, bool) {
-	c := &Connection{state.Conn{Ancestry: p.Ancestry}, p.Program}
-	for _, row := range b.state.Boxes() {
-		if row.Name == p.Container {
-			c.conn = state.Conn{Box: row.ID}
+	c := &Connection{call.Conn{Ancestry: p.Ancestry}, p.Program}
+	for _, socket := range b.core.Containers.Sockets() {
+		if socket.Name == p.Container {
+			c.conn = call.Conn{Fixed: socket.Session}
 		}
 	}
-	return c, p.Container == "" || c.conn.Box != 0
+	return c, p.Container == "" || c.conn.Fixed != 0
 }
 
 // Disconnect closes a connection.
-func (b *broker) Disconnect(c *Connection) { b.step(func() { b.state.Disconnect(&c.conn) }) }
+func (b *broker) Disconnect(c *Connection) {
+	b.step(func(k *core.Core) { k.Callers.Disconnect(&c.conn) })
+}
 
 // Observe reports the state in which a process was seen from outside: Offline if it has ended.
 func (b *broker) Observe(p identity.Process, seen protocol.SessionState) {
 	if seen == protocol.Offline {
-		b.step(func() { b.state.ReaderDied(p) })
+		b.step(func(k *core.Core) { k.Leases.ReaderDied(p) })
 	}
-	agents := b.state.LiveAgents()
-	slices.SortFunc(agents, func(x, y *record.Session) int { return cmp.Compare(x.ID, y.ID) })
-	for _, row := range agents {
+	live := b.core.Directory.LiveAgents()
+	slices.SortFunc(live, func(x, y *record.Session) int { return cmp.Compare(x.ID, y.ID) })
+	for _, row := range live {
 		if row.Agent.Process == p {
-			b.step(func() { b.state.Observe(row, seen) })
+			b.step(func(k *core.Core) { k.Agents.Observe(row, seen) })
 		}
 	}
-	for _, row := range b.state.Helpers() {
-		if row.Helper.Pane == p && seen == protocol.Offline {
-			b.step(func() { b.state.HelperEnded(row.ID) })
+	for _, h := range b.core.Helpers.Active() {
+		if h.Pane == p && seen == protocol.Offline {
+			b.step(func(k *core.Core) { k.Helpers.Ended(h.Session) })
 		}
 	}
 }
@@ -127,26 +129,27 @@ func (b *broker) Observe(p identity.Process, seen protocol.SessionState) {
 // Link gives the broker its name on the hub, or with "" takes it off.
 func (b *broker) Link(name string) {
 	b.machine = name
-	b.step(func() { b.state.SetMachine(name) })
+	b.step(func(k *core.Core) { k.Directory.SetMachine(name) })
 }
 
 // Published returns what the other machines are shown of this one.
-func (b *broker) Published() protocol.Machine { return b.state.Published() }
+func (b *broker) Published() protocol.Machine { return b.core.Machines.Published() }
 
 // TakePacket returns the next packet for a machine, which the hub has from then on, or nil.
 func (b *broker) TakePacket(machine string) []byte {
-	items := b.state.Packet(machine, nil)
+	outbox := b.core.Machines.Outbox()
+	items := outbox.Packet(machine)
 	if len(items) == 0 {
 		return nil
 	}
-	b.step(func() { b.state.Packet(machine, items) })
+	b.step(func(*core.Core) { outbox.Drop(machine, items...) })
 	return encode(items)
 }
 
 // Receive takes a packet from another machine.
 func (b *broker) Receive(machine string, packet []byte) {
-	c := b.call(&state.Conn{}, protocol.Caller{})
-	b.decide(c, func(done func(error)) { done(b.state.Receive(c, machine, decode[[]*record.Item](packet))) }, check)
+	p := remote.Packet{Machine: machine, Items: decode[[]*record.Item](packet)}
+	decide(b, b.ops.Receive, b.call(&call.Conn{}, protocol.Caller{}), p, func(_ protocol.None, err error) { check(err) })
 }
 
 // TakeEffects returns what has gathered since the last call.
@@ -155,130 +158,76 @@ func (b *broker) TakeEffects() (e effects) {
 	return e
 }
 
-// Request serves an operation of docs/protocol.md, and calls answer now or later.
-func (b *broker) Request(c *Connection, op string, body []byte, answer func([]byte)) {
-	s, r := b.state, request{b, c, body, answer}
-	serve, ok := map[string]func(request){
-		"join": atOnce(s.Join), "status": atOnce(s.Status), "sessions": atOnce(b.sessions), "queues": atOnce(b.queues),
-		"send": inTime(b.send), "await": inTime(s.Await), "recv": inTime(s.Recv), "ack": atOnce(s.Ack), "renew": atOnce(s.Renew),
-		"release": atOnce(s.Release), "abandon": atOnce(s.Abandon), "cancel": atOnce(s.Cancel), "show": atOnce(s.Show),
-		"log": atOnce(b.log), "trace": atOnce(b.trace), "watch": inTime(s.Watch), "agent": atOnce(r.agent),
-		"ring": inTime(s.RingByHand), "resume": atOnce(s.Resume), "policy": atOnce(s.Policy), "forget": atOnce(s.Forget),
-		"approve": inTime(s.Approve), "deny": atOnce(s.Deny), "wait": inTime(s.Wait),
-		"task_add": atOnce(s.AddTask), "task_list": atOnce(s.Tasks), "task_show": atOnce(s.ShowTask), "task_claim": inTime(s.ClaimTask),
-		"task_done": atOnce(s.FinishTask), "task_release": atOnce(s.ReleaseTask), "task_remove": atOnce(s.RemoveTask),
-		"spawn": inTime(s.Spawn), "dismiss": atOnce(b.dismiss), "socket": atOnce(b.socket), "bell": inTime(s.Bell), "machines": atOnce(b.machines),
-	}[op]
-	if !ok {
-		panic("there is no operation " + op)
-	}
-	serve(r)
-}
-
-type request struct {
-	broker *broker
-	from   *Connection
-	body   []byte
-	answer func([]byte)
-}
-
-func atOnce[Req, Res any](method func(*state.Call, Req) (Res, error)) func(request) {
-	return inTime(func(c *state.Call, req Req, done func(Res, error)) { done(method(c, req)) })
-}
-
-func inTime[Req, Res any](method func(*state.Call, Req, func(Res, error))) func(request) {
-	return func(r request) {
-		var req protocol.Request[Req]
-		check(json.Unmarshal(r.body, &req, json.RejectUnknownMembers(true)))
-		c := r.broker.call(&r.from.conn, req.Caller)
-		c.Token = req.Call
-		var result Res
-		r.broker.decide(c, func(done func(error)) {
-			method(c, req.Args, func(res Res, err error) { result = res; done(err) })
-		}, func(err error) {
-			response := protocol.Response[Res]{Result: &result}
-			if err != nil {
-				response = protocol.Response[Res]{Error: protocol.AsError(err)}
-			}
-			r.answer(must(response.Encode()))
-		})
-	}
-}
-
-func (b *broker) call(conn *state.Conn, caller protocol.Caller) *state.Call {
-	if conn.Box != 0 {
+func (b *broker) call(conn *call.Conn, caller protocol.Caller) *call.Call {
+	if conn.Fixed != 0 {
 		caller = protocol.Caller{As: caller.As}
 	}
-	b.calls++
-	c := &state.Call{Conn: conn, Caller: caller, Place: b.around.Locate(caller.Dir), Serial: b.calls}
-	if c.Place.ID != 0 {
-		c.Surveys = []state.Survey{{Survey: b.around.Survey(c.Place)}}
+	b.looks++
+	c := &call.Call{Conn: conn, Caller: caller}
+	if c.Look = (directory.Look{Place: b.around.Locate(caller.Dir), Serial: b.looks}); c.Place.ID != 0 {
+		c.Surveys = []directory.Survey{{Survey: b.around.Survey(c.Place)}}
 	}
 	return c
 }
 
-// decide runs job, and runs it again whenever it lacked a fact.
-func (b *broker) decide(c *state.Call, job func(done func(error)), finish func(error)) {
-	b.step(func() {
-		job(func(err error) {
-			b.answers = append(b.answers, func() {
-				if need, ok := errors.AsType[*state.Need](err); ok {
-					b.supply(c, need, func() { b.decide(c, job, finish) })
-				} else {
-					finish(err)
-				}
-			})
-		})
+// decide runs an operation, and runs it again whenever it lacked a fact.
+func decide[Req, Res any](b *broker, op core.Op[Req, Res], c *call.Call, req Req, finish func(Res, error)) {
+	b.step(func(*core.Core) {
+		needs := op.Run(c, req, func(result Res, err error) { b.answers = append(b.answers, func() { finish(result, err) }) })
+		if !needs.None() {
+			b.answers = append(b.answers, func() { b.supply(c, needs, func() { decide(b, op, c, req, finish) }) })
+		}
 	})
 }
 
-func (b *broker) supply(c *state.Call, need *state.Need, again func()) {
+func (b *broker) supply(c *call.Call, needs call.Needs, again func()) {
+	b.survey(c, needs.Surveys)
+	for _, id := range needs.History {
+		c.History = append(c.History, call.Recalled{ID: id, Parts: must(b.store.Message(id)), AsOf: b.core.Version().Messages})
+	}
 	switch {
-	case need.Gate != nil:
-		b.gate(need.Gate, func(v state.Verdict) { c.Verdict = &v; again() })
+	case needs.Gate != nil:
+		b.gate(needs.Gate, func(v call.Verdict) { c.Verdict = &v; again() })
 		return
-	case need.Helper != nil:
-		c.Checked = true
-	case need.Machine != "":
-		c.Checked, c.Absent = true, b.around.CheckMachine(need.Machine)
-	case need.Message == 0:
-		b.survey(c, need)
-	default:
-		c.Recalled = append(c.Recalled, state.Recalled{Entry: b.history[need.Message], Wanted: need.Message, AsOf: b.state.Changes()})
-		if b.SlowHistory {
-			b.effects.Lookups = append(b.effects.Lookups, again)
-			return
-		}
+	case needs.Helper != nil:
+		c.Check = &call.Check{}
+	case needs.Machine != "":
+		c.Check = &call.Check{Refusal: b.around.CheckMachine(needs.Machine)}
+	case len(needs.History) > 0 && b.SlowHistory:
+		b.effects.Lookups = append(b.effects.Lookups, again)
+		return
 	}
 	again()
 }
 
-func (b *broker) survey(c *state.Call, needs ...*state.Need) {
-	for _, need := range needs {
-		fresh := state.Survey{Survey: b.around.Survey(need.Survey[0]), Thorough: true}
-		c.Surveys = append(slices.DeleteFunc(c.Surveys, func(old state.Survey) bool { return old.Group == fresh.Group }), fresh)
+func (b *broker) survey(c *call.Call, wanted []directory.Wanted) {
+	for _, places := range wanted {
+		c.AddSurvey(b.around.Survey(places[0]))
 	}
 }
 
-// step runs do, stores its events, and only then lets effects and answers out.
-func (b *broker) step(do func()) {
-	b.state.Step(b.now, do)
-	out := b.state.TakeOutput()
+// step runs input, stores its events, and only then lets effects and answers out.
+func (b *broker) step(input func(*core.Core)) {
+	b.core.Step(b.now, input)
+	out := b.core.TakeOutput()
 	if len(out.Events) > 0 {
-		b.store(encode(out.Events))
+		check(b.store.Append(out.Events))
+		b.noteStored(out.Events)
 	}
 	for _, r := range out.Rings {
-		finish := func(err error) { b.step(func() { b.state.Rang(r, err) }) }
+		finish := func(err error) { b.step(func(k *core.Core) { k.Doorbells.Rang(r, err) }) }
 		b.effects.Rings = append(b.effects.Rings, ring{r.Agent.Process, r.Agent.Conversation, r.Unread, finish})
 	}
-	for _, n := range out.Notices {
-		b.effects.Notices = append(b.effects.Notices, decodeJSON[notice](must(json.Marshal(n))))
+	for _, a := range out.Alerts {
+		if b.settings.NotifyCommand != "" {
+			b.effects.Notices = append(b.effects.Notices, decodeJSON[notice](must(json.Marshal(a))))
+		}
 	}
 	for _, g := range out.Gates {
-		b.gate(g, func(v state.Verdict) { b.step(func() { b.state.Judged(g, v) }) })
+		b.gate(g.Gate, func(v call.Verdict) { b.step(func(k *core.Core) { k.Turns.Judged(g, v) }) })
 	}
-	for _, row := range out.Launches {
-		b.launch(row)
+	for _, h := range out.Launches {
+		b.launch(h)
 	}
 	answers := b.answers
 	b.answers = nil
@@ -287,16 +236,14 @@ func (b *broker) step(do func()) {
 	}
 }
 
-func (b *broker) store(batch []byte) {
-	b.journal = append(b.journal, batch)
+func (b *broker) noteStored(events []record.Event) {
 	note := func(id, state string) { b.effects.Stored = append(b.effects.Stored, stored{id, state}) }
-	for _, e := range decode[[]record.Event](batch) {
+	for _, e := range events {
 		switch {
-		case e.Message != nil:
-			b.history[e.Message.ID] = record.Entry{Message: e.Message, Text: b.history[e.Message.ID].Text}
-			note(e.Message.ID.String(), string(e.Message.State))
-		case e.Text != nil:
-			b.history[e.Text.ID] = record.Entry{Message: b.history[e.Text.ID].Message, Text: e.Text.Text}
+		case e.Part != nil:
+			m := b.messages[e.Part.ID].With(e)
+			b.messages[e.Part.ID] = m
+			note(e.Part.ID.String(), string(m.Current().State()))
 		case e.Task != nil:
 			note(e.Task.ID.String(), string(e.Task.State))
 		case e.DropTask != 0:
@@ -305,116 +252,15 @@ func (b *broker) store(batch []byte) {
 	}
 }
 
-func (b *broker) gate(g *state.Gate, finish func(state.Verdict)) {
-	b.effects.Gates = append(b.effects.Gates, gate{string(g.Event), g.Session, g.Worktree, g.Task, func(v verdict) { finish(state.Verdict(v)) }})
+func (b *broker) gate(g *call.Gate, finish func(call.Verdict)) {
+	b.effects.Gates = append(b.effects.Gates, gate{string(g.Event), g.Session, g.Worktree, g.Task, func(v verdict) { finish(call.Verdict(v)) }})
 }
 
-func (b *broker) launch(row *record.Session) {
-	h := row.Helper
-	b.effects.Launches = append(b.effects.Launches, launch{row.Name, h.Path, h.Host, h.Origin, h.Fork, func(p identity.Process, err error) {
-		if c := b.call(&state.Conn{}, protocol.Caller{Dir: h.Path}); err == nil {
-			b.step(func() { b.state.Placed(row.ID, c) })
+func (b *broker) launch(h spawn.Helper) {
+	b.effects.Launches = append(b.effects.Launches, launch{h.Row.Name, h.Path, h.Host, h.Origin, h.Fork, func(p identity.Process, err error) {
+		if c := b.call(&call.Conn{}, protocol.Caller{Dir: h.Path}); err == nil {
+			b.step(func(k *core.Core) { k.Helpers.Placed(h.Session, &c.Look) })
 		}
-		b.step(func() { b.state.Launched(row.ID, p, "attach "+row.Name, err) })
+		b.step(func(k *core.Core) { k.Helpers.Launched(h.Session, p, "attach "+h.Row.Name, err) })
 	}})
-}
-
-// The rest are the operations to which the real broker adds work of its own.
-
-func (b *broker) send(c *state.Call, req protocol.SendRequest, done func(protocol.Receipt, error)) {
-	var err error
-	if req.Text, err = protocol.CleanText(req.Text, b.settings.MaxMessageBytes); err != nil {
-		done(protocol.Receipt{}, err)
-		return
-	}
-	b.state.Send(c, req, done)
-}
-
-func (b *broker) sessions(c *state.Call, req protocol.SessionsRequest) (protocol.SessionList, error) {
-	b.survey(c, b.state.Groups()...)
-	return b.state.Sessions(c, req)
-}
-
-func (b *broker) queues(c *state.Call, req protocol.QueuesRequest) (protocol.MessageList, error) {
-	b.survey(c, b.state.Groups()...)
-	return b.state.Queues(c, req)
-}
-
-func (b *broker) log(c *state.Call, req protocol.LogRequest) (protocol.MessageList, error) {
-	return b.list(c, req.Session, func(m *record.Message) bool { return m.ID > req.After })
-}
-
-func (b *broker) trace(c *state.Call, req protocol.TraceRequest) (protocol.MessageList, error) {
-	root, err := b.state.Root(c, req.ID)
-	if err != nil {
-		return protocol.MessageList{}, err
-	}
-	return b.list(c, "", func(m *record.Message) bool { return m.Root() == root })
-}
-
-func (b *broker) list(c *state.Call, session string, wanted func(*record.Message) bool) (protocol.MessageList, error) {
-	scope, err := b.state.Scope(c, session)
-	if err != nil {
-		return protocol.MessageList{}, err
-	}
-	var entries []record.Entry
-	for _, id := range slices.Sorted(maps.Keys(b.history)) {
-		if e := b.history[id]; wanted(e.Message) && scope.Allows(e.Message) && (scope.Session == 0 || e.From.ID == scope.Session || e.To.ID == scope.Session) {
-			entries = append(entries, e)
-		}
-	}
-	return b.state.Present(c, entries, 0)
-}
-
-func (r request) agent(c *state.Call, req protocol.AgentRequest) (result protocol.AgentResult, err error) {
-	p := r.from.program
-	report := state.Report{AgentRequest: req, Process: p.Process, Shared: p.Shared, Headless: p.OneShot, Hook: req.Event != protocol.AgentAttach}
-	if p.Process.PID == 0 && c.Conn.Box == 0 {
-		report.Process, report.Launcher, report.Alone = c.Conn.Ancestry[0], c.Conn.Ancestry[1], true
-	}
-	reported, err := r.broker.state.Agent(c, report)
-	if result.NeedsRinger = reported.NeedsRinger; reported.Ring != nil {
-		result.Doorbell = unread(reported.Ring.Unread)
-	}
-	return result, err
-}
-
-func (b *broker) dismiss(c *state.Call, req protocol.NameRequest) (protocol.Dismissal, error) {
-	x, err := b.state.Dismiss(c, req)
-	if err != nil {
-		return protocol.Dismissal{}, err
-	}
-	b.state.HelperEnded(x.ID)
-	if x.InUse {
-		return protocol.Dismissal{Name: x.Name, Kept: "another session is live in it"}, nil
-	}
-	return protocol.Dismissal{Name: x.Name}, nil
-}
-
-func (b *broker) socket(c *state.Call, req protocol.SocketRequest) (protocol.Session, error) {
-	row, err := b.state.SetBox(c, req)
-	if err != nil {
-		return protocol.Session{}, err
-	}
-	return b.state.View(c, row.ID)
-}
-
-func (b *broker) machines(c *state.Call, req protocol.None) (list protocol.MachineList, err error) {
-	scope, err := b.state.FarScope(c, req)
-	for _, m := range b.around.OtherMachines() {
-		if !scope.Queues {
-			m.Queues = nil
-		}
-		if scope.Sessions {
-			list.Machines = append(list.Machines, m)
-		}
-	}
-	return list, err
-}
-
-func encode[T any](v T) []byte { return must(cbor.Marshal(v)) }
-
-func decode[T any](data []byte) (v T) {
-	check(cbor.Unmarshal(data, &v))
-	return v
 }

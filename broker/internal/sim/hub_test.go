@@ -1,8 +1,6 @@
 package sim
 
-import (
-	"github.com/relay/relay/protocol"
-)
+import "github.com/relay/relay/protocol"
 
 // A hub keeps each packet until the story says what becomes of it.
 type hub struct {

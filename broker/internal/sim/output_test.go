@@ -26,8 +26,8 @@ type replyLine struct {
 	text    []string
 }
 
-// A call is one input's request, which may be answered during a later input.
-type call struct {
+// An exchange is one input's request, which may be answered during a later input.
+type exchange struct {
 	world    *world
 	number   int
 	label    string
@@ -35,13 +35,13 @@ type call struct {
 	answered bool
 }
 
-func (c *client) begin(verb string, fields []string) *call {
+func (c *client) begin(verb string, fields []string) *exchange {
 	w := c.actor.machine.world
 	w.lastCall++
-	return &call{world: w, number: w.lastCall, label: c.name + "'s " + verb, fields: fields}
+	return &exchange{world: w, number: w.lastCall, label: c.name + "'s " + verb, fields: fields}
 }
 
-func (c *call) print(r reply) {
+func (c *exchange) print(r reply) {
 	line := replyLine{c.number, "ok", describe(r.Result, c.fields)}
 	if e := r.Error; e != nil {
 		line = replyLine{c.number, string(e.Code), []string{describeError(e)}}
@@ -57,7 +57,7 @@ func (c *call) print(r reply) {
 	c.world.out.replies, c.answered = append(slices.DeleteFunc(c.world.out.replies, waited), line), true
 }
 
-func (c *call) noteIfWaiting() {
+func (c *exchange) noteIfWaiting() {
 	if !c.answered {
 		c.world.out.replies = append(c.world.out.replies, replyLine{c.number, "waits", []string{"waits"}})
 	}

@@ -26,7 +26,7 @@ func TestStories(t *testing.T) {
 
 // tell plays each input of a story, and stops at the first whose output is not what stands under it.
 func tell(t *testing.T, path string) {
-	w := newWorld(t.TempDir())
+	w := newWorld(t.TempDir(), func() storage { return newMemory() })
 	lines := strings.Split(strings.TrimRight(string(must(os.ReadFile(path))), "\n"), "\n")
 	var told strings.Builder
 	for i := 0; i < len(lines); {

@@ -24,7 +24,9 @@ var beginning = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
 // A world is everything around the brokers of one story.
 type world struct {
 	// dir is a real folder, for the settings files.
-	dir      string
+	dir string
+	// newStore returns a machine's empty store.
+	newStore func() storage
 	now      time.Time
 	machines []*machine
 	hub      hub
@@ -51,8 +53,8 @@ type machine struct {
 	printed map[string]string
 }
 
-func newWorld(dir string) *world {
-	w := &world{dir: dir, now: beginning, hub: newHub()}
+func newWorld(dir string, newStore func() storage) *world {
+	w := &world{dir: dir, newStore: newStore, now: beginning, hub: newHub()}
 	w.machine(firstMachine)
 	return w
 }
@@ -64,7 +66,7 @@ func (w *world) machine(name string) *machine {
 	}
 	m := &machine{disk: newDisk(), world: w, name: name, settings: map[string]string{"notify_command": "notify"}, printed: map[string]string{}}
 	m.addRepo(firstRepo)
-	m.broker = NewBroker(m, m.loadSettings(), w.now)
+	m.broker = NewBroker(m, w.newStore(), m.loadSettings(), w.now)
 	w.machines = append(w.machines, m)
 	return m
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/relay/relay/broker/internal/archive"
 	"github.com/relay/relay/broker/internal/bus"
-	"github.com/relay/relay/broker/internal/format1/record"
+	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/protocol"
 )

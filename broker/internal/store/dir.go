@@ -14,7 +14,7 @@ import (
 )
 
 // Format is the version of what this package writes.
-const Format = 1
+const Format = 2
 
 // Dir is the store's folder.
 type Dir string

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/relay/relay/broker/internal/format1/record"
+	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/envelope"
 )
 

@@ -4,51 +4,49 @@ import (
 	"maps"
 
 	"github.com/relay/relay/broker/internal/archive"
-	"github.com/relay/relay/broker/internal/format1/record"
+	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/envelope"
 )
 
 // Query picks messages from history.
 type Query = archive.Query
 
-// Message returns the latest stored row of a message, with its text. The row
-// is nil if there is none.
-func (s *Store) Message(id envelope.ID) (e record.Entry, err error) {
+// Message returns a message as it was last stored, with its texts. It has no parts if there is none.
+func (s *Store) Message(id envelope.ID) (record.Message, error) {
+	var fresh []record.Event
 	s.mu.Lock()
 	for _, b := range []*backlog{s.writing, s.backlog} {
 		if b != nil {
-			e = b.entry(id, e)
+			fresh = append(fresh, b.messages[id]...)
 		}
 	}
 	s.mu.Unlock()
-	e, err = s.archive.Message(id, e)
-	return e, s.noted(err)
+	m, err := s.archive.Message(id, fresh)
+	return m, s.noted(err)
 }
 
 // History returns the newest page of what q picks, oldest first. If the page
 // filled up before q.Last was reached, next is the q.Before of the page before.
-func (s *Store) History(q Query) (page []record.Entry, next envelope.ID, err error) {
+func (s *Store) History(q Query) (page []record.Message, next envelope.ID, err error) {
 	page, next, err = s.archive.History(q, s.unarchived(q))
 	return page, next, s.noted(err)
 }
 
 // unarchived returns the messages of q's range that have changed since the last
 // checkpoint. It holds up no writer, since a backlog's events are only ever added to.
-func (s *Store) unarchived(q Query) map[envelope.ID]record.Entry {
+func (s *Store) unarchived(q Query) map[envelope.ID][]record.Event {
 	var runs [2][]record.Event
 	s.mu.Lock()
-	if runs[1] = s.backlog.events; s.writing != nil {
+	runs[1] = s.backlog.events
+	if s.writing != nil {
 		runs[0] = s.writing.events
 	}
 	s.mu.Unlock()
 	var all backlog
 	all.index(runs[0])
 	all.index(runs[1])
-	maps.DeleteFunc(all.entries, func(id envelope.ID, e record.Entry) bool {
-		return id <= q.After || q.Before != 0 && id >= q.Before || e.Message == nil ||
-			q.Chain != 0 && e.Root() != q.Chain || q.Chain == 0 && q.Session != 0 && e.From.ID != q.Session && e.To.ID != q.Session
-	})
-	return all.entries
+	maps.DeleteFunc(all.messages, func(id envelope.ID, _ []record.Event) bool { return !q.Spans(id) })
+	return all.messages
 }
 
 // Verify checks that the store's files are in place, makes a checkpoint, and then reads every row back.

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,7 +14,7 @@ import (
 
 	"github.com/relay/relay/broker/internal/archive"
 	"github.com/relay/relay/broker/internal/disk"
-	"github.com/relay/relay/broker/internal/format1/record"
+	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/protocol"
 )
@@ -74,6 +75,9 @@ func Open(options Options) (Opened, error) {
 	if o.journal = (&journal{end: end}); err == nil {
 		err = o.openJournal()
 	}
+	if err == nil {
+		err = o.upgrade()
+	}
 	// A large archive is trimmed and erased in the background, so that it starts as quickly.
 	o.erasure.within(0)
 	if err == nil && small {
@@ -91,19 +95,20 @@ func Open(options Options) (Opened, error) {
 }
 
 func (o *opening) openArchive() (err error) {
-	_, err = o.Dir.readFormat()
+	format, err := o.Dir.readFormat()
 	missing := errors.Is(err, fs.ErrNotExist)
 	switch {
 	case missing && !exists(o.Dir.archive()):
 		err = archive.Create(o.Dir.archive())
 		err = errors.Join(err, disk.SyncDir(string(o.Dir)+"/.."))
 	case errors.Is(err, ErrDamaged):
-		o.findings, missing = append(o.findings, "the FORMAT file is unreadable"), true
+		o.findings = append(o.findings, "the FORMAT file is unreadable")
 		err = o.keep(o.Dir.format())
 	case missing:
 		err = nil
 	}
-	if err == nil && missing {
+	// From here on, an earlier release refuses the store, whatever becomes of the upgrade.
+	if err == nil && format != Format {
 		err = o.Dir.writeFormat()
 	}
 	if err != nil {
@@ -129,11 +134,30 @@ func (o *opening) load() (err error) {
 	if o.archive, err = archive.Open(o.Dir.archive()); err != nil {
 		return err
 	}
-	o.Events = nil
-	if err := o.archive.Load(func(e record.Event) { o.Events = append(o.Events, e) }); err != nil {
+	if err := o.loadEvents(); err != nil {
 		return errors.Join(err, o.archive.Close())
 	}
 	return nil
+}
+
+func (o *opening) loadEvents() error {
+	o.Events = nil
+	return o.archive.Load(func(e record.Event) { o.Events = append(o.Events, e) })
+}
+
+// upgrade rewrites what is left of format 1 among the live rows, now that the archive has all of
+// the journal. That is one transaction, so after a kill it has happened whole, or happens at the next start.
+func (o *opening) upgrade() error {
+	if !slices.ContainsFunc(o.Events, record.Event.Outdated) {
+		return nil
+	}
+	if err := o.loadEvents(); err != nil { // The journal's events may have had a row several times.
+		return err
+	}
+	if err := o.archive.Rewrite(record.Upgrade(o.Events)); err != nil {
+		return err
+	}
+	return o.loadEvents()
 }
 
 // keep links a damaged file into the folder for them.

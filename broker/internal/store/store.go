@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/relay/relay/broker/internal/archive"
-	"github.com/relay/relay/broker/internal/format1/record"
+	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/envelope"
 )
 
@@ -68,7 +68,8 @@ type backlog struct {
 	events         []record.Event
 	last           uint64
 	bytes, batches int
-	entries        map[envelope.ID]record.Entry
+	// messages has the events of each message's parts and texts.
+	messages map[envelope.ID][]record.Event
 }
 
 func (b *backlog) add(events []record.Event) {
@@ -77,28 +78,16 @@ func (b *backlog) add(events []record.Event) {
 }
 
 func (b *backlog) index(events []record.Event) {
-	if b.entries == nil {
-		b.entries = map[envelope.ID]record.Entry{}
+	if b.messages == nil {
+		b.messages = map[envelope.ID][]record.Event{}
 	}
 	for _, e := range events {
-		if e.Message != nil {
-			b.entries[e.Message.ID] = record.Entry{Message: e.Message, Text: b.entries[e.Message.ID].Text}
+		if e.Part != nil {
+			b.messages[e.Part.ID] = append(b.messages[e.Part.ID], e)
 		} else if e.Text != nil {
-			b.entries[e.Text.ID] = record.Entry{Message: b.entries[e.Text.ID].Message, Text: e.Text.Text}
+			b.messages[e.Text.ID] = append(b.messages[e.Text.ID], e)
 		}
 	}
-}
-
-// entry returns older, brought up to date with what b has of the message.
-func (b *backlog) entry(id envelope.ID, older record.Entry) record.Entry {
-	e, ok := b.entries[id]
-	if !ok {
-		return older
-	}
-	if e.Text == "" {
-		e.Text = older.Text
-	}
-	return e
 }
 
 // Append stores a batch, and returns once it is on disk. After an error the

@@ -13,7 +13,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/relay/relay/broker/internal/bus"
-	"github.com/relay/relay/broker/internal/format1/record"
+	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/envelope"
 )
 
@@ -47,7 +47,7 @@ func open(t *testing.T, dir Dir, limits Limits) (o Opened, end func(clean bool))
 
 func messageEvents(id envelope.ID, state envelope.State, sent time.Time, text string) []record.Event {
 	return []record.Event{
-		{Message: &record.Message{ID: id, From: record.Party{ID: 1}, To: record.Party{ID: 2}, State: state, Bytes: len(text), SentAt: sent.UnixNano()}},
+		{Part: &record.Part{ID: id, From: record.Party{ID: 1}, To: record.Party{ID: 2}, State: state, Bytes: len(text), SentAt: sent.UnixNano()}},
 		{Text: &record.Text{ID: id, Text: text}},
 	}
 }
@@ -103,8 +103,8 @@ func TestTrimmingDropsTheOldestHistoryAndNeverUnreadMail(t *testing.T) {
 			for _, q := range []Query{{}, {Session: 2}} {
 				page, _, err := o.History(q)
 				must(t, err)
-				if len(page) != int(102-c.oldest) || page[0].ID != 1 || page[1].ID != c.oldest {
-					t.Fatalf("history has %d messages, from %s and %s", len(page), page[0].ID, page[1].ID)
+				if len(page) != int(102-c.oldest) || page[0].First().ID != 1 || page[1].First().ID != c.oldest {
+					t.Fatalf("history has %d messages, from %s and %s", len(page), page[0].First().ID, page[1].First().ID)
 				}
 			}
 			end(true)

@@ -80,7 +80,7 @@ func runWorker(con *console.Console, script string, options client.RecvOptions) 
 		Broker: con.Client, Script: script, Session: con.Options.As, Persistent: options.Follow,
 		Out: con.Out, Err: con.Err, Print: con.Print, Report: func(err error) { con.Report(err) },
 	})
-	options.Limit = 1
+	options.Limit, options.OneJob = 1, true
 	err := read(con, options, func(m client.Message) error { return w.Handle(con.Ctx, m) })
 	if stopped, ok := errors.AsType[worker.Stopped](err); ok {
 		return report.Status(128 + int(stopped.Signal))

@@ -1,0 +1,33 @@
+package mcp
+
+import "github.com/relay/relay/protocol"
+
+// advice is an error's hint for a model, which has tools where a shell has commands.
+func advice(e *protocol.Error) string {
+	switch e.Advice {
+	case protocol.JoinOrWait:
+		return `add to it with if_pending "append", swap it with "replace", or carry on until it has been read`
+	case protocol.WaitLonger:
+		return `send it later, or with if_pending "append"`
+	case protocol.StopChain:
+		return "stop, and report to your user; do not retry. For work over many rounds, begin with ask, whose answers add no hops"
+	case protocol.AwaitPrompt:
+		return "stop, and report to your user, whose next prompt refills the allowance; do not retry"
+	case protocol.ReadFirst:
+		return "call relay_read and answer it first"
+	case protocol.ListSessions, protocol.JoinWorktree, protocol.CheckRemoteLog:
+		return "relay_sessions lists who is there"
+	default:
+	}
+	// The rest are errors from outside the broker's rules, or need the user.
+	switch e.Code {
+	case protocol.TooLarge:
+		return "say less, or write the text to a file and send its path"
+	case protocol.UnknownTask:
+		return `relay_tasks with action "list" shows the ids`
+	case protocol.Unreachable, protocol.VersionMismatch, protocol.Storage, protocol.Limit:
+		return "tell your user: " + e.Hint
+	default:
+		return e.Hint
+	}
+}
