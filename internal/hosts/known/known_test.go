@@ -81,8 +81,6 @@ func eachSource(t *testing.T, folders []string, visit func(path, text string, fi
 // An import of a host's folder has the host's name in it, so this covers imports too.
 func TestOnlyItsOwnFolderNamesAHost(t *testing.T) {
 	exempt := []string{"internal/hosts/known/known.go", "internal/hosts/markers/table.go"}
-	// The old core still tells one host by name.
-	exempt = append(exempt, "broker/internal/state/agents.go")
 	for _, name := range Names() {
 		// The name as a word, or as a word within an identifier.
 		mention := regexp.MustCompile(fmt.Sprintf(`(\b%s|%s|(\b|_)%s)([^a-z]|$)`, name, strings.ToUpper(name[:1])+name[1:], strings.ToUpper(name)))
