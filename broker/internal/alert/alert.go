@@ -25,6 +25,8 @@ const (
 	AllowanceSpent Kind = "allowance_spent"
 	NeedsInput     Kind = "needs_input"
 	GateUnmet      Kind = "gate_unmet"
+	// Inbox is a message or a question for the person.
+	Inbox Kind = "inbox"
 )
 
 // Alert is about a session, and perhaps about a message.
@@ -35,6 +37,8 @@ type Alert struct {
 	ID      envelope.ID `json:"id,omitzero"`
 	From    string      `json:"from,omitzero"`
 	To      string      `json:"to,omitzero"`
+	// Question is set if a message in the inbox waits for an answer.
+	Question bool `json:"question,omitzero"`
 	// Reserved is set if the session has yet to be started, which is then what a held message asks for.
 	Reserved bool `json:"-"`
 }

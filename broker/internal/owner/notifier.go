@@ -87,6 +87,11 @@ func summary(a alert.Alert) string {
 			return fmt.Sprintf("%s asks to start the helper %s: see relayctl show %s", a.From, a.To, a.ID)
 		}
 		return fmt.Sprintf("%s from %s to %s waits for approval", a.ID, a.From, a.To)
+	case alert.Inbox:
+		if a.Question {
+			return a.From + " asks you a question: see relayctl inbox"
+		}
+		return a.From + " wrote to you: see relayctl inbox"
 	case alert.ChainStopped:
 		return fmt.Sprintf("a chain stopped at %s: see relayctl trace %s", a.Session, a.ID)
 	case alert.AllowanceSpent:
