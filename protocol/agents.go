@@ -50,6 +50,9 @@ type AgentRequest struct {
 	// is its last words, which the broker drops unless they answer a helper's prompt.
 	Finished bool   `json:"finished,omitzero"`
 	Reply    string `json:"reply,omitzero"`
+	// Needs, with AgentNeedsInput, is what the agent waits for, such as "permission to use Bash".
+	// It is empty if the host does not tell.
+	Needs string `json:"needs,omitzero"`
 	// CanRing says that the hook's output reaches the model, so it can carry a doorbell.
 	CanRing bool `json:"can_ring,omitzero"`
 	// OneShot says that the agent is a one-shot run. It is used only for a container,
