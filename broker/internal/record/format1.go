@@ -1,7 +1,6 @@
 package record
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -10,7 +9,8 @@ import (
 	"github.com/relay/relay/protocol"
 )
 
-// These fields are only in rows that format 1 wrote. Upgrade moves what they hold.
+// These fields are only in rows that format 1 wrote. Upgrade moves what they hold,
+// except for the bounds of an answer, which AnswerIn reads where they are.
 
 type sessionFormat1 struct {
 	OldHelper *Helper     `cbor:"11,keyasint,omitempty"`
@@ -54,10 +54,11 @@ func (e Event) Outdated() bool {
 }
 
 // Upgrade takes the events that rebuild the live state of a format 1 store, each row
-// once, and returns those that make it format 2. History needs none: a message
-// of format 1 reads as a message of one part.
+// once and messages last, and returns those that make it format 2. History needs none:
+// a message of format 1 reads as a message of one part.
 func Upgrade(live []Event) (events []Event) {
 	sessions, guards := map[SessionID]*Session{}, map[SessionID]guardFormat1{}
+	keys := map[envelope.ID][]Key{}
 	var message *Part
 	for _, e := range live {
 		switch {
@@ -67,10 +68,12 @@ func Upgrade(live []Event) (events []Event) {
 			row := *e.Guard
 			guards[row.Session], row.guardFormat1 = row.guardFormat1, guardFormat1{}
 			events = append(events, Event{Guard: &row})
+		case e.Key != nil:
+			keys[e.Key.Message] = append(keys[e.Key.Message], *e.Key)
 		case e.Part != nil:
 			message = e.Part
 		case e.Text != nil && Event{Part: message}.Outdated():
-			events = append(events, splitLines(*message, e.Text.Text)...)
+			events = append(events, upgradeMessage(*message, e.Text.Text, keys[message.ID])...)
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(sessions)) {
@@ -93,8 +96,8 @@ func upgradeSession(row Session, guard guardFormat1, all map[SessionID]*Session)
 		}
 		if helper.Stage != protocol.HelperEnded {
 			row.ReachOf, row.Payer = helper.Parent, helper.Lead
-			if parent := all[helper.Parent]; parent != nil && parent.OldHelper != nil && parent.OldHelper.Stage == protocol.HelperEnded {
-				row.ReachOf = cmp.Or(helper.Lead, helper.Parent)
+			if all[helper.Lead] != nil && endedHelper(all[helper.Parent]) {
+				row.ReachOf = helper.Lead
 			}
 		}
 	}
@@ -108,23 +111,54 @@ func upgradeSession(row Session, guard guardFormat1, all map[SessionID]*Session)
 	return events
 }
 
+// endedHelper reports whether a session of format 1, which may be nil, is a helper that has ended.
+func endedHelper(row *Session) bool {
+	return row != nil && row.OldHelper != nil && row.OldHelper.Stage == protocol.HelperEnded
+}
+
+// AnswerIn returns the first reply to p, given the part that has it. shared is set
+// if format 1 stored other texts in the same row, which are then left out.
+func (p *Part) AnswerIn(row Entry) (answer Entry, shared bool) {
+	from, to := p.OldAnswerFrom, p.OldAnswerTo
+	if row.Extra == 0 || from < 0 || from >= to || to > len(row.Text) {
+		return row, false
+	}
+	part := *row.Part
+	part.ReplyTo, part.Bytes = p.ID, to-from
+	return Entry{&part, row.Text[from:to]}, true
+}
+
+// upgradeMessage returns the parts of a joined message, and its retry keys. A sender that
+// comes back with a key waits on the whole text, as it did before, and so on the last part.
+func upgradeMessage(whole Part, text string, keys []Key) (events []Event) {
+	parts := splitLines(whole, text)
+	for _, e := range parts {
+		events = append(events, Event{Part: e.Part}, Event{Text: &Text{ID: e.ID, Index: e.Index, Text: e.Text}})
+	}
+	for _, key := range keys {
+		key.Part = len(parts) - 1
+		events = append(events, Event{Key: &key})
+	}
+	return events
+}
+
 // splitLines makes parts of a joined message that is on its way to another machine, which
 // reports on each send apart. Format 1 did not keep where one send's text ends, but it
 // is always at the end of a line, so each line that is not empty ends a part.
-func splitLines(whole Part, text string) (events []Event) {
+func splitLines(whole Part, text string) (parts Message) {
 	for index, start := 0, 0; start < len(text); index++ {
 		rest := text[start:]
-		blank := len(rest) - len(strings.TrimLeft(rest, "\n"))
-		line, _, more := strings.Cut(rest[blank:], "\n")
+		length := firstLine(rest)
 
 		part := whole
-		part.Index, part.Extra, part.Offset, part.Bytes = index, 0, start, blank+len(line)
-		part.partFormat1 = partFormat1{}
+		part.Index, part.Extra, part.Offset, part.Bytes = index, 0, start, length
+		part.OldOutcomes = nil
 		if index > 0 {
 			part.Handling, part.Answers = Handling{}, nil
 		}
-		if more { // A question is asked by the whole text, so it is in the last part.
-			part.Question, part.Open, part.Answer = false, false, 0
+		if length < len(rest) { // A question is asked by the whole text, so it is in the last part.
+			part.Question, part.Open, part.Answer, part.AnsweredAt = false, false, 0, 0
+			part.partFormat1 = partFormat1{}
 		}
 		for _, outcome := range whole.OldOutcomes {
 			if (Origin{From: outcome.From, To: outcome.To}).Covers(&part) {
@@ -132,8 +166,18 @@ func splitLines(whole Part, text string) (events []Event) {
 				part.Reason = outcome.Reason
 			}
 		}
-		events = append(events, Event{Part: &part}, Event{Text: &Text{ID: part.ID, Index: index, Text: rest[:part.Bytes]}})
-		start += part.Bytes + len("\n")
+		parts = append(parts, Entry{&part, rest[:length]})
+		start += length + len("\n")
 	}
-	return events
+	return parts
+}
+
+// firstLine returns the length of text up to the end of its first line that is
+// not empty, or all of it if only empty lines follow that.
+func firstLine(text string) int {
+	_, after, _ := strings.Cut(strings.TrimLeft(text, "\n"), "\n")
+	if strings.TrimLeft(after, "\n") == "" {
+		return len(text)
+	}
+	return len(text) - len(after) - len("\n")
 }

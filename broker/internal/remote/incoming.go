@@ -184,7 +184,7 @@ func (ms *Machines) findRecipient(p *send.Send, m *record.Mail) (err error) {
 
 // replyPart returns the part of a message that a reply from another machine is about.
 func replyPart(m *mail.Message, o record.Origin) *record.Part {
-	parts := m.Parts.Only(o.Covers)
+	parts := m.Parts.Only(onQuestion(m, o).Covers)
 	if parts == nil {
 		parts = m.Parts
 	}
@@ -192,6 +192,16 @@ func replyPart(m *mail.Message, o record.Origin) *record.Part {
 		return open.First()
 	}
 	return parts.Last()
+}
+
+// onQuestion corrects an origin that names a question where m has none. A message of
+// format 1 did not keep which of its texts asked, so it has that question in another part.
+func onQuestion(m *mail.Message, o record.Origin) record.Origin {
+	questions := m.Parts.Only(func(p *record.Part) bool { return p.Question })
+	if !o.Question || questions == nil || questions.Any(o.Covers) {
+		return o
+	}
+	return originOf(m, questions.First())
 }
 
 // cancel withdraws what is unread of a message from another machine, unless it is being read.

@@ -64,7 +64,8 @@ func (ms *Machines) learn(machine string, news record.Status) {
 
 // giveUp passes on that an agent has gone idle or exited without answering.
 func (ms *Machines) giveUp(m *mail.Message, news record.Status) {
-	meant := func(p *record.Part) bool { return p.Unanswered() && !p.GivenUp && news.Origin.Covers(p) }
+	origin := onQuestion(m, news.Origin)
+	meant := func(p *record.Part) bool { return p.Unanswered() && !p.GivenUp && origin.Covers(p) }
 	questions := m.Parts.Only(meant)
 	if questions == nil || news.Reason != protocol.Gone && news.Reason != protocol.Unanswered {
 		return

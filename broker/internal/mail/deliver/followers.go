@@ -1,7 +1,6 @@
 package deliver
 
 import (
-
 	"github.com/relay/relay/broker/internal/call"
 	"github.com/relay/relay/broker/internal/directory"
 	"github.com/relay/relay/broker/internal/mail"
@@ -52,8 +51,8 @@ type Follow struct {
 type follow struct {
 	Follow
 	sent envelope.ID
-	// answered is set once the wait has moved on to the answer, and Part is then the answer's.
-	answered bool
+	// question is set once the wait has moved on to its answer, and Part is then the answer's.
+	question *record.Part
 	waiter   *follower
 	// done is nil until an await collects. Meanwhile outcome keeps the result.
 	done    func(envelope.Message, error)
@@ -218,5 +217,5 @@ func (fs *Followers) AskerWaits(m *mail.Message, part *record.Part) bool {
 
 func asks(w *follower, part *record.Part) bool {
 	f := w.Request
-	return f.Until == protocol.UntilAnswered && !f.answered && f.Part == part.Index
+	return f.Until == protocol.UntilAnswered && f.question == nil && f.Part == part.Index
 }

@@ -1,7 +1,6 @@
 package deliver
 
 import (
-
 	"github.com/relay/relay/broker/internal/mail"
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/broker/internal/step"
@@ -28,14 +27,14 @@ func (fs *Followers) advance(w *follower) {
 	f, m := w.Request, w.Key
 	part := m.Part(f.Part)
 	switch {
-	case f.Until == protocol.UntilAnswered && !f.answered && part.Answer != 0:
+	case f.Until == protocol.UntilAnswered && f.question == nil && part.Answer != 0:
 		fs.moveToAnswer(w, part)
 	case part.State == envelope.Refused:
 		w.Fail(Refusal(part))
 	case !part.State.Pending() && !part.State.Read():
 		// The codes are spelled as the states are.
 		w.Fail(protocol.Errorf(protocol.Code(part.State), "%s ended unread", m.ID).About(m.ID))
-	case f.answered && part.State != envelope.Held:
+	case f.question != nil && part.State != envelope.Held:
 		w.Answer(fs.handAnswer(w, part), nil)
 	case f.Until == protocol.UntilRead && part.State.Read():
 		w.Answer(fs.views.Header(w.Place, m.Parts, m.Parts.Only(func(p *record.Part) bool { return p.State.Read() })), nil)
@@ -51,7 +50,7 @@ func (fs *Followers) moveToAnswer(w *follower, question *record.Part) {
 	fs.mail.Unpin(w.Key)
 	fs.mail.Pin(answer)
 	fs.waiting.Move(w, answer)
-	w.Request.answered, w.Request.Part = true, question.AnswerPart
+	w.Request.question, w.Request.Part = question, question.AnswerPart
 	w.BlockOn(nil)
 	fs.advance(w)
 }
@@ -59,8 +58,10 @@ func (fs *Followers) moveToAnswer(w *follower, question *record.Part) {
 // handAnswer returns a follower's answer, under a lease if that is a message of its own.
 func (fs *Followers) handAnswer(w *follower, part *record.Part) envelope.Message {
 	m := w.Key
-	own := m.Parts.Only(func(p *record.Part) bool { return p == part })
-	if len(m.Parts) > 1 {
+	at, _ := m.Parts.Find(part.Index)
+	answer, shared := w.Request.question.AnswerIn(m.Parts[at])
+	own := record.Message{answer}
+	if shared || len(m.Parts) > 1 {
 		// The asker gets only its answer, with a mark that acknowledges nothing: the rest is still unread.
 		v := fs.views.Inspected(w.Place, m.Parts, own)
 		v.Answers, v.Appends = nil, 0
