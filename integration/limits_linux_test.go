@@ -34,23 +34,23 @@ func TestClientsThatStopReadingOrDropStallNobodyAndLeakNothing(t *testing.T) {
 	w := rig.New(t)
 	broker := w.Launch(rig.Cmd{Program: "relay"})
 	w.Until("it serves", func() bool { _, ok := w.Broker(); return ok })
-	w.Run("web", "join", "--as", "crowd").OK()
+	w.Run("web", "join", "--as", "readers").OK()
 	w.Run("web", "join").OK()
 	w.Run("api", "send", "web", strings.Repeat("x", 60<<10)).OK()
 	before := descriptors(broker.Process.Pid)
 
 	deaf := rawRequest(w, "deaf", "show", `{"id":"m1"}`, 300)
-	var crowd []net.Conn
+	var conns []net.Conn
 	for i := range 1000 {
-		crowd = append(crowd, rawRequest(w, fmt.Sprint("c", i), "recv", `{"caller":{"as":"crowd"},"wait":true}`, 1))
+		conns = append(conns, rawRequest(w, fmt.Sprint("c", i), "recv", `{"caller":{"as":"readers"},"wait":true}`, 1))
 	}
-	w.Run("api", "send", "crowd", "taken, and never acknowledged").OK()
+	w.Run("api", "send", "readers", "taken, and never acknowledged").OK()
 	w.Run("web", "recv").OK()
-	for _, conn := range append(crowd, deaf) {
+	for _, conn := range append(conns, deaf) {
 		rig.Must(t, conn.Close())
 	}
-	rig.Contains(t, w.Run("web", "recv", "--as", "crowd", "--wait").OK(), "never acknowledged")
-	w.UntilState("crowd", protocol.Away)
+	rig.Contains(t, w.Run("web", "recv", "--as", "readers", "--wait").OK(), "never acknowledged")
+	w.UntilState("readers", protocol.Away)
 	w.Until("the descriptors are back", func() bool { return descriptors(broker.Process.Pid) <= before+2 })
 
 	rig.Must(t, broker.Process.Signal(syscall.SIGQUIT)) // The runtime lists every goroutine.

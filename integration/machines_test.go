@@ -66,7 +66,7 @@ func TestAcrossALinkTheSenderIsTrueAndReceiptsAreHonest(t *testing.T) {
 	})
 }
 
-func TestTheFarPolicyDecidesAndCancelIsARequest(t *testing.T) {
+func TestTheRemotePolicyDecidesAndCancelIsARequest(t *testing.T) {
 	t.Parallel()
 	withAndWithoutDelay(t, func(t *testing.T, delay time.Duration) {
 		m := linked(t, rig.NewHub(t, 1).Delay(delay).Start(), 2)
@@ -106,7 +106,7 @@ func TestTheFarPolicyDecidesAndCancelIsARequest(t *testing.T) {
 	})
 }
 
-func TestPartsOfAFarMessageThatEndDifferentlyEachHaveTheirOwnState(t *testing.T) {
+func TestPartsOfARemoteMessageThatEndDifferentlyEachHaveTheirOwnState(t *testing.T) {
 	t.Parallel()
 	withAndWithoutDelay(t, func(t *testing.T, delay time.Duration) {
 		m := linked(t, rig.NewHub(t, 1).Delay(delay).Start(), 2)

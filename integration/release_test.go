@@ -55,12 +55,12 @@ func TestReleasedStoreOpensWhole(t *testing.T) {
 			old("bob", "reply", "m1", "8080")
 			old("ann", "send", "gate", "held, café")
 			old("ann", "task", "add", "first", "--new-chain")
-			old("ann", "socket", "box", "--path", w.Path("mount/relay.sock"))
+			old("ann", "socket", "dev", "--path", w.Path("mount/relay.sock"))
 			w.RunReleased("other", "join", "--as", "stranger").OK()
 			old("ann", "restart") // After a kill, what follows is only in the journal.
 			old("gate", "send", "bob", "one")
 			old("gate", "post", "bob", "two")
-			old("ann", "send", "box", "for the container")
+			old("ann", "send", "dev", "for the container")
 			old("ann", "task", "add", "second", "--after", "t1", "--new-chain")
 			old("bob", "task", "claim", "t1")
 			want := contents(w.RunReleased)
@@ -79,11 +79,11 @@ func TestReleasedStoreOpensWhole(t *testing.T) {
 			w.Run("api", "task", "done", "t1", "--as", "bob").OK()
 			rig.Contains(t, w.Run("api", "task", "claim", "--as", "bob").OK(), "t2")
 
-			inBox := func(args ...string) string {
+			inContainer := func(args ...string) string {
 				return w.Exec(rig.Cmd{Args: args, Env: []string{"RELAY_SOCKET=" + w.Path("mount/relay.sock")}}).OK()
 			}
-			rig.Contains(t, inBox("recv"), "for the container")
-			inBox("send", "stranger", "to another repository")
+			rig.Contains(t, inContainer("recv"), "for the container")
+			inContainer("send", "stranger", "to another repository")
 			rig.Contains(t, w.Run("other", "recv", "--as", "stranger").OK(), "to another repository")
 		})
 	}
@@ -119,8 +119,8 @@ var everydayCommands = []struct{ dir, command, prints string }{
 	{"api", "task show t1", "finished"},
 	{"api", "task list", "first"},
 	{"api", "resume web-shell", "web-shell"},
-	{"api", "socket box --path ../mount/relay.sock", "relay.sock"},
-	{"api", "socket", "box"},
+	{"api", "socket dev --path ../mount/relay.sock", "relay.sock"},
+	{"api", "socket", "dev"},
 	{"api", "forget shop-shell", "shop-shell"},
 }
 

@@ -98,9 +98,9 @@ func BenchmarkIdle(b *testing.B) {
 		w.Run("web", "send", name, small).OK()
 	}
 	broker, _ := w.Broker()
-	rest()
+	settle()
 	before := cpu(w, broker.PID)
-	spent := timed(rest)
+	spent := timed(settle)
 	row("idle broker with 20 sessions attached", fmt.Sprintf("%.1f MiB", resident(w, broker.PID)),
 		fmt.Sprintf("%.2f%% of a core", 100*float64(cpu(w, broker.PID)-before)/float64(spent)), "32 MiB, 0.3%")
 }

@@ -65,21 +65,21 @@ func linkedSend(a, b *rig.World, text string) func() time.Duration {
 
 func BenchmarkLink(b *testing.B) {
 	hub := rig.NewHub(b, 3).Start()
-	near, far := world(b), world(b)
-	near.Link(hub.URL("nats://"), "a")
-	far.Link(hub.URL("nats://"), "b")
-	plain, local, linked := baseline{"plain", plainHub(hub)}, sendOnce(near, small), linkedSend(near, far, small)
+	here, remote := world(b), world(b)
+	here.Link(hub.URL("nats://"), "a")
+	remote.Link(hub.URL("nats://"), "b")
+	plain, local, linked := baseline{"plain", plainHub(hub)}, sendOnce(here, small), linkedSend(here, remote, small)
 	bound := baseline{"× (2 plain + 2 local sends)", func() time.Duration { return 2*plain.once() + 2*local() }}
 	row("a plain replicated publish and consume on a hub of three", ms(medianOf(1000, plain.once)), "", "")
 	bound.measure("a linked send until the reader has it, 2 brokers", "1", 1500, linked)
-	plain.measure("the same, 64 KiB, 2 brokers", "", 200, linkedSend(near, far, large))
+	plain.measure("the same, 64 KiB, 2 brokers", "", 200, linkedSend(here, remote, large))
 	for i := range 48 {
 		world(b).Link(hub.URL("nats://"), fmt.Sprint("m", i))
 	}
 	bound.measure("the same, 100 B, 50 brokers", "as with 2", 1500, linked)
 	row("`relayctl sessions` across them", ms(medianOf(11, func() time.Duration {
 		<-time.After(300 * time.Millisecond) // The last list is kept for a moment.
-		return command(near, "web", "sessions")()
+		return command(here, "web", "sessions")()
 	})), "", "")
 }
 
@@ -92,9 +92,9 @@ func BenchmarkHubDown(b *testing.B) {
 	baseline{"× an unlinked broker's", sendOnce(world(b), small)}.measure("a local send while the hub is down", "1", 3000, sendOnce(w, small))
 }
 
-func BenchmarkBox(b *testing.B) {
+func BenchmarkContainer(b *testing.B) {
 	w := world(b)
-	w.Run("api", "socket", "box", "--path", "../mount/relay.sock").OK()
+	w.Run("api", "socket", "dev", "--path", "../mount/relay.sock").OK()
 	flooder, err := client.New(client.Options{Socket: w.Path("mount/relay.sock")})
 	rig.Must(b, err)
 	defer func() { _ = flooder.Close() }()
@@ -109,5 +109,5 @@ func BenchmarkBox(b *testing.B) {
 		}()
 	}
 	defer func() { rig.Equal(b, "callers that flooded to the end", flooding.Load(), 200) }()
-	baseline{"× a quiet broker's", sendOnce(world(b), small)}.measure("a local send while a box makes all the requests it can", "", 5000, sendOnce(w, small))
+	baseline{"× a quiet broker's", sendOnce(world(b), small)}.measure("a local send while a container makes all the requests it can", "", 5000, sendOnce(w, small))
 }

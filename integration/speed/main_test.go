@@ -131,5 +131,5 @@ func cpu(w *rig.World, pid int) (total time.Duration) {
 	return total
 }
 
-// rest lets a process be idle for long enough to give memory back.
-func rest() { <-time.After(20 * time.Second) }
+// settle lets a process be idle for long enough to give memory back.
+func settle() { <-time.After(20 * time.Second) }

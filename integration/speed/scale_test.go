@@ -15,9 +15,9 @@ import (
 	"github.com/relay/relay/protocol"
 )
 
-// crowd makes n sessions, and gives every tenth an unread message.
-func crowd(w *rig.World, prefix string, n int) {
-	sender := w.Client("api", "crowd")
+// addSessions makes n sessions, and gives every tenth an unread message.
+func addSessions(w *rig.World, prefix string, n int) {
+	sender := w.Client("api", "sender")
 	for i := range n {
 		name := fmt.Sprint(prefix, i)
 		_ = w.Client("web", name).Close()
@@ -38,7 +38,7 @@ func medianOf(n int, once func() time.Duration) time.Duration {
 
 func BenchmarkSessions(b *testing.B) {
 	w := world(b)
-	crowd(w, "c", 2000)
+	addSessions(w, "c", 2000)
 	e, j := emptyProgram(w), jetStream(w)
 	j.measure("durable send among 2,000 sessions", "2 J", 2000, sendOnce(w, small))
 	e.measure("empty `relayctl recv` among them", "2.9 E", 300, command(w, "web", "recv"))
@@ -51,7 +51,7 @@ func BenchmarkHistory(b *testing.B) {
 	w := world(b, `history_bytes = "2GiB"`)
 	w.Client("web", "silent")
 	w.Run("api", "send", "silent", "long ago").OK()
-	crowd(w, "c", 1000)
+	addSessions(w, "c", 1000)
 	pump(w, 1_000_000)
 
 	w.Signal(syscall.SIGKILL)
@@ -60,7 +60,7 @@ func BenchmarkHistory(b *testing.B) {
 	for _, args := range inspections {
 		row(fmt.Sprintf("`relayctl %s` with that history and 1,000 sessions", trim(args)), ms(medianOf(21, command(w, "web", args...))), "", "50 ms")
 	}
-	rest()
+	settle()
 	broker, _ := w.Broker()
 	row("memory once settled", fmt.Sprintf("%.1f MiB", resident(w, broker.PID)), "", "64 MiB")
 

@@ -87,7 +87,7 @@ func (c *checker) fromContainer(info protocol.Info) {
 		c.failed("round trip", err)
 		return
 	}
-	c.note("broker", OK, "", "relay %s, outside this box, which is the agent %s", info.Version, s.Name)
+	c.note("broker", OK, "", "relay %s, outside this container, which is the agent %s", info.Version, s.Name)
 	c.note("round trip", OK, "", "a record was written and synced")
 }
 

@@ -10,8 +10,8 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
-// A link is a client's socket, joined to the server.
-type link struct {
+// A clientConn is a client's socket, joined to the server.
+type clientConn struct {
 	socket  net.Conn
 	handler Handler
 	// inbox is the name under which it hears answers, once it has given one.
@@ -19,7 +19,9 @@ type link struct {
 }
 
 // hurry keeps a client that does not read from holding up the shutdown.
-func (l *link) hurry() { _ = l.socket.SetWriteDeadline(time.Now().Add(200 * time.Millisecond)) }
+func (client *clientConn) hurry() {
+	_ = client.socket.SetWriteDeadline(time.Now().Add(200 * time.Millisecond))
+}
 
 var buffers = sync.Pool{New: func() any { return new([16 << 10]byte) }}
 
@@ -34,15 +36,15 @@ func (b *Bus) Serve(socket net.Conn, handler Handler) {
 			return
 		}
 		defer func() { _ = pipe.Close() }()
-		b.bridge(&link{socket: socket, handler: handler}, pipe)
+		b.bridge(&clientConn{socket: socket, handler: handler}, pipe)
 	})
 }
 
-func (b *Bus) bridge(l *link, pipe net.Conn) {
+func (b *Bus) bridge(client *clientConn, pipe net.Conn) {
 	buffer := buffers.Get().(*[16 << 10]byte)
 	defer buffers.Put(buffer)
 	// The server's first line gives the id that it will stamp on requests. The
-	// link is filed under that id before the client can say anything.
+	// connection is filed under that id before the client can say anything.
 	_ = pipe.SetReadDeadline(time.Now().Add(10 * time.Second))
 	n, err := pipe.Read(buffer[:])
 	line, _, _ := bytes.Cut(bytes.TrimPrefix(buffer[:n], []byte("INFO ")), []byte("\r\n"))
@@ -53,15 +55,15 @@ func (b *Bus) bridge(l *link, pipe net.Conn) {
 		return
 	}
 	b.mu.Lock()
-	b.links[info.ID] = l
+	b.conns[info.ID] = client
 	b.mu.Unlock()
 	defer func() {
 		b.mu.Lock()
-		delete(b.links, info.ID)
-		delete(b.inboxes, l.inbox)
+		delete(b.conns, info.ID)
+		delete(b.inboxes, client.inbox)
 		b.mu.Unlock()
 	}()
-	if _, err := l.socket.Write(bytes.Replace(buffer[:n], []byte(`"headers":true`), []byte(`"headers":false`), 1)); err != nil {
+	if _, err := client.socket.Write(bytes.Replace(buffer[:n], []byte(`"headers":true`), []byte(`"headers":false`), 1)); err != nil {
 		return
 	}
 	answered := make(chan struct{})
@@ -69,13 +71,13 @@ func (b *Bus) bridge(l *link, pipe net.Conn) {
 		defer close(answered)
 		buffer := buffers.Get().(*[16 << 10]byte)
 		defer buffers.Put(buffer)
-		copyPlain(l.socket, pipe, buffer[:])
-		_ = l.socket.Close()
+		copyPlain(client.socket, pipe, buffer[:])
+		_ = client.socket.Close()
 		_ = pipe.Close()
 	}()
-	copyPlain(pipe, l.socket, buffer[:])
+	copyPlain(pipe, client.socket, buffer[:])
 	// The server's last words, such as why it hung up, may still be on their way.
-	l.hurry()
+	client.hurry()
 	_ = pipe.Close()
 	<-answered
 }

@@ -50,17 +50,17 @@ type Bus struct {
 	own    []*nats.Conn
 
 	mu      sync.Mutex
-	links   map[uint64]*link
+	conns   map[uint64]*clientConn
 	inboxes map[string]bool
 	bridges sync.WaitGroup
 }
 
 // Start starts the server, as yet without JetStream.
 func Start(log zerolog.Logger) (*Bus, error) {
-	b := &Bus{log: newLogger(log), secret: rand.Text(), links: map[uint64]*link{}, inboxes: map[string]bool{}}
+	b := &Bus{log: newLogger(log), secret: rand.Text(), conns: map[uint64]*clientConn{}, inboxes: map[string]bool{}}
 	var err error
 	b.server, err = server.NewServer(&server.Options{
-		ServerName: "relay", DontListen: true, NoSigs: true, CustomClientAuthentication: gate{b},
+		ServerName: "relay", DontListen: true, NoSigs: true, CustomClientAuthentication: authenticator{b},
 		MaxSubs: 64, MaxPayload: protocol.MaxPayload, MaxPending: 4 * protocol.MaxPayload,
 		NoFastProducerStall: true, AuthTimeout: 30, SyncAlways: true, DisableJetStreamBanner: true,
 		// A Unix socket closes when its peer dies, so pings would find only a
@@ -120,10 +120,10 @@ func (b *Bus) dispatch(m *nats.Msg) {
 	var stamp struct {
 		ID uint64 `json:"id"`
 	}
-	var from *link
+	var from *clientConn
 	if json.Unmarshal([]byte(m.Header.Get(server.ClientInfoHdr)), &stamp) == nil {
 		b.mu.Lock()
-		from = b.links[stamp.ID]
+		from = b.conns[stamp.ID]
 		b.mu.Unlock()
 	}
 	if from == nil {
@@ -156,8 +156,8 @@ func (b *Bus) Close() {
 		_ = conn.FlushTimeout(time.Second)
 	}
 	b.mu.Lock()
-	for _, l := range b.links {
-		l.hurry()
+	for _, client := range b.conns {
+		client.hurry()
 	}
 	b.mu.Unlock()
 	b.server.Shutdown()
@@ -168,23 +168,23 @@ func (b *Bus) Close() {
 	b.bridges.Wait()
 }
 
-// gate lets in the broker by its secret, and a client by its connection's id.
-type gate struct{ *Bus }
+// authenticator lets in the broker by its secret, and a client by its connection's id.
+type authenticator struct{ *Bus }
 
-func (g gate) Check(c server.ClientAuthentication) bool {
-	g.mu.Lock()
-	l, name := g.links[c.GetID()], c.GetOpts().Name
-	named := l != nil && !c.GetOpts().Headers && l.inbox == "" && name != "" && len(name) <= 128 && !g.inboxes[name] &&
+func (a authenticator) Check(c server.ClientAuthentication) bool {
+	a.mu.Lock()
+	client, name := a.conns[c.GetID()], c.GetOpts().Name
+	named := client != nil && !c.GetOpts().Headers && client.inbox == "" && name != "" && len(name) <= 128 && !a.inboxes[name] &&
 		!strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || strings.ContainsRune(".*>", r) })
 	if named {
-		l.inbox, g.inboxes[name] = name, true
+		client.inbox, a.inboxes[name] = name, true
 	}
-	g.mu.Unlock()
+	a.mu.Unlock()
 	switch {
-	case l == nil && c.GetOpts().Token == g.secret:
-		c.RegisterUser(&server.User{Account: g.broker})
+	case client == nil && c.GetOpts().Token == a.secret:
+		c.RegisterUser(&server.User{Account: a.broker})
 	case named:
-		c.RegisterUser(&server.User{Account: g.clients, Permissions: &server.Permissions{
+		c.RegisterUser(&server.User{Account: a.clients, Permissions: &server.Permissions{
 			Publish:   &server.SubjectPermission{Allow: []string{requests}},
 			Subscribe: &server.SubjectPermission{Allow: []string{"_INBOX." + name + ".>"}},
 		}})

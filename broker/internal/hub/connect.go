@@ -2,7 +2,7 @@
 //
 // One work queue carries packets on relay.mail.TO.FROM, and one stream keeps the
 // latest listing of each machine on relay.state.NAME. The hub's permissions tie
-// those subjects to credentials, which is what vouches for a machine's name.
+// those subjects to credentials, which is what authenticates a machine's name.
 package hub
 
 import (

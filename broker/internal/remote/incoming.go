@@ -59,7 +59,7 @@ func (ms *Machines) ReceiveNeeds(c *call.Call, p Packet) (needs call.Needs) {
 }
 
 // Receive takes another machine's items, each once and in order. Whatever they
-// say is checked, since the hub vouches only for the machine's name.
+// say is checked, since the hub authenticates only the machine's name.
 func (ms *Machines) Receive(c *call.Call, p Packet) (protocol.None, error) {
 	items := ms.news(p)
 	if len(items) == 0 {
@@ -92,7 +92,7 @@ func (ms *Machines) Receive(c *call.Call, p Packet) (protocol.None, error) {
 func (ms *Machines) arrive(c *call.Call, machine string, m *record.Mail) {
 	refused := func(err error) {
 		if err != nil {
-			ms.post(machine, record.Status{Origin: m.Origin, State: envelope.Refused, Reason: protocol.AsError(err).Code})
+			ms.queueStatus(machine, record.Status{Origin: m.Origin, State: envelope.Refused, Reason: protocol.AsError(err).Code})
 		}
 	}
 	if err := checkMail(m); err != nil {
@@ -100,7 +100,7 @@ func (ms *Machines) arrive(c *call.Call, machine string, m *record.Mail) {
 		return
 	}
 	if m.ExpiresAt <= ms.deps.Step.Nanos() {
-		ms.post(machine, record.Status{Origin: m.Origin, State: envelope.Expired})
+		ms.queueStatus(machine, record.Status{Origin: m.Origin, State: envelope.Expired})
 		return
 	}
 	text, err := protocol.CleanText(m.Text, MaxBytes)
@@ -223,6 +223,6 @@ func (ms *Machines) cancel(machine string, o record.Origin) {
 	// Every part that was here has had its receipt before this one. Any other was lost
 	// with this machine's store, and its sender would wait for a receipt until it expired.
 	if !left {
-		ms.post(machine, record.Status{Origin: o, State: envelope.Cancelled})
+		ms.queueStatus(machine, record.Status{Origin: o, State: envelope.Cancelled})
 	}
 }

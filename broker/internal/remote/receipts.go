@@ -16,17 +16,17 @@ import (
 // is no news to its sender, and neither is its answer, which travels as mail.
 func (ms *Machines) report(c mail.Change) {
 	if c.Was == nil && c.Now.State == envelope.Held || c.Was != nil && c.Was.State.Pending() && c.Was.State != c.Now.State {
-		ms.postStatus(c.Now, c.Now.State, c.Now.Reason)
+		ms.queuePartStatus(c.Now, c.Now.State, c.Now.Reason)
 	}
 }
 
-func (ms *Machines) postStatus(p *record.Part, state envelope.State, reason protocol.Code) {
+func (ms *Machines) queuePartStatus(p *record.Part, state envelope.State, reason protocol.Code) {
 	for _, o := range p.Origins {
-		ms.post(machineOf(p.From), record.Status{Origin: o, State: state, Reason: reason})
+		ms.queueStatus(machineOf(p.From), record.Status{Origin: o, State: state, Reason: reason})
 	}
 }
 
-func (ms *Machines) post(machine string, status record.Status) {
+func (ms *Machines) queueStatus(machine string, status record.Status) {
 	status.At = ms.deps.Step.Nanos()
 	ms.outbox.add(record.Item{Machine: machine, Status: &status})
 }

@@ -59,7 +59,7 @@ func New(d Deps) *Machines {
 		}
 	})
 	d.Mail.Changed.On(ms.report)
-	d.Followers.GivenUp.On(func(u deliver.Unanswered) { ms.postStatus(u.Part, "", u.Code) })
+	d.Followers.GivenUp.On(func(u deliver.Unanswered) { ms.queuePartStatus(u.Part, "", u.Code) })
 	d.Directory.Forgetting.On(func(x *directory.Session) {
 		if x.Remote() {
 			for _, m := range d.Mail.Inbox(x) {

@@ -59,7 +59,7 @@ func checkPrivate(dir string) error {
 	for at := home.Resolve(dir); !private(at); at = filepath.Dir(at) {
 		if at == filepath.Dir(at) {
 			return protocol.Errorf(protocol.Usage, "other users can enter %s, and could speak as the container", dir).
-				Hintf("use a folder under ~/.relay/boxes, or run chmod 700 on one of yours above it")
+				Hintf("use a folder under ~/.relay/containers, or run chmod 700 on one of yours above it")
 		}
 	}
 	return nil

@@ -35,8 +35,8 @@ func (e *erasure) ready() bool {
 	return !e.due.IsZero() && !now.Before(e.due) && !now.Before(e.notBefore)
 }
 
-// tidy trims history that has become too old, and erases what is due.
-func (s *Store) tidy() error {
+// sweep trims history that has become too old, and erases what is due.
+func (s *Store) sweep() error {
 	if !s.archive.Expired(s.limits) && !s.erasure.ready() {
 		return nil
 	}
@@ -52,8 +52,8 @@ func (s *Store) tidy() error {
 	return err
 }
 
-// tidyAtStart trims and erases while the journal is still empty.
-func (s *Store) tidyAtStart() error {
+// sweepAtStart trims and erases while the journal is still empty.
+func (s *Store) sweepAtStart() error {
 	if err := s.fold(); err != nil {
 		return err
 	}

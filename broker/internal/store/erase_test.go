@@ -22,7 +22,7 @@ func eraseNow(s *Store) error {
 	return s.maintain(func() error {
 		s.erasure.notBefore = time.Time{}
 		s.erasure.within(0)
-		return s.tidy()
+		return s.sweep()
 	})
 }
 

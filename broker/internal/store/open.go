@@ -81,7 +81,7 @@ func Open(options Options) (Opened, error) {
 	// A large archive is trimmed and erased in the background, so that it starts as quickly.
 	o.erasure.within(0)
 	if err == nil && small {
-		err = o.tidyAtStart()
+		err = o.sweepAtStart()
 	}
 	if err != nil {
 		_ = o.journal.close()

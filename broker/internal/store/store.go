@@ -145,7 +145,7 @@ func (s *Store) run(upToDate bool) {
 			_ = s.maintain(s.checkpoint)
 		case <-tick:
 			if s.watch() == nil {
-				_ = s.maintain(s.tidy)
+				_ = s.maintain(s.sweep)
 			}
 		}
 	}

@@ -59,7 +59,7 @@ func (ts *Tasks) claim(who call.Caller, req protocol.TaskClaimRequest) (*record.
 	}
 	row := *t
 	row.State, row.Owner = protocol.TaskInProgress, who.Session.Party()
-	ts.hand(who.Session, t)
+	ts.raiseDepth(who.Session, t)
 	return ts.put(row, req.Key), nil
 }
 

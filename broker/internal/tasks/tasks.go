@@ -164,13 +164,13 @@ func (ts *Tasks) Show(c *call.Call, req protocol.TaskRequest) (protocol.Task, er
 	}
 	t, err := ts.find(who, req.ID)
 	if who.Session.IsAgent() && unfinished(t) && t.Hop > ts.guards.Depth(who.Session) {
-		ts.hand(who.Session, t)
+		ts.raiseDepth(who.Session, t)
 	}
 	return ts.view(who.Place, t), err
 }
 
-// hand is a delivery of t's text to x. One's own words are no hop.
-func (ts *Tasks) hand(x *directory.Session, t *record.Task) {
+// raiseDepth counts t's text as delivered to x. One's own words are no hop.
+func (ts *Tasks) raiseDepth(x *directory.Session, t *record.Task) {
 	if t.From.ID != x.ID {
 		ts.guards.MoveTo(x, guard.Position{Depth: t.Hop, Cause: t.Cause, Chain: t.Chain})
 	}

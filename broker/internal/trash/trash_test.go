@@ -59,7 +59,7 @@ func TestWhateverIsRemovedComesBackAsItWasAfterGitHasCollectedGarbage(t *testing
 
 func TestWorkIsMergedIfABranchHasHadItsContent(t *testing.T) {
 	const squash = `git merge -q --squash fix; git commit -qm squash; `
-	const clone = `git clone -q . ../far; git remote add origin ../far; `
+	const clone = `git clone -q . ../upstream; git remote add origin ../upstream; `
 	for name, c := range map[string]struct {
 		inShop string
 		merged bool
@@ -71,7 +71,7 @@ func TestWorkIsMergedIfABranchHasHadItsContent(t *testing.T) {
 		"squashed":              {`commit c 1; ` + squash, true},
 		"squashed and changed":  {squash + `commit a other; git rm -q b; commit c 1`, true},
 		"squashed and renamed":  {squash + `git mv a z; commit z other`, true},
-		"squashed on a remote":  {clone + `(cd ../far; git merge -q --squash origin/fix; git commit -qm s); git fetch -q origin; git remote set-head origin main`, true},
+		"squashed on a remote":  {clone + `(cd ../upstream; git merge -q --squash origin/fix; git commit -qm s); git fetch -q origin; git remote set-head origin main`, true},
 		"not at all":            {`commit c 1`, false},
 		"in part":               {`git cherry-pick fix~1`, false},
 		"with other spacing":    {`git merge -q --squash fix; commit b ' 1'`, false},
@@ -215,12 +215,12 @@ func TestAfterSevenDaysEverythingIsDeleted(t *testing.T) {
 
 func TestAFolderOnAnotherFileSystemIsKeptBesideItsPath(t *testing.T) {
 	w := newWorld(t)
-	far, err := os.MkdirTemp("/dev/shm", "relay")
+	otherDisk, err := os.MkdirTemp("/dev/shm", "relay")
 	if err != nil {
 		t.Skip("there is no second file system:", err)
 	}
-	t.Cleanup(func() { _ = os.RemoveAll(far) })
-	w.req.Path = far + "/fix"
+	t.Cleanup(func() { _ = os.RemoveAll(otherDisk) })
+	w.req.Path = otherDisk + "/fix"
 	w.sh(`cd shop; git worktree remove ../fix; git worktree add -q ` + w.req.Path + ` fix; echo 1 >` + w.req.Path + `/b.ignored`)
 	before, e := w.state(), w.remove()
 	w.collect()
@@ -228,19 +228,19 @@ func TestAFolderOnAnotherFileSystemIsKeptBesideItsPath(t *testing.T) {
 	w.equal(w.state(), before)
 	w.remove()
 	w.must(w.Expire(t.Context(), time.Now().Add(Life+time.Minute)))
-	w.equal(w.sh("ls -A "+far), "")
+	w.equal(w.sh("ls -A "+otherDisk), "")
 }
 
 func TestABareLayoutWorksAndNoHookRunsAndNothingKeptIsPushed(t *testing.T) {
 	w := newWorld(t)
 	w.req.Common, w.req.Path = w.root+"/bare.git", w.root+"/linked"
-	w.sh(`git clone -q --bare shop bare.git; git --git-dir=bare.git worktree add -q linked fix; git init -q --bare far.git
+	w.sh(`git clone -q --bare shop bare.git; git --git-dir=bare.git worktree add -q linked fix; git init -q --bare upstream.git
 		for hook in reference-transaction post-index-change post-checkout; do
 			printf '#!/bin/sh\ntouch "%s/ran"\n' "$PWD" >bare.git/hooks/$hook; chmod +x bare.git/hooks/$hook
 		done`)
 	w.restore(w.remove())
 	e := w.remove()
-	w.equal(w.sh(`test ! -e ran; git --git-dir=bare.git push -q --all far.git; git --git-dir=far.git for-each-ref --format='%(refname)'`), "refs/heads/main\n")
+	w.equal(w.sh(`test ! -e ran; git --git-dir=bare.git push -q --all upstream.git; git --git-dir=upstream.git for-each-ref --format='%(refname)'`), "refs/heads/main\n")
 	// Nor is the copy taken for a later worktree of the same name.
 	w.sh(`git --git-dir=bare.git worktree add -q linked; ! git -C '` + e.keptFiles() + `' status`)
 }

@@ -17,9 +17,9 @@ func Socket(con *console.Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "socket [NAME]",
 		Short: "Give a container a socket on which it is one agent, and nothing else",
-		Example: `  relayctl socket box --path ~/.relay/boxes/box/relay.sock
-  docker run -v ~/.relay/boxes/box:/run/relay -e RELAY_SOCKET=/run/relay/relay.sock IMAGE
-  relayctl socket box --remove
+		Example: `  relayctl socket dev --path ~/.relay/containers/dev/relay.sock
+  docker run -v ~/.relay/containers/dev:/run/relay -e RELAY_SOCKET=/run/relay/relay.sock IMAGE
+  relayctl socket dev --remove
   relayctl socket                 # list them`,
 		Long:              "Mount the socket's folder, since the socket is made anew at each restart. The session\nbelongs to the repository in which you run this, and reaches only that.",
 		Args:              cobra.MaximumNArgs(1),

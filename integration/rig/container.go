@@ -7,10 +7,10 @@ import (
 	"github.com/relay/relay/protocol"
 )
 
-// BoxedClaude starts a fake Claude Code in a sandbox with its own mount, pid and
+// ClaudeInContainer starts a fake Claude Code in a sandbox with its own mount, pid and
 // network namespaces, and if the tests run as root its own uid. Of the world, it sees
 // only the socket's folder, as /run/relay, and the folder through which it gets orders.
-func (w *World) BoxedClaude(socketDir string, hostArgs ...string) *Agent {
+func (w *World) ClaudeInContainer(socketDir string, hostArgs ...string) *Agent {
 	w.T.Helper()
 	orders, err := os.MkdirTemp(w.Root, "orders")
 	Must(w.T, err)
@@ -29,7 +29,7 @@ func (w *World) BoxedClaude(socketDir string, hostArgs ...string) *Agent {
 	if os.Geteuid() == 0 {
 		args = append(args, "--cap-add", "ALL", "setpriv", "--reuid", "4321", "--regid", "4321", "--clear-groups")
 	}
-	a := &Agent{Host: protocol.Claude, Dir: "/work", ID: "boxed", Inbox: "/work/inbox", control: filepath.Join(orders, "control")}
+	a := &Agent{Host: protocol.Claude, Dir: "/work", ID: "contained", Inbox: "/work/inbox", control: filepath.Join(orders, "control")}
 	a.Extra = []string{"HOME=/work", "RELAY_SOCKET=/run/relay/relay.sock", "CLAUDE_PID=2"}
 	a.Process = w.Launch(Cmd{Program: "bwrap", Args: append(append(args, "/claude"), hostArgs...), Env: []string{"FAKE_CONTROL=/orders/control", "FAKE_INBOX=" + a.Inbox}})
 	a.UntilPrinted("ready")
