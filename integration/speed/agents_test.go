@@ -84,7 +84,7 @@ func BenchmarkMCP(b *testing.B) {
 	j, peer := jetStream(w), w.Client("web", "peer")
 	call, pid := mcpServer(w, "api")
 	call("sessions", "")
-	row("idle `relay mcp`, private memory", fmt.Sprintf("%.1f MiB", memory(w, pid, "RssAnon")), "", "20 MiB")
+	row("idle `relay mcp`, private memory", fmt.Sprintf("%.1f MiB", privateMemory(w, pid)), "", "20 MiB")
 	send := func(text string) func() time.Duration {
 		args := `"to":"peer","text":"` + strings.NewReplacer(`"`, `\"`, "\n", `\n`).Replace(text) + `"`
 		return func() time.Duration { defer drain(w, peer); return call("send", args) }

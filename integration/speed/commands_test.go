@@ -101,6 +101,6 @@ func BenchmarkIdle(b *testing.B) {
 	settle()
 	before := cpu(w, broker.PID)
 	spent := timed(settle)
-	row("idle broker with 20 sessions attached", fmt.Sprintf("%.1f MiB", resident(w, broker.PID)),
+	row("idle broker with 20 sessions attached, private memory", fmt.Sprintf("%.1f MiB", privateMemory(w, broker.PID)),
 		fmt.Sprintf("%.2f%% of a core", 100*float64(cpu(w, broker.PID)-before)/float64(spent)), "32 MiB, 0.3%")
 }

@@ -111,12 +111,10 @@ func jetStream(w *rig.World) baseline {
 	}}
 }
 
-// resident returns a process's resident memory in MiB.
-func resident(w *rig.World, pid int) float64 { return memory(w, pid, "VmRSS") }
-
-// memory returns one of the sizes in a process's status file, in MiB.
-func memory(w *rig.World, pid int, field string) float64 {
-	_, rest, _ := strings.Cut(w.Read(fmt.Sprintf("/proc/%d/status", pid)), field+":")
+// privateMemory returns a process's private memory in MiB. That leaves out the pages of
+// files, such as its program and the archive, which the system takes back when it needs them.
+func privateMemory(w *rig.World, pid int) float64 {
+	_, rest, _ := strings.Cut(w.Read(fmt.Sprintf("/proc/%d/status", pid)), "RssAnon:")
 	kib, _ := strconv.Atoi(strings.Fields(rest + " 0")[0])
 	return float64(kib) / 1024
 }

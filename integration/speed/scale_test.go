@@ -62,7 +62,7 @@ func BenchmarkHistory(b *testing.B) {
 	}
 	settle()
 	broker, _ := w.Broker()
-	row("memory once settled", fmt.Sprintf("%.1f MiB", resident(w, broker.PID)), "", "64 MiB")
+	row("private memory once settled", fmt.Sprintf("%.1f MiB", privateMemory(w, broker.PID)), "", "64 MiB")
 
 	ctx, stop := context.WithCancel(b.Context())
 	var background sync.WaitGroup
@@ -124,8 +124,8 @@ func BenchmarkSoak(b *testing.B) {
 			return nil
 		})
 		row(fmt.Sprintf("soak, after %d messages and %d sessions", (round+1)*2_000_000/rounds, (round+1)*20_000/rounds),
-			fmt.Sprintf("%.0f MiB resident", resident(w, broker.PID)), fmt.Sprintf("%d descriptors, %d MiB on disk", len(files), disk>>20), "")
-		now := [3]float64{resident(w, broker.PID), float64(len(files)), float64(disk)}
+			fmt.Sprintf("%.0f MiB private", privateMemory(w, broker.PID)), fmt.Sprintf("%d descriptors, %d MiB on disk", len(files), disk>>20), "")
+		now := [3]float64{privateMemory(w, broker.PID), float64(len(files)), float64(disk)}
 		if round < rounds/2 {
 			halfway = now
 		}

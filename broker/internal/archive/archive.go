@@ -283,15 +283,12 @@ func (a *Archive) update(change func(*write) error) error {
 		return err
 	}
 	a.head, a.oldest, a.oldestSent = w.head, w.oldest, w.oldestSent
-	return a.scan(func(*bolt.Tx) error { return nil })
+	return nil
 }
 
-// scan is view for a read that may touch many pages.
+// scan runs a read, during which the file is not replaced.
 func (a *Archive) scan(read func(*bolt.Tx) error) error {
 	a.readers.RLock()
 	defer a.readers.RUnlock()
-	return view(a.db, func(tx *bolt.Tx) error {
-		defer unmapPages(tx)
-		return read(tx)
-	})
+	return view(a.db, read)
 }

@@ -163,7 +163,6 @@ func copyTables(from *bolt.Tx, to *bolt.DB, giveUp func() bool) error {
 			if err != nil {
 				return err
 			}
-			unmapPages(from)
 		}
 		return nil
 	})

@@ -37,9 +37,7 @@ type Query struct {
 
 // Message returns a message with its texts, or nil. The events in fresh are newer than the archive.
 func (a *Archive) Message(id envelope.ID, fresh []record.Event) (m record.Message, err error) {
-	a.readers.RLock()
-	defer a.readers.RUnlock()
-	err = view(a.db, func(tx *bolt.Tx) (err error) {
+	err = a.scan(func(tx *bolt.Tx) (err error) {
 		m, err = latest(tx, id, fresh)
 		return err
 	})
