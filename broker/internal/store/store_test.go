@@ -171,3 +171,29 @@ func TestStoresOfEveryReleasedFormatKeepTheirTasks(t *testing.T) {
 		t.Fatalf("the tasks are:\n%s", got)
 	}
 }
+
+func TestTrimmingKeepsAllOfAMessageThatHasAnOpenQuestion(t *testing.T) {
+	t.Parallel()
+	o, end := open(t, Dir(t.TempDir()), Limits{Bytes: 1, Age: time.Hour})
+	defer end(true)
+	events := messageEvents(1, envelope.Delivered, time.Now(), "news")
+	question := *events[0].Part
+	question.Index, question.Question, question.Open = 1, true, true
+	answered := question
+	answered.Open, answered.Answer = false, 2
+	for _, step := range []struct {
+		events []record.Event
+		want   string
+	}{
+		{append(events, record.Event{Part: &question}, record.Event{Text: &record.Text{ID: 1, Index: 1, Text: "why?"}}), "news\nwhy?"},
+		{[]record.Event{{Part: &answered}}, ""},
+	} {
+		must(t, o.Append(step.events))
+		must(t, o.Checkpoint())
+		m, err := o.Message(1)
+		must(t, err)
+		if m.Text() != step.want {
+			t.Fatalf("the history has %q, and not %q", m.Text(), step.want)
+		}
+	}
+}
