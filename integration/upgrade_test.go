@@ -38,11 +38,20 @@ func writeFixture(t *testing.T, dir string) {
 	as("gate", "send", "bob", "one").OK()
 	as("gate", "post", "bob", "two").OK()
 	as("ann", "task", "add", "second", "--after", "t1").OK()
+
+	// From format 2 on: a message with two questions, a denied part and a held one.
+	as("cat", "join").OK()
+	as("dan", "ask", "cat", "first?", "--no-wait").OK()
+	as("dan", "ask", "cat", "second?", "--no-wait", "--if-pending", "append").OK()
+	as("cat", "policy", "--inbound", "hold").OK()
+	as("dan", "post", "cat", "denied").OK()
+	as("cat", "deny", "m6").OK()
+	as("dan", "post", "cat", "held").OK()
 	w.Signal(syscall.SIGKILL)
 	rig.Must(t, os.CopyFS(dir, os.DirFS(w.Home.Store())))
 }
 
-// The stores in testdata were written by released versions. They never change. Their
+// The stores in testdata were each written by a broker of their format. They never change. Their
 // tasks belong to a folder that is gone, so the store's own tests look at those.
 func TestStoresOfEveryReleasedFormatOpenWhole(t *testing.T) {
 	t.Parallel()
@@ -59,19 +68,29 @@ func TestStoresOfEveryReleasedFormatOpenWhole(t *testing.T) {
 			m.Waiting = ""
 			got += m.Headline() + ": " + m.Text + "\n"
 		}
-		rig.Equal(t, fixture.Name(), got, `m1 ann → bob, hop 1, question, answered: which port?
+		want, nextID := `m1 ann → bob, hop 1, question, answered: which port?
 m2 bob → ann, hop 2, reply to m1, queued: 8080
 m3 ann → gate, hop 1, held: held, café
 m4 ann → gate, hop 1, refused: in_flight: refused
 m5 gate → bob, hop 1, queued: one
 two
-`)
+`, "m7 "
+		if fixture.Name() != "format-1" {
+			want += "m6 dan → cat, hop 1, question, held: first?\nsecond?\nheld\nm7 dan → cat, hop 1, denied: denied\n"
+			nextID = "m9 "
+		}
+		rig.Equal(t, fixture.Name(), got, want)
 		rig.Contains(t, w.Run("api", "policy").OK(), "gate\thold\trepo\t1")
 		w.Run("api", "recv", "--as", "box").Fails(protocol.Forbidden)
 		rig.Equal(t, "a status", w.Session("bob").Status, "at work")
 		w.Run("api", "send", "--as", "bob", "ann", "again").Fails(protocol.InFlight)
-		rig.Contains(t, w.Run("api", "send", "ann", "new").OK(), "m7 ")
+		rig.Contains(t, w.Run("api", "send", "ann", "new").OK(), nextID)
 		rig.Contains(t, w.Run("api", "task", "add", "third").OK(), "t3 ")
+		if fixture.Name() != "format-1" {
+			m := rig.One[client.Message](w.Run("api", "recv", "--as", "cat", "--json"))
+			rig.Equal(t, "the parts that are not held", m.Text, "first?\nsecond?")
+			rig.Equal(t, "their questions", m.Questions, 2)
+		}
 		w.Run("api", "doctor").OK()
 	}
 }
