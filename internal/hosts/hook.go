@@ -1,6 +1,7 @@
 package hosts
 
 import (
+	"cmp"
 	"hash/fnv"
 	"io"
 	"strings"
@@ -89,6 +90,29 @@ func TurnBegan(prompt string, automatic ...string) protocol.AgentRequest {
 func TurnFinished(reply string) protocol.AgentRequest {
 	reply = envelope.Prefix(envelope.Mend(reply), envelope.CeilingBytes+utf8.UTFMax)
 	return protocol.AgentRequest{Event: protocol.AgentIdle, Finished: true, Reply: reply}
+}
+
+// maxNeedsBytes bounds a reason, which has names that a model or another program chose.
+const maxNeedsBytes = 100
+
+// InputNeeded returns the event for an agent that waits for its user. The reason may be "".
+func InputNeeded(reason string) protocol.AgentRequest {
+	return protocol.AgentRequest{Event: protocol.AgentNeedsInput, Needs: oneLine(reason, maxNeedsBytes)}
+}
+
+// PermissionNeeded returns the event for an agent that waits for permission to use a tool.
+func PermissionNeeded(tool string) protocol.AgentRequest {
+	return InputNeeded("permission to use " + cmp.Or(tool, "a tool"))
+}
+
+// oneLine returns the start of text as one line, which is safe to show in a terminal.
+// It has at most limit bytes, and then an ellipsis if there was more.
+func oneLine(text string, limit int) string {
+	line := envelope.Model.Line(strings.Join(strings.Fields(envelope.Mend(text)), " "))
+	if len(line) > limit {
+		return envelope.Prefix(line, limit) + "…"
+	}
+	return line
 }
 
 // Digest returns a hash of a prompt, by which the broker recognises it without being told its text.

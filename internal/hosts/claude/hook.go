@@ -13,6 +13,7 @@ import (
 
 var hooks = []setup.Hook{
 	{Event: "SessionStart"}, {Event: "UserPromptSubmit"}, {Event: "Notification"}, {Event: "Stop"}, {Event: "StopFailure"}, {Event: "SessionEnd"},
+	{Event: "PermissionRequest"},
 	{Event: "PreToolUse", Matcher: readTool + "|" + sendTool},
 	{Event: "PreToolUse", Matcher: "Bash", If: "Bash(*relayctl*)"},
 }
@@ -47,10 +48,14 @@ func event(in hookInput) (req protocol.AgentRequest) {
 		req.Event = protocol.AgentStart
 	case "UserPromptSubmit":
 		req = hosts.TurnBegan(in.Prompt, "<cross-session-message", "<task-notification>")
+	case "PermissionRequest":
+		req = permissionNeeded(in.Tool)
 	case "Notification":
 		switch in.Notification {
-		case "permission_prompt", "elicitation_dialog":
-			req.Event = protocol.AgentNeedsInput
+		case "permission_prompt": // It names no tool. It comes seconds after PermissionRequest, and for other prompts too.
+			req = hosts.InputNeeded("")
+		case "elicitation_dialog":
+			req = hosts.InputNeeded("an answer for an MCP server")
 		case "idle_prompt":
 			req.Event = protocol.AgentIdle
 		}
@@ -75,4 +80,15 @@ func event(in hookInput) (req protocol.AgentRequest) {
 		req.Gated = new(user.holds(user.startingMode(req.PID)))
 	}
 	return req
+}
+
+// permissionNeeded knows the two tools whose permission prompt is really a question.
+func permissionNeeded(tool string) protocol.AgentRequest {
+	switch tool {
+	case "AskUserQuestion":
+		return hosts.InputNeeded("an answer to its question")
+	case "ExitPlanMode":
+		return hosts.InputNeeded("approval of its plan")
+	}
+	return hosts.PermissionNeeded(tool)
 }

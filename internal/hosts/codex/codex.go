@@ -91,7 +91,7 @@ func event(in hosts.HookInput) (req protocol.AgentRequest) {
 	case "PostToolUse":
 		req.Event, req.CanRing = protocol.AgentBusy, true
 	case "PermissionRequest":
-		req.Event = protocol.AgentNeedsInput
+		req = hosts.PermissionNeeded(in.Tool)
 	case "Stop":
 		req = hosts.TurnFinished(in.Reply)
 	case "Interrupt":

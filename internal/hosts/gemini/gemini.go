@@ -2,7 +2,6 @@
 package gemini
 
 import (
-	"io"
 	"time"
 
 	"github.com/relay/relay/identity"
@@ -30,15 +29,6 @@ var Host = hosts.Host{
 	Expands: "$",
 }
 
-// subagentTool runs a subagent. No call says whether a subagent makes it, but
-// the agent waits while this tool runs, and hooks report its start and its end.
-const subagentTool = "invoke_agent"
-
-var hooks = []setup.Hook{
-	{Event: "SessionStart"}, {Event: "BeforeAgent"}, {Event: "AfterTool"}, {Event: "Notification"}, {Event: "AfterAgent"}, {Event: "SessionEnd"},
-	{Event: "BeforeTool", Matcher: "^" + subagentTool + "$"},
-}
-
 func install(p *setup.Plan) {
 	p.EditJSON(p.Path("settings.json"), "the MCP server and hooks", func(root setup.Node) {
 		p.AddServer(root, "trust")
@@ -56,38 +46,4 @@ func oneShot(p identity.Process, args []string) bool {
 	pipedIn, _ := hosts.Redirected(p, hosts.Stdin)
 	pipedOut, _ := hosts.Redirected(p, hosts.Stdout)
 	return pipedIn || pipedOut || line.Has("-p", "--prompt") || hosts.StartedWith(p, "CI=true", "GITHUB_ACTIONS=true")
-}
-
-func readHook(r io.Reader) (hosts.Hook, error) {
-	in, err := hosts.DecodeHook[hosts.HookInput](r)
-	return in.Report(event(in)), err
-}
-
-func event(in hosts.HookInput) (req protocol.AgentRequest) {
-	switch in.Event {
-	case "SessionStart":
-		req.Event = protocol.AgentStart
-	case "BeforeAgent":
-		req = hosts.TurnBegan(in.Prompt, "User steering update:")
-	case "BeforeTool":
-		if in.Tool == subagentTool {
-			req.Event, req.Subagents = protocol.AgentBusy, 1
-		}
-	case "AfterTool":
-		req.Event, req.CanRing = protocol.AgentBusy, true
-		if in.Tool == subagentTool {
-			req.Subagents = -1
-		}
-	case "Notification":
-		if in.Notification == "ToolPermission" {
-			req.Event = protocol.AgentNeedsInput
-		}
-	case "AfterAgent":
-		req = hosts.TurnFinished(in.Reply)
-	case "SessionEnd":
-		if in.Reason != "clear" {
-			req.Event = protocol.AgentEnd
-		}
-	}
-	return req
 }
