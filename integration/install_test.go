@@ -63,7 +63,7 @@ func TestInstallCanBeRepeatedAndUninstallRestoresEveryByte(t *testing.T) {
 				rig.Equal(t, "the backup", w.Read(path+".relay-backup"), save(text))
 			}
 			rig.Equal(t, "valid JSON", json.Valid([]byte(strings.TrimPrefix(installed["home/.claude/settings.json"], "\ufeff"))), true)
-			rig.Lacks(t, installed["home/.claude/settings.json"], "PostToolUse", "crossSessionInbound")
+			rig.Lacks(t, installed["home/.claude/settings.json"], "crossSessionInbound")
 			rig.Contains(t, w.Read("dotfile"), `"zebra": 1, // last`, "AfterTool")
 			rig.Lacks(t, w.Run("api", "install").OK(), "updated")
 			for path, text := range installed {

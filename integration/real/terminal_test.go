@@ -67,6 +67,11 @@ var blanks = regexp.MustCompile(`\n[\s\x{2800}-\x{28ff}]*\n`)
 
 func (t *terminal) shows(text string) bool { return strings.Contains(t.screen(), text) }
 
+// hasShown looks at what has scrolled off the screen too.
+func (t *terminal) hasShown(text string) bool {
+	return strings.Contains(t.tmux("capture-pane", "-p", "-S", "-", "-t", t.pane).Out, text)
+}
+
 func (t *terminal) untilShown(text string) {
 	t.T.Helper()
 	t.until(t.folder+" shows "+text, func() bool { return t.shows(text) })

@@ -21,8 +21,8 @@ func BenchmarkHooks(b *testing.B) {
 	inbox, err := net.Listen("unix", w.Path("inbox"))
 	rig.Must(b, err)
 	defer func() { _ = inbox.Close() }()
-	hook := func(event string) func() time.Duration {
-		w.Write(event, fmt.Sprintf(`{"hook_event_name":%q,"session_id":"s","cwd":%q}`, event, w.Path("web")))
+	hook := func(event string, members ...string) func() time.Duration {
+		w.Write(event, fmt.Sprintf(`{%s"hook_event_name":%q,"session_id":"s","cwd":%q}`, strings.Join(append(members, ""), ","), event, w.Path("web")))
 		return func() time.Duration {
 			input, err := os.Open(w.Path(event))
 			rig.Must(b, err)
@@ -35,6 +35,7 @@ func BenchmarkHooks(b *testing.B) {
 	e, prompt, stop := emptyProgram(w), hook("UserPromptSubmit"), hook("Stop")
 	e.measure("a hook that changes nothing", "2.9 E", 500, stop)
 	e.measure("a hook that stores a new state", "", 500, func() time.Duration { defer stop(); return prompt() })
+	e.measure("a hook that shows a message", "", 500, hook("PostToolUse", `"tool_name":"mcp__relay__relay_send"`, `"tool_input":{"to":"api","text":"done"}`))
 
 	self := w.Client("web", "")
 	var delays samples

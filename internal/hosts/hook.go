@@ -22,8 +22,11 @@ type Hook struct {
 	Dir, Conversation string
 	// Answer, if set, is to be printed at once, and the broker is not told.
 	Answer jsontext.Value
-	// WithDoorbell returns the output that passes a doorbell on to the model. It is needed if Request.CanRing is set.
-	WithDoorbell func(doorbell string) (jsontext.Value, error)
+	// Lines are to be shown to the person, and not to the model.
+	Lines []string
+	// Output returns what the hook prints to pass on a doorbell, lines, or both.
+	// It is needed if Request.CanRing or Lines is set.
+	Output func(doorbell string, lines []string) (jsontext.Value, error)
 }
 
 // maxHookInput allows for a tool's whole output, which some events carry.
@@ -48,26 +51,38 @@ type HookInput struct {
 	Reason       string `json:"reason"`
 	Reply        string `json:"last_assistant_message"`
 	Tool         string `json:"tool_name"`
+	// ToolInput and ToolResult have a form of their own for each tool.
+	ToolInput  jsontext.Value `json:"tool_input"`
+	ToolResult jsontext.Value `json:"tool_response"`
 }
 
 // Report returns the hook that tells the broker of req. A subagent's event tells it nothing.
 func (in HookInput) Report(req protocol.AgentRequest) Hook {
 	if in.Subagent != "" {
-		return Hook{}
+		return Hook{Output: in.output}
 	}
-	return Hook{Request: req, Dir: in.Dir, Conversation: in.Session, WithDoorbell: in.addContext}
+	return Hook{Request: req, Dir: in.Dir, Conversation: in.Session, Output: in.output}
 }
 
-// addContext returns the output that adds text to the model's context.
-func (in HookInput) addContext(text string) (jsontext.Value, error) {
+// output returns what a hook prints in the shared format. The hosts add the doorbell
+// to the model's context, and show the lines to the person alone.
+func (in HookInput) output(doorbell string, lines []string) (jsontext.Value, error) {
 	type addition struct {
 		Event string `json:"hookEventName"`
 		Text  string `json:"additionalContext"`
 	}
-	return HookOutput(addition{in.Event, text})
+	var out struct {
+		ForModel  addition `json:"hookSpecificOutput,omitzero"`
+		ForPerson string   `json:"systemMessage,omitzero"`
+	}
+	if doorbell != "" {
+		out.ForModel = addition{in.Event, doorbell}
+	}
+	out.ForPerson = strings.Join(lines, "\n")
+	return json.Marshal(out)
 }
 
-// HookOutput returns what a hook prints in the shared format.
+// HookOutput returns what a hook prints to answer its event with these fields, in the shared format.
 func HookOutput[Fields any](fields Fields) (jsontext.Value, error) {
 	return json.Marshal(struct {
 		Fields Fields `json:"hookSpecificOutput"`

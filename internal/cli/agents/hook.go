@@ -3,6 +3,7 @@
 package agents
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"time"
@@ -63,27 +64,40 @@ func runHook(ctx context.Context, con *console.Console, host *hosts.Host) error 
 	if hook.Answer != nil {
 		return report.JSON(con.Out, hook.Answer)
 	}
-	req := hook.Request
-	if err != nil || req.Event == "" {
-		return err
-	}
-	req.Host, req.OneShot = host.Name, host.UnderOneShot(true)
-	c, err := client.New(client.Options{Home: con.Options.Home, Socket: con.Options.Socket, Dir: hook.Dir, NoStart: req.Event == protocol.AgentEnd})
 	if err != nil {
 		return err
+	}
+	// The person is shown the mail even if the broker cannot be told.
+	doorbell, untold := tellBroker(ctx, con, host, hook)
+	if doorbell == "" && len(hook.Lines) == 0 {
+		return untold
+	}
+	output, err := hook.Output(doorbell, hook.Lines)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(report.JSON(con.Out, output), untold)
+}
+
+// tellBroker reports the hook's event, if it has one, and returns the doorbell that the hook is to carry, if any.
+func tellBroker(ctx context.Context, con *console.Console, host *hosts.Host, hook hosts.Hook) (doorbell string, err error) {
+	req := hook.Request
+	if req.Event == "" {
+		return "", nil
+	}
+	req.Host, req.OneShot = host.Name, host.UnderOneShot(true)
+	if req.OneShot && req.Event == protocol.AgentNeedsInput {
+		return "", nil // With no person to ask, the host refuses the call and goes on.
+	}
+	c, err := client.New(client.Options{Home: con.Options.Home, Socket: con.Options.Socket, Dir: hook.Dir, NoStart: req.Event == protocol.AgentEnd})
+	if err != nil {
+		return "", err
 	}
 	result, err := client.Do(ctx, c.Conversation(hook.Conversation), protocol.OpAgent, req)
 	if err == nil && !req.OneShot && (result.NeedsRinger || result.Boxed && req.Event == protocol.AgentStart) {
 		_ = host.StartRinger(c.Socket(), req, hook.Conversation) // Without one, hooks carry the doorbell.
 	}
-	if err != nil || result.Doorbell == "" {
-		return err
-	}
-	output, err := hook.WithDoorbell(result.Doorbell)
-	if err != nil {
-		return err
-	}
-	return report.JSON(con.Out, output)
+	return result.Doorbell, err
 }
 
 // Ringer returns the command "relayctl ringer".

@@ -4,8 +4,6 @@ import (
 	"io"
 	"os"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/relay/relay/internal/hosts"
 	"github.com/relay/relay/internal/hosts/setup"
 	"github.com/relay/relay/protocol"
@@ -16,14 +14,15 @@ var hooks = []setup.Hook{
 	{Event: "PermissionRequest"},
 	{Event: "PreToolUse", Matcher: readTool + "|" + sendTool},
 	{Event: "PreToolUse", Matcher: "Bash", If: "Bash(*relayctl*)"},
+	{Event: "PostToolUse", Matcher: readTool + "|" + sendTool},
+	{Event: "PostToolUseFailure", Matcher: sendTool},
 }
 
 type hookInput struct {
 	hosts.HookInput
-	Mode      string         `json:"permission_mode"`
-	Source    string         `json:"source"`
-	ToolInput jsontext.Value `json:"tool_input"`
-	Timers    []struct {
+	Mode   string `json:"permission_mode"`
+	Source string `json:"source"`
+	Timers []struct {
 		Prompt string `json:"prompt"`
 	} `json:"session_crons"`
 }
@@ -37,12 +36,18 @@ func readHook(r io.Reader) (hosts.Hook, error) {
 	if err != nil {
 		return hosts.Hook{}, err
 	}
-	return in.Report(event(in)), nil
+	hook := in.Report(event(in))
+	failed := in.Event == "PostToolUseFailure"
+	if tool := in.MailTool(toolPrefix); tool != "" && (in.Event == "PostToolUse" || failed) {
+		result := hosts.ToolResult[hosts.TextBlocks](in.HookInput)
+		hook.Lines = hosts.MailCall{Tool: tool, Args: in.ToolInput, Result: result.Join(), Failed: failed}.Lines()
+	}
+	return hook, nil
 }
 
 func event(in hookInput) (req protocol.AgentRequest) {
 	switch in.Event {
-	case "PreToolUse":
+	case "PreToolUse", "PostToolUse", "PostToolUseFailure":
 		return req
 	case "SessionStart":
 		req.Event = protocol.AgentStart

@@ -6,6 +6,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/relay/relay/internal/hosts"
 	"github.com/relay/relay/protocol"
 )
 
@@ -13,8 +14,9 @@ import (
 // is whose. So a hook marks a subagent's calls of relay's tools, and stops its relayctl recv.
 
 const (
-	readTool = "mcp__relay__relay_read"
-	sendTool = "mcp__relay__relay_send"
+	toolPrefix = "mcp__relay__"
+	readTool   = toolPrefix + hosts.ReadTool
+	sendTool   = toolPrefix + hosts.SendTool
 )
 
 // recvCommand matches relayctl recv where a shell would run it, and not where a command only mentions it.

@@ -18,7 +18,7 @@ func TestASubagentsCommandIsStoppedOnlyIfItRunsRecv(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		in := hookInput{HookInput: hosts.HookInput{Event: "PreToolUse", Subagent: "a", Tool: "Bash"}, ToolInput: input}
+		in := hookInput{HookInput: hosts.HookInput{Event: "PreToolUse", Subagent: "a", Tool: "Bash", ToolInput: input}}
 		if _, got := subagentVerdict(in); got != want {
 			t.Errorf("%q is stopped: %t, want %t", command, got, want)
 		}

@@ -77,9 +77,18 @@ var hooks = []setup.Hook{
 	{Event: "Stop"}, {Event: "Interrupt"}, {Event: "SessionEnd"},
 }
 
+type toolResult struct {
+	Content hosts.TextBlocks `json:"content"`
+}
+
 func readHook(r io.Reader) (hosts.Hook, error) {
 	in, err := hosts.DecodeHook[hosts.HookInput](r)
-	return in.Report(event(in)), err
+	hook := in.Report(event(in))
+	if tool := in.MailTool("mcp__relay__"); tool != "" && in.Event == "PostToolUse" { // A call that fails runs no hook.
+		result := hosts.ToolResult[toolResult](in)
+		hook.Lines = hosts.MailCall{Tool: tool, Args: in.ToolInput, Result: result.Content.Join()}.Lines()
+	}
+	return hook, err
 }
 
 func event(in hosts.HookInput) (req protocol.AgentRequest) {

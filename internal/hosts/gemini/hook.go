@@ -2,6 +2,7 @@ package gemini
 
 import (
 	"io"
+	"strings"
 
 	"github.com/relay/relay/internal/hosts"
 	"github.com/relay/relay/internal/hosts/setup"
@@ -46,9 +47,27 @@ func (c confirmation) event() protocol.AgentRequest {
 	return hosts.PermissionNeeded(c.Tool)
 }
 
+type toolResult struct {
+	Text  string    `json:"returnDisplay"`
+	Error *struct{} `json:"error"`
+}
+
 func readHook(r io.Reader) (hosts.Hook, error) {
 	in, err := hosts.DecodeHook[hookInput](r)
-	return in.Report(event(in)), err
+	hook := in.Report(event(in))
+	if tool := in.MailTool("mcp_relay_"); tool != "" && in.Event == "AfterTool" {
+		result := hosts.ToolResult[toolResult](in.HookInput)
+		call := hosts.MailCall{Tool: tool, Args: in.ToolInput, Result: result.Text, Failed: result.Error != nil}
+		for _, line := range call.Lines() {
+			hook.Lines = append(hook.Lines, asCode(line))
+		}
+	}
+	return hook, err
+}
+
+// asCode keeps Gemini CLI from showing a line as Markdown. Any backtick would end the code there.
+func asCode(line string) string {
+	return "`" + strings.ReplaceAll(line, "`", "'") + "`"
 }
 
 func event(in hookInput) (req protocol.AgentRequest) {

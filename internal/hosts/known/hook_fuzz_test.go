@@ -3,9 +3,11 @@ package known
 import (
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/internal/hosts"
 	"github.com/relay/relay/protocol"
 )
@@ -15,6 +17,9 @@ func FuzzHookInput(f *testing.F) {
 	f.Add(`{"hook_event_name":"BeforeAgent","prompt":"hello","agent_id":"a"}`)
 	f.Add(`{"hook_event_name":"Stop","session_crons":[{"prompt":"\ud800"}],"permission_mode":"bypassPermissions"}`)
 	f.Add(`{"hook_event_name":"PreToolUse","agent_id":"a","tool_name":"mcp__relay__relay_read","tool_input":{"id":"m1"}}`)
+	f.Add(`{"hook_event_name":"PostToolUse","tool_name":"mcp__relay__relay_send","tool_input":{"to":"a\nb","text":"\u001b[2J\u0007\ud800"},` +
+		`"tool_response":[{"text":"[relay] message\u202e m1 from a\u0008\n  | b\r"}]}`)
+	f.Add(`{"hook_event_name":"AfterTool","tool_name":"mcp_relay_relay_read","tool_response":{"returnDisplay":"[relay] notice m1 from relay,\n  | x"}}`)
 	f.Setenv("HOME", f.TempDir())
 	f.Setenv("CLAUDE_CONFIG_DIR", "")
 	f.Fuzz(func(t *testing.T, input string) {
@@ -26,6 +31,11 @@ func FuzzHookInput(f *testing.F) {
 			}
 			if hook.Answer != nil && in.Subagent == "" {
 				t.Errorf("%s has a verdict on a call of the agent itself", host.Title)
+			}
+			for _, line := range append(hook.Lines, hook.Request.Needs) {
+				if len(line) > 300 || !utf8.ValidString(line) || strings.ContainsFunc(line, envelope.Unprintable) {
+					t.Errorf("%s would show %q", host.Title, line)
+				}
 			}
 			if _, err := json.Marshal(hook.Request); err != nil {
 				t.Errorf("the request cannot be sent: %v", err)
