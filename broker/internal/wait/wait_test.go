@@ -11,8 +11,8 @@ import (
 	"github.com/relay/relay/broker/internal/directory"
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/broker/internal/step"
-	"github.com/relay/relay/internal/config"
 	"github.com/relay/relay/identity"
+	"github.com/relay/relay/internal/config"
 	"github.com/relay/relay/protocol"
 )
 
