@@ -39,6 +39,7 @@ func (ml *Mail) Reoffer(m *Message) {
 func (ml *Mail) EndAndAlert(m *Message, state envelope.State, kind alert.Kind, wanted func(*record.Part) bool) {
 	first := m.Parts.Pending().Only(wanted).First().Index
 	ml.Conclude(m, state, wanted)
+	ml.Separate(m)
 	ended := *m.Part(first)
 	ended.ID = cmp.Or(ended.MovedTo, ended.ID)
 	ml.alerts.Raise(kind, ml.dir.Get(ended.To.ID), &ended)
