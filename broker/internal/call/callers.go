@@ -195,7 +195,7 @@ func (cs *Callers) Actor(c *Call) (Caller, error) {
 
 // Label returns the name that a command under an agent has given itself, or "".
 func (c Caller) Label() string {
-	if !c.Session.IsAgent() || c.Call.As == "" || identity.Fold(c.Call.As) == identity.Fold(c.Session.Name) {
+	if !c.Session.IsAgent() || identity.Fold(c.Call.As) == identity.Fold(c.Session.Name) {
 		return ""
 	}
 	return c.Call.As

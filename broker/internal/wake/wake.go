@@ -67,7 +67,6 @@ func New(s *step.Runner, dir *directory.Directory, callers *call.Callers, ml *ma
 // Follow has the doorbells go by what agents and readers do.
 func (d *Doorbells) Follow(as *agents.Agents, readers *deliver.Readers, leases *deliver.Leases) {
 	as.Connected.On(func(x *directory.Session) { *d.bell(x) = bell{news: true} })
-	as.Exited.On(func(x *directory.Session) { *d.bell(x) = bell{} })
 	as.Moved.On(func(x *directory.Session) { d.bell(x).wentIdle = d.bell(x).wentIdle || x.Agent.State == protocol.Idle })
 	as.Prompted.On(func(x *directory.Session) { d.bell(x).forHook = d.bell(x).forHook || x.Agent.Inbox == "" })
 	readers.Took.On(func(x *directory.Session) { d.bell(x).took() })
