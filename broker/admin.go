@@ -53,6 +53,7 @@ func (e *engine) probe(c *call.Call, req protocol.None) (protocol.Probe, error) 
 		probe.BadSettings = err.Error()
 	}
 	probe.BadNotify, probe.MisplacedGates, probe.BadSockets = e.notifier.Failure(), e.gates.Misplaced(), e.sockets.Reopen()
+	probe.Notifications = e.notifier.Route(e.running)
 	probe.Link, err = e.link.Status()
 	return probe, err
 }

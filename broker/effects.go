@@ -33,7 +33,7 @@ func (e *engine) perform(out core.Output) {
 		go e.launch(h, false) // A broker that stops does not wait for git.
 	}
 	for _, a := range out.Alerts {
-		e.notifier.Add(a)
+		e.notifier.Raised(a)
 	}
 	e.link.Wake(out.Machines)
 }

@@ -91,7 +91,7 @@ func (e *engine) wire(c *core.Core) {
 	}
 	e.hosts = hostwatch.New(watchedDirectory{e.facts, e.ops}, b.home, e.log)
 	e.gates = owner.NewGates(&b.settings, &b.places, string(b.home), e.log)
-	e.notifier = owner.NewNotifier(b.settings.NotifyCommand, string(b.home), e.log)
+	e.notifier = owner.NewNotifier(&b.settings, string(b.home), storedAlerts{e.loop}, e.log)
 	e.dismisser = &dismiss.Dismisser{
 		Running: e.running, Facts: e.facts, Ops: e.ops, Trash: trash.Trash{Index: b.home.Dismissed()}, Interrupt: e.interrupt, Log: e.log,
 	}

@@ -83,7 +83,7 @@ func TestRelayctlLinksNeitherTheServerNorTheMCPSDK(t *testing.T) {
 	out, err := cmd.Output()
 	rig.Must(t, err)
 	rig.Contains(t, string(out), "github.com/nats-io/nats.go")
-	rig.Lacks(t, string(out), "nats-server", "modelcontextprotocol", "spf13/viper", "bbolt", "bubbletea")
+	rig.Lacks(t, string(out), "nats-server", "modelcontextprotocol", "spf13/viper", "bbolt", "bubbletea", "godbus")
 	// One reachable template would make the linker keep every method, and each command start later.
 	symbols := exec.Command("go", "tool", "nm", rig.Bin+"/relayctl")
 	symbols.Env = cmd.Env

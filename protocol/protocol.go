@@ -150,8 +150,9 @@ type Probe struct {
 	PendingBytes int64 `json:"pending_bytes"`
 	Sessions     int   `json:"sessions"`
 	// BadSettings says what is wrong with the settings file as it is now.
-	BadSettings string `json:"bad_settings,omitzero"`
-	// BadNotify is how notify_command failed, if it did the last time that it ran.
+	BadSettings   string        `json:"bad_settings,omitzero"`
+	Notifications Notifications `json:"notifications,omitzero"`
+	// BadNotify is how the last notification failed, if it did.
 	BadNotify string `json:"bad_notify,omitzero"`
 	// MisplacedGates lists the repo paths of gates that do not exist.
 	MisplacedGates []string `json:"misplaced_gates,omitzero"`
@@ -162,6 +163,16 @@ type Probe struct {
 	Damaged []string `json:"damaged,omitzero"`
 	// Replaced says which of the store's files were last removed or replaced under this broker, and when.
 	Replaced string `json:"replaced,omitzero"`
+}
+
+// Notifications says how the person hears that they are needed. One field is set.
+type Notifications struct {
+	// Command is set if there is a notify_command.
+	Command bool `json:"command,omitzero"`
+	// Desktop names the program that shows notifications.
+	Desktop string `json:"desktop,omitzero"`
+	// WhyNone says why there are none.
+	WhyNone string `json:"why_none,omitzero"`
 }
 
 // StopRequest stops the broker. Unless Restart is set, waiting clients give up.

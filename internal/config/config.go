@@ -27,6 +27,15 @@ import (
 // Size is a number of bytes, which a user may write as "256MiB".
 type Size int64
 
+// Desktop says where desktop notifications go: one of the constants, or the address of a D-Bus socket.
+type Desktop string
+
+// DesktopAuto is the desktop of the user's account, and DesktopOff none.
+const (
+	DesktopAuto Desktop = "auto"
+	DesktopOff  Desktop = "off"
+)
+
 // Settings are the broker's. Each field's tags give its key and its help.
 type Settings struct {
 	MaxHops         int                  `key:"max_hops" help:"longest chain of messages"`
@@ -45,6 +54,7 @@ type Settings struct {
 	Inbound         protocol.Inbound     `key:"inbound" help:"default inbound policy: accept, hold or refuse"`
 	Reach           protocol.Reach       `key:"reach" help:"default reach: off, self, repo or all"`
 	NotifyCommand   string               `key:"notify_command" help:"shell command to run when something needs you"`
+	NotifyDesktop   Desktop              `key:"notify_desktop" help:"desktop notifications, if there is no notify_command: auto, off or a D-Bus address"`
 	SpawnPolicy     protocol.SpawnPolicy `key:"spawn_policy" help:"when an agent asks for a helper: ask, allow or off"`
 	GateTimeout     time.Duration        `key:"gate_timeout" help:"how long a gate may run"`
 	// Gates come from the file alone.
@@ -58,6 +68,7 @@ func Default() Settings {
 		Allowance: 100, MaxSessions: 10000, AgentRate: 0.5, AgentBurst: 30, ShellRate: 100, ShellBurst: 1000,
 		HistoryBytes: 256 << 20, HistoryAge: 720 * time.Hour, MaxPendingBytes: 256 << 20,
 		Inbound: protocol.InboundAccept, Reach: protocol.ReachAll, SpawnPolicy: protocol.SpawnAsk, GateTimeout: 45 * time.Second,
+		NotifyDesktop: DesktopAuto,
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -40,6 +41,9 @@ func (f field) set(text string) error {
 		size, err := parseSize(text)
 		*into = size
 		return expect(err == nil && size >= 1, `a size such as 65536 or "256MiB"`)
+	case *Desktop:
+		*into = Desktop(text)
+		return expect(*into == DesktopAuto || *into == DesktopOff || strings.HasPrefix(text, "unix:"), `auto, off, or a D-Bus address such as "unix:path=/run/user/1000/bus"`)
 	case *protocol.Inbound:
 		*into = protocol.Inbound(text)
 		return expect(into.Valid(), "accept, hold or refuse")

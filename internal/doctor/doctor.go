@@ -70,6 +70,7 @@ func Examine(ctx context.Context, broker *client.Client) []Finding {
 		c.permissions(info)
 		c.versions(info)
 		c.settings(info, probe)
+		c.notifications(probe)
 		c.socketsAndLink(probe)
 		sessions, _ = broker.Sessions(ctx) // The probe has already reported any failure.
 	}
@@ -178,12 +179,25 @@ func (c *checker) settings(info protocol.Info, probe protocol.Probe) {
 	for _, path := range probe.MisplacedGates {
 		c.note("settings", Fail, "mend that table's repo, then run: relayctl restart", "the gates for %s never run, because that folder does not exist", path)
 	}
-	if probe.BadNotify != "" {
-		c.note("settings", Fail, "try it in sh, mend it, then run: relayctl restart", "notify_command failed when it last ran: %s", probe.BadNotify)
-	}
 	if path := home.Home(info.Home).Config(); probe.BadSettings != "" {
 		c.note("settings", Fail, "mend the file, or the next broker will not start", "%s", probe.BadSettings)
 	} else if changedSince(path, info.StartedAt) {
 		c.note("settings", Warn, "relayctl restart", "%s has changed since the broker read it", path)
+	}
+}
+
+// notifications says how the person hears that they are needed.
+func (c *checker) notifications(probe protocol.Probe) {
+	switch route := probe.Notifications; {
+	case probe.BadNotify != "" && route.Desktop == "" && route.WhyNone == "":
+		c.note("notifications", Fail, "try it in sh, mend it, then run: relayctl restart", "notify_command failed when it last ran: %s", probe.BadNotify)
+	case probe.BadNotify != "":
+		c.note("notifications", Warn, "set notify_command, or notify_desktop to off", "the last one could not be shown on the desktop: %s", probe.BadNotify)
+	case route.Command:
+		c.note("notifications", OK, "", "through notify_command")
+	case route.Desktop != "":
+		c.note("notifications", OK, "", "on the desktop, through %s", route.Desktop)
+	case route.WhyNone != "":
+		c.note("notifications", OK, "", "none: %s; watch relayctl top or relayctl inbox, or set notify_command", route.WhyNone)
 	}
 }

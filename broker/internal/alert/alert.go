@@ -1,6 +1,6 @@
 // Package alert gathers the things that need the person's attention.
 //
-// It stores nothing, and no alert has text that a sender wrote.
+// It stores an Alert row for each until the person has been notified. No alert has text that a sender wrote.
 package alert
 
 import (
@@ -41,17 +41,23 @@ type Alert struct {
 	Question bool `json:"question,omitzero"`
 	// Reserved is set if the session has yet to be started, which is then what a held message asks for.
 	Reserved bool `json:"-"`
+	// Serial is its place in the Queue, or 0 if that had no room.
+	Serial uint64 `json:"-"`
 }
 
 // Alerts holds those that have not been passed on.
 type Alerts struct {
+	Queue *Queue
+
 	step *step.Runner
 	dir  *directory.Directory
 	list []Alert
 }
 
 // New returns an empty list.
-func New(s *step.Runner, dir *directory.Directory) *Alerts { return &Alerts{step: s, dir: dir} }
+func New(s *step.Runner, dir *directory.Directory) *Alerts {
+	return &Alerts{Queue: newQueue(s), step: s, dir: dir}
+}
 
 // Raise tells the person about x, and about a part of a message unless that is nil.
 func (a *Alerts) Raise(kind Kind, x *directory.Session, p *record.Part) {
@@ -63,6 +69,7 @@ func (a *Alerts) Raise(kind Kind, x *directory.Session, p *record.Part) {
 	if p != nil {
 		alert.ID, alert.From, alert.To = p.ID, a.dir.NameOf(anywhere, p.From), a.dir.NameOf(anywhere, p.To)
 	}
+	alert.Serial = a.Queue.add(alert)
 	a.list = append(a.list, alert)
 }
 

@@ -21,7 +21,7 @@ import (
 	"github.com/relay/relay/broker/internal/record"
 )
 
-// The archive's tables. The first seven hold sealed events, and the next four
+// The archive's tables. The first eight hold sealed events, and the next four
 // are indexes whose keys say it all.
 var (
 	tableSessions = []byte("sessions")   // session
@@ -31,13 +31,14 @@ var (
 	tableTasks    = []byte("tasks")      // task
 	tableItems    = []byte("outbox")     // serial
 	tableMachines = []byte("machines")   // machine
+	tableAlerts   = []byte("alerts")     // serial
 	indexLive     = []byte("live")       // message, and for a later part its index
 	indexJoined   = []byte("joined")     // time, message: for each part that joined one
 	indexSession  = []byte("by-session") // session, message
 	indexChain    = []byte("by-chain")   // first message, message
 	tableHead     = []byte("head")       // one row, under the table's own name
 
-	eventTables = [][]byte{tableSessions, tableGuards, tableKeys, tableMessages, tableTasks, tableItems, tableMachines}
+	eventTables = [][]byte{tableSessions, tableGuards, tableKeys, tableMessages, tableTasks, tableItems, tableMachines, tableAlerts}
 	allTables   = slices.Concat(eventTables, [][]byte{indexLive, indexJoined, indexSession, indexChain, tableHead})
 )
 

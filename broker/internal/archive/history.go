@@ -204,7 +204,7 @@ func (a *Archive) Load(visit func(record.Event)) error {
 	marks := a.head.Marks
 	visit(record.Event{Marks: &marks})
 	return a.scan(func(tx *bolt.Tx) error {
-		for _, table := range [][]byte{tableSessions, tableGuards, tableKeys, tableTasks, tableItems, tableMachines} {
+		for _, table := range [][]byte{tableSessions, tableGuards, tableKeys, tableTasks, tableItems, tableMachines, tableAlerts} {
 			if err := eachEvent(tx, table, visit); err != nil {
 				return err
 			}
@@ -235,7 +235,7 @@ func (a *Archive) Load(visit func(record.Event)) error {
 // eachEvent visits a table's rows, and fails unless they are as many as were written.
 func eachEvent(tx *bolt.Tx, name []byte, visit func(record.Event)) error {
 	h, err := Unseal[head](tableHead, tx.Bucket(tableHead).Get(tableHead))
-	if err != nil {
+	if err != nil || tableNumber(name) >= len(h.Rows) { // An archive of an older format lacks the later tables.
 		return err
 	}
 	found, written := 0, h.Rows[tableNumber(name)]

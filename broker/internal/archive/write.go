@@ -59,6 +59,8 @@ func placeOf(e record.Event) (key rowKey, ok bool) {
 		return rowKey{5, e.Item.Serial, 0}, true
 	case e.Machine != nil:
 		return rowKey{6, e.Machine.ID, 0}, true
+	case e.Alert != nil:
+		return rowKey{7, e.Alert.Serial, 0}, true
 	}
 	return key, false
 }
@@ -82,6 +84,8 @@ func (w *write) apply(events []record.Event) error {
 			err = w.dropSession(e.DropKeys, tableKeys)
 		case e.DropTask != 0:
 			err = w.drop(tableTasks, keyOf(uint64(e.DropTask), 0))
+		case e.DropAlert != 0:
+			err = w.drop(tableAlerts, keyOf(e.DropAlert, 0))
 		case e.Item != nil && e.Item.Empty():
 			err = w.drop(tableItems, keyOf(e.Item.Serial, 0))
 		case ok && last[key] == i:
@@ -112,7 +116,7 @@ func (w *write) drop(name, key []byte) error {
 		return nil
 	}
 	w.head.Rows[tableNumber(name)]--
-	w.dropped = w.dropped || !bytes.Equal(name, tableKeys)
+	w.dropped = w.dropped || !bytes.Equal(name, tableKeys) && !bytes.Equal(name, tableAlerts)
 	return table.Delete(key)
 }
 

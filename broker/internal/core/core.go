@@ -165,6 +165,9 @@ func (c *Core) Step(now time.Time, input func(*Core)) {
 	c.Mail.Evict()
 }
 
+// AlertQueue returns the alerts of which the person has yet to be notified.
+func (c *Core) AlertQueue() *alert.Queue { return c.alerts.Queue }
+
 // Deadline returns when the next Step is due even if no input comes.
 func (c *Core) Deadline() (at time.Time, ok bool) { return c.step.Deadline() }
 

@@ -1,4 +1,5 @@
 // Package owner runs the shell commands from the owner's settings: gates, and notify_command.
+// Without a notify_command, it notifies the owner on the desktop.
 // What a command is about goes in on its standard input, never into its command line.
 package owner
 

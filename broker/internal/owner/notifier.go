@@ -3,28 +3,43 @@ package owner
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/relay/relay/broker/internal/alert"
-	"github.com/relay/relay/broker/internal/idle"
+	"github.com/relay/relay/broker/internal/desktop"
+	"github.com/relay/relay/internal/config"
+	"github.com/relay/relay/protocol"
 )
 
 const (
-	// maxAlerts bounds the alerts that wait for notify_command.
-	maxAlerts     = 256
 	notifyTimeout = 30 * time.Second
+	// desktopPause is the least time between two notifications on the desktop.
+	desktopPause = 10 * time.Second
+	// checkTimeout is how long doctor waits for the desktop.
+	checkTimeout = 2 * time.Second
 )
 
-// Notifier gives each alert to notify_command, one at a time.
+// AlertQueue has the stored alerts. Its methods fail only when the broker is stopping.
+type AlertQueue interface {
+	Pending() ([]alert.Alert, error)
+	Done([]alert.Alert) error
+}
+
+// Notifier gives each alert to notify_command, or without one shows them on the desktop.
+// An alert stays stored until that is over, so the next broker takes up what this one leaves.
 type Notifier struct {
 	script, home string
+	desktop      func() (desktop.Desktop, error)
+	queue        AlertQueue
 	log          zerolog.Logger
-	queue        chan alert.Alert
-	// failure is the command's last error, or nil.
+	news         chan struct{}
+	// failure is the error of the last notification, or nil.
 	failure atomic.Pointer[string]
 }
 
@@ -34,40 +49,55 @@ type event struct {
 	Summary     string `json:"summary"`
 }
 
-// NewNotifier returns a notifier that runs script in home. With no script it does nothing.
-func NewNotifier(script, home string, log zerolog.Logger) *Notifier {
-	return &Notifier{script: script, home: home, log: log, queue: make(chan alert.Alert, maxAlerts)}
+// NewNotifier returns the notifier of a broker in home.
+func NewNotifier(settings *config.Settings, home string, queue AlertQueue, log zerolog.Logger) *Notifier {
+	return &Notifier{
+		script: settings.NotifyCommand, home: home, queue: queue, log: log, news: make(chan struct{}, 1),
+		desktop: sync.OnceValues(func() (desktop.Desktop, error) { return desktop.Find(settings.NotifyDesktop, home) }),
+	}
 }
 
-// Add queues an alert. It does not block.
-func (n *Notifier) Add(a alert.Alert) {
-	if n.script == "" {
-		return
+// Raised tells the notifier of a new alert. It does not block.
+func (n *Notifier) Raised(a alert.Alert) {
+	if a.Serial == 0 {
+		n.log.Warn().Str("event", string(a.Event)).Msg("notifications are far behind; an event was dropped")
 	}
 	select {
-	case n.queue <- a:
+	case n.news <- struct{}{}:
 	default:
-		n.log.Warn().Str("event", string(a.Event)).Msg("notify_command is behind; an event was dropped")
 	}
 }
 
 // Run works off the queue until ctx ends.
 func (n *Notifier) Run(ctx context.Context) {
+	notify := n.show
+	if n.script != "" {
+		notify = n.runCommands
+	}
 	for {
+		alerts, err := n.queue.Pending()
+		if err != nil || len(alerts) > 0 && notify(ctx, alerts) != nil {
+			return
+		}
 		select {
 		case <-ctx.Done():
 			return
-		case a := <-n.queue:
-			n.failure.Store(nil)
-			if err := n.notify(ctx, a); err != nil {
-				n.failure.Store(new(err.Error()))
-				n.log.Warn().Err(err).Str("event", string(a.Event)).Msg("notify_command failed")
-			}
+		case <-n.news:
 		}
 	}
 }
 
-func (n *Notifier) notify(ctx context.Context, a alert.Alert) error {
+// runCommands runs notify_command for one alert after another. It fails only when the broker is stopping.
+func (n *Notifier) runCommands(ctx context.Context, alerts []alert.Alert) error {
+	for i, a := range alerts {
+		if err := n.finish(ctx, alerts[i:i+1], n.runCommand(ctx, a)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (n *Notifier) runCommand(ctx context.Context, a alert.Alert) error {
 	ctx, cancel := context.WithTimeout(ctx, notifyTimeout)
 	defer cancel()
 	j, err := command(n.script, n.home, event{a, summary(a)})
@@ -77,30 +107,58 @@ func (n *Notifier) notify(ctx context.Context, a alert.Alert) error {
 	return j.Run(ctx)
 }
 
-// Failure returns how the command failed the last time that it ran, or "".
+// show makes one notification of the alerts, and then pauses while the next ones gather.
+// It fails only when the broker is stopping.
+func (n *Notifier) show(ctx context.Context, alerts []alert.Alert) error {
+	screen, err := n.desktop()
+	if err != nil || !slices.ContainsFunc(alerts, inInbox) {
+		return n.queue.Done(alerts)
+	}
+	limited, cancel := context.WithTimeout(ctx, notifyTimeout)
+	defer cancel()
+	title, body := digest(alerts)
+	if err := n.finish(ctx, alerts, screen.Show(limited, title, body)); err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(desktopPause):
+		return nil
+	}
+}
+
+// finish notes how a notification ended, and removes its alerts unless the broker's stop cut it short.
+func (n *Notifier) finish(ctx context.Context, alerts []alert.Alert, outcome error) error {
+	switch {
+	case outcome != nil && ctx.Err() != nil:
+		return ctx.Err()
+	case outcome == nil || errors.Is(outcome, desktop.ErrAbsent):
+		n.failure.Store(nil)
+	default:
+		n.failure.Store(new(outcome.Error()))
+		n.log.Warn().Err(outcome).Str("event", string(alerts[0].Event)).Msg("a notification failed")
+	}
+	return n.queue.Done(alerts)
+}
+
+// Failure returns how the last notification failed, or "".
 func (n *Notifier) Failure() string { return *cmp.Or(n.failure.Load(), new("")) }
 
-func summary(a alert.Alert) string {
-	switch a.Event {
-	case alert.Held:
-		if a.Reserved {
-			return fmt.Sprintf("%s asks to start the helper %s: see relayctl show %s", a.From, a.To, a.ID)
-		}
-		return fmt.Sprintf("%s from %s to %s waits for approval", a.ID, a.From, a.To)
-	case alert.Inbox:
-		if a.Question {
-			return a.From + " asks you a question: see relayctl inbox"
-		}
-		return a.From + " wrote to you: see relayctl inbox"
-	case alert.ChainStopped:
-		return fmt.Sprintf("a chain stopped at %s: see relayctl trace %s", a.Session, a.ID)
-	case alert.AllowanceSpent:
-		return a.Session + " has spent its allowance"
-	case alert.GateUnmet:
-		return fmt.Sprintf("%s is idle, though the gate has sent it back to work %d times", a.Session, idle.MaxSendbacks)
-	case alert.NeedsInput:
-		return a.Session + " needs input"
-	default:
-		return fmt.Sprintf("%s from %s to %s %s", a.ID, a.From, a.To, a.Event)
+// Route returns how the person would be notified now.
+func (n *Notifier) Route(ctx context.Context) protocol.Notifications {
+	if n.script != "" {
+		return protocol.Notifications{Command: true}
 	}
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	var name string
+	screen, err := n.desktop()
+	if err == nil {
+		name, err = screen.Name(ctx)
+	}
+	if err != nil {
+		return protocol.Notifications{WhyNone: err.Error()}
+	}
+	return protocol.Notifications{Desktop: name}
 }

@@ -34,6 +34,9 @@ type Event struct {
 	Item    *Item    `cbor:"11,keyasint,omitempty"`
 	Machine *Machine `cbor:"12,keyasint,omitempty"`
 	Marks   *Marks   `cbor:"8,keyasint,omitempty"`
+
+	Alert     *Alert `cbor:"20,keyasint,omitempty"`
+	DropAlert uint64 `cbor:"21,keyasint,omitempty"`
 }
 
 // Size returns roughly how many bytes the event takes.
