@@ -3,7 +3,9 @@
 package console
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -120,4 +122,20 @@ func (con *Console) Frame(m client.Message) string {
 func IsTerminal[T any](stream T) bool {
 	file, ok := any(stream).(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// Each calls do for every argument, and reports each failure without giving up on the rest.
+// The exit status is that of the first failure.
+func (con *Console) Each(args []string, do func(arg string) error) error {
+	status := 0
+	for _, arg := range args {
+		err := do(arg)
+		if errors.Is(err, protocol.Unreachable) {
+			return err
+		}
+		if err != nil {
+			status = cmp.Or(status, con.Report(err))
+		}
+	}
+	return report.Failure(status)
 }

@@ -12,9 +12,9 @@ import (
 // Cancel returns the command "relayctl cancel".
 func Cancel(con *console.Console) *cobra.Command {
 	return aboutMessage(con, &cobra.Command{
-		Use:     "cancel ID",
+		Use:     "cancel ID...",
 		Short:   "Withdraw an unread message",
-		Example: "  relayctl cancel m12",
+		Example: "  relayctl cancel m12 m13",
 	}, describeState, func(id envelope.ID) (client.Message, error) { return con.Client.Cancel(con.Ctx, id) })
 }
 

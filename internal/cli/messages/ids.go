@@ -12,19 +12,25 @@ import (
 	"github.com/relay/relay/protocol"
 )
 
-// aboutMessage makes cmd take one message id, call do with it, and print the result.
+// aboutMessage makes cmd take message ids, call do with each, and print the results. A mistyped id stops it before the first.
 func aboutMessage(con *console.Console, cmd *cobra.Command, describe func(*console.Console, client.Message) string, do func(envelope.ID) (client.Message, error)) *cobra.Command {
-	cmd.Args, cmd.ValidArgsFunction = cobra.ExactArgs(1), completePending(con)
+	cmd.Args, cmd.ValidArgsFunction = cobra.MinimumNArgs(1), completePending(con)
 	cmd.RunE = con.WithClient(func(args []string) error {
-		id, err := parseID(args[0])
-		if err != nil {
-			return err
+		ids := map[string]envelope.ID{}
+		for _, arg := range args {
+			id, err := parseID(arg)
+			if err != nil {
+				return err
+			}
+			ids[arg] = id
 		}
-		m, err := do(id)
-		if err != nil {
-			return err
-		}
-		return console.Emit(con, m, func(m client.Message) string { return describe(con, m) })
+		return con.Each(args, func(arg string) error {
+			m, err := do(ids[arg])
+			if err != nil {
+				return err
+			}
+			return console.Emit(con, m, func(m client.Message) string { return describe(con, m) })
+		})
 	})
 	return cmd
 }

@@ -40,8 +40,8 @@ func Queues(con *console.Console) *cobra.Command {
 // Show returns the command "relayctl show".
 func Show(con *console.Console) *cobra.Command {
 	return aboutMessage(con, &cobra.Command{
-		Use:     "show ID",
-		Short:   "Print one message, with its state and times",
+		Use:     "show ID...",
+		Short:   "Print a message, with its state and times",
 		Example: "  relayctl show m12",
 	}, describeWhole, func(id envelope.ID) (client.Message, error) { return con.Client.Show(con.Ctx, id) })
 }

@@ -59,7 +59,7 @@ func Resume(con *console.Console) *cobra.Command {
 		return con.Line("%s may go on: depth 0, and a full allowance", s.Address)
 	}
 	return aboutSession(con, protocol.OpResume, describe, &cobra.Command{
-		Use:     "resume NAME",
+		Use:     "resume NAME...",
 		Short:   "Let a stopped session go on: depth 0 and a full allowance",
 		Example: "  relayctl resume api",
 	})
@@ -74,9 +74,9 @@ func Forget(con *console.Console) *cobra.Command {
 		return con.Line("%s is forgotten", s.Address)
 	}
 	return aboutSession(con, protocol.OpForget, describe, &cobra.Command{
-		Use:     "forget NAME",
+		Use:     "forget NAME...",
 		Short:   "Remove a session that nobody is behind",
-		Example: "  relayctl forget api-2",
+		Example: "  relayctl forget api-2 api-3",
 	})
 }
 
@@ -84,21 +84,23 @@ func Forget(con *console.Console) *cobra.Command {
 func Ring(con *console.Console) *cobra.Command {
 	describe := func(r protocol.RingResult) string { return con.Line("%s, %d unread: %s", r.Name, r.Unread, r.Outcome) }
 	return aboutSession(con, protocol.OpRing, describe, &cobra.Command{
-		Use:     "ring NAME",
+		Use:     "ring NAME...",
 		Short:   "Ring an agent's doorbell again",
 		Example: "  relayctl ring api",
 	})
 }
 
-// aboutSession makes cmd take one session's name, request op for it, and print the result.
+// aboutSession makes cmd take the names of sessions, request op for each, and print the results.
 func aboutSession[T any](con *console.Console, op protocol.Op[protocol.NameRequest, T], describe func(T) string, cmd *cobra.Command) *cobra.Command {
-	cmd.Args, cmd.ValidArgsFunction = cobra.ExactArgs(1), con.CompleteSessions
+	cmd.Args, cmd.ValidArgsFunction = cobra.MinimumNArgs(1), con.CompleteSessions
 	cmd.RunE = con.WithClient(func(args []string) error {
-		result, err := client.Do(con.Ctx, con.Client, op, protocol.NameRequest{Name: args[0]})
-		if err != nil {
-			return err
-		}
-		return console.Emit(con, result, describe)
+		return con.Each(args, func(name string) error {
+			result, err := client.Do(con.Ctx, con.Client, op, protocol.NameRequest{Name: name})
+			if err != nil {
+				return err
+			}
+			return console.Emit(con, result, describe)
+		})
 	})
 	return cmd
 }
