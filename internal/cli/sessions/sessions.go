@@ -4,11 +4,14 @@ package sessions
 import (
 	"cmp"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/relay/relay/client"
+	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/cli/console"
 )
 
@@ -67,32 +70,54 @@ func List(con *console.Console) *cobra.Command {
 func Status(con *console.Console) *cobra.Command {
 	var clearIt bool
 	cmd := &cobra.Command{
-		Use:     "status [TEXT]",
-		Short:   "Set your status line, which wakes nobody",
-		Example: "  relayctl status \"running migrations\"\n  relayctl status            # print it\n  relayctl status --clear",
-		RunE: con.WithClient(func(args []string) (err error) {
-			var s client.Session
-			switch {
-			case clearIt && len(args) > 0:
-				return console.UsageError("give either a text or --clear")
-			case clearIt || len(args) > 0:
-				var text string
-				if !clearIt {
-					text, err = con.Text(args, "")
-				}
-				if err == nil {
-					s, err = con.Client.SetStatus(con.Ctx, text)
-				}
-			default:
-				s, err = con.Client.Join(con.Ctx)
-			}
-			if err != nil {
-				return err
-			}
-			return console.Emit(con, s, func(s client.Session) string { return con.Line("%s: %s", s.Name, cmp.Or(s.Status, "(no status)")) })
-		}),
+		Use:               "status [TEXT | NAME]",
+		Short:             "Set your status line, which wakes nobody",
+		Example:           "  relayctl status \"running migrations\"\n  relayctl status            # print it\n  relayctl status api        # print that session's\n  relayctl status -- api     # set yours to \"api\"\n  relayctl status --clear",
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
+	cmd.RunE = con.WithClient(func(args []string) (err error) {
+		if len(args) == 1 && !clearIt && cmd.ArgsLenAtDash() < 0 {
+			if named := sessionsCalled(con, args[0]); len(named) > 0 {
+				return console.EmitAll(con, named, func(s client.Session) string {
+					return con.Line("%s is %s: %s", s.Address, s.State, cmp.Or(s.Activity(), "(no status)"))
+				})
+			}
+		}
+		var s client.Session
+		switch {
+		case clearIt && len(args) > 0:
+			return console.UsageError("give either a text or --clear")
+		case clearIt || len(args) > 0:
+			var text string
+			if !clearIt {
+				text, err = con.Text(args, "")
+			}
+			if err == nil {
+				s, err = con.Client.SetStatus(con.Ctx, text)
+			}
+		default:
+			s, err = con.Client.Join(con.Ctx)
+		}
+		if err != nil {
+			return err
+		}
+		return console.Emit(con, s, func(s client.Session) string { return con.Line("%s: %s", s.Name, cmp.Or(s.Status, "(no status)")) })
+	})
 	cmd.Flags().BoolVar(&clearIt, "clear", false, "remove the status line")
 	return cmd
+}
+
+// sessionsCalled returns the session that has word as its address, or else those that have it as their name or their worktree's.
+func sessionsCalled(con *console.Console, word string) []client.Session {
+	if strings.ContainsAny(word, " \n") {
+		return nil
+	}
+	is := func(name string) bool { return identity.Fold(name) == identity.Fold(word) }
+	sessions, _ := con.Client.Sessions(con.Ctx) // A caller that may not list them can still set its status.
+	if i := slices.IndexFunc(sessions, func(s client.Session) bool { return is(s.Address) }); i >= 0 {
+		return sessions[i : i+1]
+	}
+	return slices.DeleteFunc(sessions, func(s client.Session) bool {
+		return !is(s.Name) && (s.Worktree == "" || !is(filepath.Base(s.Worktree)))
+	})
 }
