@@ -84,6 +84,15 @@ var commands = []command{
 	{"Containers and machines", "link", admin.Link},
 }
 
+// otherWords are what people type when they mean a command.
+var otherWords = map[string][]string{
+	"sessions": {"ls", "list", "ps", "who"},
+	"recv":     {"read", "receive"},
+	"reply":    {"answer"},
+	"log":      {"history"},
+	"forget":   {"rm", "remove"},
+}
+
 // newRoot returns the tree of commands. If only is the name of a command, the others
 // are not built, which takes 3 to 4% off the time of an empty recv.
 func newRoot(con *console.Console, only string) *cobra.Command {
@@ -113,7 +122,7 @@ func newRoot(con *console.Console, only string) *cobra.Command {
 	} else {
 		for _, c := range commands {
 			cmd := c.build(con)
-			cmd.GroupID = c.group
+			cmd.GroupID, cmd.SuggestFor = c.group, otherWords[c.name]
 			if !root.ContainsGroup(c.group) {
 				root.AddGroup(&cobra.Group{ID: c.group, Title: c.group + ":"})
 			}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -27,10 +28,15 @@ func Main() int {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	root := Command()
-	if err := root.ExecuteContext(ctx); err != nil {
-		return report.Error(os.Stderr, "relay", err, false)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
 	}
-	return 0
+	if cmd == root && len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-") {
+		err = protocol.Errorf(protocol.Usage, "relay runs the broker, and has no command %q", os.Args[1]).
+			Hintf("all commands but mcp and top belong to relayctl: try relayctl %s", os.Args[1])
+	}
+	return report.Error(os.Stderr, "relay", err, false)
 }
 
 // Command returns the program's commands.

@@ -4,9 +4,11 @@ package report
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -121,9 +123,8 @@ func checkArgs(cmd *cobra.Command) {
 				return usage(cmd, fmt.Errorf("wrong number of arguments for: %s %s", cmd.Parent().CommandPath(), cmd.Use))
 			}
 			e := usage(cmd, err)
-			cmd.SuggestionsMinimumDistance = 2
-			if len(args) > 0 && len(cmd.SuggestionsFor(args[0])) > 0 {
-				e.Hint = "did you mean " + strings.Join(cmd.SuggestionsFor(args[0]), " or ") + "?"
+			if len(args) > 0 {
+				e.Hint = cmp.Or(suggestion(cmd, args[0]), e.Hint)
 			}
 			return e
 		}
@@ -131,6 +132,22 @@ func checkArgs(cmd *cobra.Command) {
 	for _, sub := range cmd.Commands() {
 		checkArgs(sub)
 	}
+}
+
+// suggestion returns a hint about the subcommands that word may stand for, or "".
+// A command that lists the word under SuggestFor comes before any that is spelled like it.
+func suggestion(cmd *cobra.Command, word string) string {
+	cmd.SuggestionsMinimumDistance = min(2, len(word)/2) // Two edits turn a short word into any other.
+	names := cmd.SuggestionsFor(word)
+	for _, sub := range cmd.Commands() {
+		if slices.Contains(sub.SuggestFor, word) {
+			names = []string{sub.Name()}
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return "did you mean " + strings.Join(names, " or ") + "?"
 }
 
 func usage(cmd *cobra.Command, err error) *protocol.Error {
