@@ -75,6 +75,9 @@ func (a *Agents) Update(c *call.Call, x *directory.Session, r Report) {
 	x.MarkActive(a.step.Nanos())
 	was, row := x.Agent, x.Row()
 	row.Agent = reported(was, r, c.Conversation)
+	if r.Event == protocol.AgentStart && was.Conversation != "" && row.Agent.Conversation != was.Conversation {
+		row.Status = "" // It told of the work of the conversation that has been cleared.
+	}
 	switch {
 	case r.Hook && c.Place.Repo != 0 && c.Place.ID != row.Place.ID: // A command may wander anywhere, so only another worktree is a move.
 		a.dir.Move(&c.Look, row)
@@ -148,10 +151,11 @@ func (a *Agents) Observe(row *record.Session, seen protocol.SessionState) {
 	}
 }
 
-// Exit takes x offline, and ends its waits.
+// Exit takes x offline, and ends its waits and its status line.
 func (a *Agents) Exit(x *directory.Session) {
 	row := x.Row()
 	row.Agent.State, row.Agent.Inbox, row.Agent.HoldsRings = protocol.Offline, "", false
+	row.Status = ""
 	x.MarkActive(a.step.Nanos())
 	a.dir.Put(row)
 	a.waits.FailOwn(x, protocol.Errorf(protocol.Gone, "%s exited", x.Name))
