@@ -43,6 +43,17 @@ func TestRunPassesEverythingThroughAndReports(t *testing.T) {
 	rig.Contains(t, r.Err, "unknown_session")
 }
 
+func TestRunTellsOfAMistypedNameBeforeItsCommandStarts(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Run("web", "join", "--as", "builder").OK()
+	r := w.Run("api", "run", "--notify", "builder,biulder", "--", "sh", "-c", "echo started >&2")
+	before, _, _ := strings.Cut(r.Err, "started\n")
+	rig.Contains(t, before, `there is no session "biulder"`, "did you mean builder?")
+	rig.Equal(t, "complaints before the start", strings.Count(before, "unknown_session"), 1)
+	rig.Contains(t, w.Run("web", "recv", "--as", "builder").OK(), "succeeded")
+}
+
 func TestRunLosesNoOutputToASlowReaderOrFromTheBackground(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)

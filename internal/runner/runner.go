@@ -17,6 +17,7 @@ import (
 
 	"github.com/relay/relay/client"
 	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/fanout"
 	"github.com/relay/relay/internal/job"
 	"github.com/relay/relay/protocol"
@@ -30,12 +31,15 @@ const (
 	titleBytes = 300
 	// notifyTimeout is how long a broker may hold up the end of a run.
 	notifyTimeout = 10 * time.Second
+	// checkTimeout is how long it may hold up the start.
+	checkTimeout  = time.Second
 	runningPrefix = "running $ "
 )
 
 // Broker is the part of [client.Client] that a Runner uses.
 type Broker interface {
 	Send(ctx context.Context, to, text string, options ...client.SendOption) (client.Receipt, error)
+	Queues(ctx context.Context, name string) ([]client.Message, error)
 	Join(ctx context.Context) (client.Session, error)
 	SetStatus(ctx context.Context, text string) (client.Session, error)
 }
@@ -59,6 +63,7 @@ type Runner struct {
 // Run ends this process with the same signal.
 func (r Runner) Run(ctx context.Context, args []string) (status int, err error) {
 	title := envelope.Prefix(envelope.Mend(strings.ReplaceAll(shellescape.QuoteCommand(args), "\n", " ")), titleBytes)
+	r.checkRecipients(ctx)
 	restoreStatus := r.showStatus(ctx, runningPrefix+title)
 	output := &job.Tail{Limit: tailBytes}
 	pipes, err := r.openPipes(output)
@@ -90,6 +95,24 @@ func (r Runner) Run(ctx context.Context, args []string) (status int, err error) 
 		<-ctx.Done()
 	}
 	return status, nil
+}
+
+// checkRecipients tells of each name that means no session, while there is time to stop the command.
+// The command runs all the same, since the session may be there by its end.
+func (r Runner) checkRecipients(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	for _, to := range r.Recipients {
+		if _, machine := protocol.SplitAddress(to); machine != "" || identity.Fold(to) == "user" {
+			continue // These can be written to before this broker has a session for them.
+		}
+		_, err := r.Broker.Queues(ctx, to)
+		if errors.Is(err, protocol.UnknownSession) || errors.Is(err, protocol.Ambiguous) || errors.Is(err, protocol.BadName) {
+			e := *protocol.AsError(err)
+			e.Message = "the command will run, but as things stand its report cannot be sent: " + e.Message
+			r.Report(&e)
+		}
+	}
 }
 
 // openPipes returns a pipe to Out and a pipe to Err. If those are one file, it

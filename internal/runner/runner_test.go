@@ -31,6 +31,8 @@ func (b *fakeBroker) Send(_ context.Context, to, text string, _ ...client.SendOp
 	return client.Receipt{}, nil
 }
 
+func (b *fakeBroker) Queues(context.Context, string) ([]client.Message, error) { return nil, nil }
+
 func (b *fakeBroker) Join(context.Context) (client.Session, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
