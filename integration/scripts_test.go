@@ -132,6 +132,24 @@ func TestTheExampleHookTellsOtherWorktreesWhoeverCommits(t *testing.T) {
 	rig.Contains(t, reader.Printed(), "from git-hook (shell in api)", "from api (agent in api, via git-hook)", "api has a new commit")
 }
 
+func TestTheExampleHookIsSilentInARebaseAndNamesADetachedHead(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Git("shop", "commit", "-q", "--allow-empty", "-m", "On main")
+	w.Write("api/file", "text")
+	w.Git("api", "add", ".")
+	w.Git("api", "commit", "-q", "-m", "To be copied")
+	rig.Must(t, os.Symlink(example(t, "post-commit"), w.Path("shop/.git/hooks/post-commit")))
+	reader := w.Start("web", "recv", "--follow")
+	w.UntilState("web-shell", protocol.Listening)
+	w.Git("api", "rebase", "-q", "main")
+	w.Git("api", "checkout", "-q", "--detach")
+	w.Git("api", "commit", "-q", "--allow-empty", "-m", "On no branch")
+	reader.UntilPrinted("On no branch")
+	rig.Contains(t, reader.Printed(), "a detached HEAD has a new commit")
+	rig.Lacks(t, reader.Printed(), "To be copied")
+}
+
 func TestTheExampleWatcherReportsEachChange(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)
