@@ -43,6 +43,7 @@ func (e *engine) probe(c *call.Call, req protocol.None) (protocol.Probe, error) 
 		return probe, e.unwritable(err)
 	}
 	probe.StoreBytes, probe.HistoryBytes = dir.Size(), e.store.HistoryBytes()
+	probe.MaxSessions, probe.MaxPendingBytes = e.broker.settings.MaxSessions, int64(e.broker.settings.MaxPendingBytes)
 	for _, path := range dir.Damaged() {
 		probe.Damaged = append(probe.Damaged, e.files.Explain(path))
 	}

@@ -149,6 +149,9 @@ type Probe struct {
 	HistoryBytes int64 `json:"history_bytes"`
 	PendingBytes int64 `json:"pending_bytes"`
 	Sessions     int   `json:"sessions"`
+	// MaxSessions and MaxPendingBytes are the settings that bound the two above.
+	MaxSessions     int   `json:"max_sessions,omitzero"`
+	MaxPendingBytes int64 `json:"max_pending_bytes,omitzero"`
 	// BadSettings says what is wrong with the settings file as it is now.
 	BadSettings   string        `json:"bad_settings,omitzero"`
 	Notifications Notifications `json:"notifications,omitzero"`

@@ -115,6 +115,8 @@ func (c *checker) store() protocol.Probe {
 	c.note("round trip", OK, "", "a record was written and synced, and every stored row was read back")
 	c.note("store", OK, "", "%s on disk: %s of history, %s unread, %d sessions",
 		mebibytes(probe.StoreBytes), mebibytes(probe.HistoryBytes), mebibytes(probe.PendingBytes), probe.Sessions)
+	c.room("max_sessions", int64(probe.Sessions), int64(probe.MaxSessions), "no new session can join", "remove old ones with relayctl forget")
+	c.room("max_pending_bytes", probe.PendingBytes, probe.MaxPendingBytes, "no message can be sent", "read or cancel what relayctl queues lists")
 	if probe.Replaced != "" {
 		c.note("store", Warn, "run relayctl stop before you change the store's files; relayctl restart clears this warning", "%s; it went on with the files that it found then", probe.Replaced)
 	}
@@ -122,6 +124,18 @@ func (c *checker) store() protocol.Probe {
 		c.note("store", Fail, "read the REPORT there, and remove the folder once you have no use for it", "the store was damaged, and the damaged files are in %s", dir)
 	}
 	return probe
+}
+
+// room fails if a setting's limit has been reached, and warns from nine tenths of it. An older broker tells no limit.
+func (c *checker) room(setting string, used, limit int64, effect, fix string) {
+	fix += ", or raise " + setting + " and run: relayctl restart"
+	switch {
+	case limit == 0:
+	case used >= limit:
+		c.note("limits", Fail, fix, "%s is reached (%d of %d), so %s", setting, used, limit, effect)
+	case used >= limit-limit/10:
+		c.note("limits", Warn, fix, "%s is nearly reached (%d of %d), and then %s", setting, used, limit, effect)
+	}
 }
 
 func (c *checker) permissions(info protocol.Info) {
