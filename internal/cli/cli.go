@@ -129,7 +129,7 @@ func newRoot(con *console.Console, only string) *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	root.SetHelpFunc(help)
+	addHelp(root)
 	report.Configure(root)
 	return root
 }
