@@ -79,7 +79,7 @@ func (r *refusals) log(p *Send, row record.Part, code protocol.Code) envelope.ID
 		return last.ID
 	}
 	if p.To == nil {
-		row.To.Name = p.Request.To
+		row.To.Name = r.addressee(p)
 	}
 	row.Reason, row.ExpiresAt = code, 0
 	row.Conclude(envelope.Refused, row.SentAt)
@@ -87,6 +87,18 @@ func (r *refusals) log(p *Send, row record.Part, code protocol.Code) envelope.ID
 	r.alertOnce(p.Session, stored, key.cause, rows)
 	rows[key] = *stored
 	return stored.ID
+}
+
+// addressee returns whom a send that found no recipient was meant for, or "" if its sender may not know.
+func (r *refusals) addressee(p *Send) string {
+	if p.Request.To != "" {
+		return p.Request.To
+	}
+	parent, err := r.mail.History().Visible(p.Session, p.Request.ReplyTo)
+	if err != nil {
+		return ""
+	}
+	return parent.First().From.Name
 }
 
 func keyOf(p *Send, row record.Part, code protocol.Code, rows map[refusalKey]record.Part) refusalKey {
