@@ -27,6 +27,15 @@ func inspect(pid int) (p Process, parent int, ok bool) {
 	return Process{PID: pid, Start: uint64(info.Proc.P_starttime.Nano())}, int(info.Eproc.Ppid), true
 }
 
+// jobs returns a process's group, and the foreground group of its terminal, which is not positive if it has none.
+func jobs(pid int) (own, foreground int) {
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	if err != nil {
+		return 0, 0
+	}
+	return int(info.Eproc.Pgid), int(info.Eproc.Tpgid)
+}
+
 // allPIDs lists the machine's processes, as far as they can be seen.
 func allPIDs() (pids []int) {
 	all, _ := unix.SysctlKinfoProcSlice("kern.proc.all")

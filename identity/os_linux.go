@@ -28,25 +28,39 @@ var boot = sync.OnceValue(func() uint64 {
 
 // inspect reads a running process. A zombie has ended.
 func inspect(pid int) (p Process, parent int, ok bool) {
-	fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/stat", unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return p, 0, false
-	}
-	var buf [1024]byte
-	n, err := unix.Read(fd, buf[:])
-	_ = unix.Close(fd)
-	if err != nil {
-		return p, 0, false
-	}
-	// The fields follow the program's name, which may hold spaces and brackets.
 	const state, ppid, starttime = 0, 1, 19
-	fields := strings.Fields(string(buf[bytes.LastIndexByte(buf[:n], ')')+1 : n]))
+	fields := stat(pid)
 	if len(fields) <= starttime || fields[state] == "Z" || fields[state] == "X" {
 		return p, 0, false
 	}
 	parent, _ = strconv.Atoi(fields[ppid])
 	start, err := strconv.ParseUint(fields[starttime], 10, 64)
 	return Process{PID: pid, Start: boot() ^ start}, parent, err == nil
+}
+
+// jobs returns a process's group, and the foreground group of its terminal, which is not positive if it has none.
+func jobs(pid int) (own, foreground int) {
+	const pgrp, tpgid = 2, 5
+	if fields := stat(pid); len(fields) > tpgid {
+		own, _ = strconv.Atoi(fields[pgrp])
+		foreground, _ = strconv.Atoi(fields[tpgid])
+	}
+	return own, foreground
+}
+
+// stat returns the fields of /proc/PID/stat that follow the program's name, which may hold spaces and brackets.
+func stat(pid int) []string {
+	fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/stat", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil
+	}
+	var buf [1024]byte
+	n, err := unix.Read(fd, buf[:])
+	_ = unix.Close(fd)
+	if err != nil {
+		return nil
+	}
+	return strings.Fields(string(buf[bytes.LastIndexByte(buf[:n], ')')+1 : n]))
 }
 
 // allPIDs lists the machine's processes, as far as they can be seen.

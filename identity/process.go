@@ -31,6 +31,13 @@ func (p Process) Alive() bool {
 	return ok && now == p
 }
 
+// LeadsForegroundJob reports whether p is the first process of the job that has a terminal's
+// keyboard. A command typed at a prompt is, and one that a script or a pipe starts is not.
+func (p Process) LeadsForegroundJob() bool {
+	own, foreground := jobs(p.PID)
+	return p.PID > 0 && own == p.PID && foreground == p.PID && p.Alive()
+}
+
 // Ancestry returns the process pid and then its ancestors, nearest first.
 func Ancestry(pid int) []Process {
 	var chain []Process
