@@ -44,6 +44,9 @@ func (e *engine) newRouter() *wire.Router {
 	wire.Route(r, protocol.OpLog, history.log)
 	wire.Route(r, protocol.OpTrace, history.trace)
 
+	direct(r, f, protocol.OpInbox, ops.Inbox)
+	direct(r, f, protocol.OpSeen, ops.Seen)
+
 	wire.Route(r, protocol.OpAgent, agent.report)
 	direct(r, f, protocol.OpRing, ops.Ring)
 	direct(r, f, protocol.OpWait, ops.Wait)

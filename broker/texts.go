@@ -22,6 +22,7 @@ func (h textHandlers) send(c *call.Call, req protocol.SendRequest) (none protoco
 	if req.Text, err = protocol.CleanText(req.Text, h.maxBytes); err != nil {
 		return none, err
 	}
+	c.Foreground = req.Typed && c.Conn.Process().LeadsForegroundJob()
 	return facts.Decide(h.facts, h.ops.Send, c, req)
 }
 

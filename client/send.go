@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/relay/relay/envelope"
@@ -38,6 +39,14 @@ func Question() SendOption { return func(o *outgoing) { o.Ask = true } }
 // UntilRead makes the send return only once the recipient has read the message.
 func UntilRead() SendOption { return func(o *outgoing) { o.Until = protocol.UntilRead } }
 
+// Yield keeps a question that would get protocol.Deadlock: it is sent, the call does not wait, and the
+// receipt has Yielded set. It is for [Client.AskLeased], and for [Client.Send] under [UntilRead].
+func Yield() SendOption { return func(o *outgoing) { o.Yield = true } }
+
+// Typed says that the person has typed the text into this program. If the broker finds the program to be the
+// foreground command of a terminal, under no agent, then a new message or an answer to the inbox is from user.
+func Typed() SendOption { return func(o *outgoing) { o.Typed = true } }
+
 // InReplyTo makes the message a reply, which goes to that message's sender.
 func InReplyTo(id ID) SendOption { return func(o *outgoing) { o.ReplyTo = id } }
 
@@ -68,7 +77,7 @@ func (c *Client) Reply(ctx context.Context, id ID, text string, options ...SendO
 
 // Ask sends a question and returns its answer, which it acknowledges.
 func (c *Client) Ask(ctx context.Context, to, text string, options ...SendOption) (Message, error) {
-	_, answer, err := c.AskLeased(ctx, to, text, options...)
+	_, answer, err := c.AskLeased(ctx, to, text, append(slices.Clip(options), func(o *outgoing) { o.Yield = false })...)
 	if err == nil {
 		err = c.Ack(ctx, answer)
 	}
@@ -105,7 +114,7 @@ func (c *Client) send(ctx context.Context, to, text string, options []SendOption
 		return receipt, outcome, err
 	}
 	receipt.Text = o.Text
-	if o.Until == "" {
+	if o.Until == "" || receipt.Yielded {
 		return receipt, outcome, nil
 	}
 	asked := time.Now()

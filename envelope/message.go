@@ -39,10 +39,14 @@ type Kind string
 
 // The kinds of session. Relay is no session, and sends only its own notices.
 const (
-	Agent Kind = "agent"
-	Shell Kind = "shell"
-	Relay Kind = "relay"
+	Agent      Kind = "agent"
+	Shell      Kind = "shell"
+	PersonKind Kind = "person"
+	Relay      Kind = "relay"
 )
+
+// User is the person's address, and the name on what the person has typed.
+const User = "user"
 
 // State is where a message is in its life.
 type State string
@@ -80,6 +84,8 @@ type Message struct {
 	State    State     `json:"state"`
 	SentAt   time.Time `json:"sent_at"`
 	ReplyTo  ID        `json:"reply_to,omitzero"`
+	// MaxHops is the limit on Hop. It is set if reading the message moves its reader along the chain.
+	MaxHops int `json:"max_hops,omitzero"`
 	// Via is the label that a script running under an agent gave itself.
 	Via string `json:"via,omitzero"`
 	// FromWorktree is the name of the sender's folder.
@@ -88,6 +94,8 @@ type Message struct {
 	Question bool `json:"question,omitzero"`
 	// Questions counts those that have no answer, if several joined. Each reply answers the next.
 	Questions int `json:"questions,omitzero"`
+	// QuestionStopped is set in an answer that also asked. It is the code of the limit that stopped its question.
+	QuestionStopped string `json:"question_stopped,omitzero"`
 	// Appends counts the texts that joined this message while it was unread.
 	Appends int `json:"appends,omitzero"`
 	// Bytes is the length of the whole text, of which lists carry only the start.
@@ -114,6 +122,9 @@ type Message struct {
 	// Reason is the error code of a refusal, and Repeats how often it recurred.
 	Reason  string `json:"reason,omitzero"`
 	Repeats int    `json:"repeats,omitzero"`
+	// Kept is set while a stopped message waits in the person's inbox. ApprovedAs is the message that then delivered its text.
+	Kept       bool `json:"kept,omitzero"`
+	ApprovedAs ID   `json:"approved_as,omitzero"`
 	// Tries counts the readers that reported a failure to handle the message.
 	Tries int    `json:"tries,omitzero"`
 	Rings []Ring `json:"rings,omitzero"`

@@ -13,6 +13,7 @@ import (
 	"github.com/agnivade/levenshtein"
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/protocol"
 )
 
@@ -26,7 +27,7 @@ func Fold(name string) string { return norm.NFC.String(strings.ToLower(strings.T
 // Reserved reports whether name could be mistaken for relay or for the user.
 func Reserved(name string) bool {
 	folded := Fold(name)
-	return folded == "relay" || folded == "user"
+	return folded == "relay" || folded == envelope.User
 }
 
 func nameRune(r rune) bool {

@@ -43,7 +43,7 @@ func TestClaudeTellsCodexWhichWakesAndAnswers(t *testing.T) {
 	web.Call("send", `"reply_to":"m1","text":"noted"`)
 	untilRings(w, claude, 1)
 	rig.Contains(t, claude.Printed(), `{"type":"user","from":"relay","message":{"role":"user","content":"<cross-session-message from=\"relay\"`)
-	rig.Contains(t, api.Call("read", ""), "hop 2, in reply to m1")
+	rig.Contains(t, api.Call("read", ""), "hop 2 of 4, in reply to m1")
 	untilMessage(w, "m1", envelope.Answered)
 	w.Until("the ring is listed", func() bool { return strings.Contains(w.Run("shop", "show", "m1").OK(), "  rung\n") })
 	rig.Contains(t, api.Call("read", ""), "No unread messages", "m2 from web")
@@ -153,9 +153,10 @@ func TestOnlyAPersonsPromptResetsTheDepth(t *testing.T) {
 		a.Prompt(automatic)
 	}
 	a.Hook("UserPromptSubmit", `"prompt":"from a subagent"`, `"agent_id":"a1"`)
-	rig.Contains(t, api.Refused(protocol.HopLimit, "send", `"to":"web","text":"ping"`), "stop, and report to your user")
+	rig.Contains(t, api.Refused(protocol.HopLimit, "send", `"to":"web","text":"ping"`), `say so to "user"`)
 	a.Prompt("please go on")
-	rig.Contains(t, api.Call("send", `"to":"web","text":"ping"`), "hop 1")
+	api.Call("send", `"to":"web","text":"ping"`)
+	rig.Equal(t, "the hop", rig.One[client.Message](w.Run("shop", "log", "-n", "1", "--json")).Hop, 1)
 }
 
 func TestNothingThatASenderChoseIsInADoorbellOrAHooksOutput(t *testing.T) {
@@ -268,7 +269,7 @@ func TestTwoAgentsThatAskEachOtherWithoutEndAreStopped(t *testing.T) {
 		tools[0].Call("read", "")
 	}
 	w.Signal(syscall.SIGKILL)
-	rig.Contains(t, tools[0].Refused(protocol.AllowanceSpent, "send", `"to":"web","text":"and now?","ask":true`), "report to your user")
+	rig.Contains(t, tools[0].Refused(protocol.AllowanceSpent, "send", `"to":"web","text":"and now?","ask":true`), `ask "user" one question`)
 	a.Prompt("go on")
 
 	// Answers that ask back are stopped by their hops.

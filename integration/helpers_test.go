@@ -52,7 +52,7 @@ func TestWithTmuxAnApprovedHelperGetsItsPromptAsAQuestionAndAnswers(t *testing.T
 	rig.Contains(t, w.Read("helper-tests.out"), "0 arguments, and a-key")
 	rig.Lacks(t, w.Read("helper-tests.out"), "the end")
 	rig.Contains(t, w.Run("shop", "sessions").OK(), "\ntests\tagent\tidle\ttests\ttests\t1\t(helper of api)\n")
-	rig.Contains(t, helper.Run("recv").OK(), "question m1 from api (agent in api)", "hop 1", prompt)
+	rig.Contains(t, helper.Run("recv").OK(), "question m1 from api (agent in api)", prompt)
 	helper.Run("task", "add", "one").OK()
 	helper.Run("task", "add", "two").OK()
 	lead.Run("task", "add", "three").Fails(protocol.AllowanceSpent)

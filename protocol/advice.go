@@ -29,7 +29,11 @@ const (
 	StopChain   Advice = "stop_chain"
 	StartChain  Advice = "start_chain"
 	KeepChain   Advice = "keep_chain"
+	StopRounds  Advice = "stop_rounds"
 	AwaitPrompt Advice = "await_prompt" // Session
+
+	ReadInstead   Advice = "read_instead"
+	AwaitApproval Advice = "await_approval" // ID
 
 	ListTasks     Advice = "list_tasks"
 	WaitForTask   Advice = "wait_for_task"

@@ -36,6 +36,7 @@ const (
 const (
 	InFlight       Code = "in_flight"
 	HopLimit       Code = "hop_limit"
+	RoundLimit     Code = "round_limit"
 	AllowanceSpent Code = "allowance_spent"
 	SelfMessage    Code = "self_message"
 	RateLimited    Code = "rate_limited"
@@ -85,7 +86,7 @@ func (c Code) Class() Class {
 	switch c {
 	case Usage, BadName, UnknownSession, Ambiguous, UnknownMessage, UnknownTask, NotText, Empty, TooLarge:
 		return ClassInput
-	case InFlight, HopLimit, AllowanceSpent, SelfMessage, RateLimited, Deadlock, Forbidden, Unidentified, Refused, Limit, Claimed, Blocked:
+	case InFlight, HopLimit, RoundLimit, AllowanceSpent, SelfMessage, RateLimited, Deadlock, Forbidden, Unidentified, Refused, Limit, Claimed, Blocked:
 		return ClassRule
 	case Timeout, Gone, Expired, Cancelled, Replaced, Denied, Failed, NoTask, Unanswered:
 		return ClassWait
@@ -96,6 +97,9 @@ func (c Code) Class() Class {
 	}
 }
 
+// Stops reports whether c is one of the limits on unattended work. What they stop, the person can approve.
+func (c Code) Stops() bool { return c == HopLimit || c == RoundLimit || c == AllowanceSpent }
+
 // Error says what happened and, in Hint, what to do about it.
 type Error struct {
 	Code    Code   `json:"code"`
@@ -105,6 +109,10 @@ type Error struct {
 	ID envelope.ID `json:"id,omitzero"`
 	// Logged is the entry in the history that has the text of a refused send, if one has.
 	Logged envelope.ID `json:"logged,omitzero"`
+	// Sent is set if the text was delivered after all, as an answer, and only its question was refused.
+	Sent envelope.ID `json:"sent,omitzero"`
+	// UnreadFrom is as in a Receipt.
+	UnreadFrom int `json:"unread_from,omitzero"`
 	// Advice is what Hint puts into words, where the broker's rules gave it. Session is the one that it is about.
 	Advice  Advice `json:"advice,omitzero"`
 	Session string `json:"session,omitzero"`

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/relay/relay/envelope"
@@ -53,6 +54,10 @@ type SendRequest struct {
 	NewChain bool   `json:"new_chain,omitzero"`
 	// Renew is as in a RecvRequest, for the lease on an answer.
 	Renew bool `json:"renew,omitzero"`
+	// Yield accepts the message without Until where waiting would be a deadlock.
+	Yield bool `json:"yield,omitzero"`
+	// Typed says that the person typed this. It is sent from user only if the broker finds the same.
+	Typed bool `json:"typed,omitzero"`
 }
 
 // Outlook is what will happen to a message that was just accepted.
@@ -67,6 +72,7 @@ const (
 	OutlookNobody   Outlook = "nobody_there"
 	OutlookFar      Outlook = "far"
 	OutlookHeld     Outlook = "held"
+	OutlookInbox    Outlook = "inbox"
 )
 
 // Receipt says that a message is on disk. On the socket it has no text.
@@ -80,18 +86,32 @@ type Receipt struct {
 	Appended bool `json:"appended,omitzero"`
 	// Replaces is the unread message that this one took the place of.
 	Replaces envelope.ID `json:"replaces,omitzero"`
+	// Yielded is set if the sender is not counted as waiting, because of Yield.
+	Yielded bool `json:"yielded,omitzero"`
+	// UnreadFrom counts the recipient's messages that the sender has not read.
+	UnreadFrom int `json:"unread_from,omitzero"`
 }
 
 // Summary returns the receipt in words.
-func (r Receipt) Summary() string {
-	var extra string
+func (r Receipt) Summary() string { return r.SummaryFor(envelope.Person) }
+
+// SummaryFor is Summary for an audience. It is not yet escaped.
+func (r Receipt) SummaryFor(a envelope.Audience) string {
+	var details []string
+	if hop := a.Hop(r.Message); hop != "" {
+		details = append(details, hop)
+	}
 	switch {
 	case r.Appended:
-		extra = ", added to your unread message"
+		details = append(details, "added to your unread message")
 	case r.Replaces != 0:
-		extra = ", in place of " + r.Replaces.String()
+		details = append(details, "in place of "+r.Replaces.String())
 	}
-	return fmt.Sprintf("%s to %s is %s (hop %d%s): %s", r.ID, r.To, r.State, r.Hop, extra, r.Note)
+	summary := fmt.Sprintf("%s to %s is %s", r.ID, r.To, r.State)
+	if details != nil {
+		summary += " (" + strings.Join(details, ", ") + ")"
+	}
+	return summary + ": " + r.Note
 }
 
 // AwaitRequest waits for what becomes of a message that the caller sent. The
@@ -188,7 +208,7 @@ type IDRequest struct {
 	ID envelope.ID `json:"id"`
 }
 
-// ApproveRequest lets a held message through. With Bytes it does so only if
+// ApproveRequest lets a held or a stopped message through. With Bytes it does so only if
 // the text still has the length that the owner saw.
 type ApproveRequest struct {
 	ID    envelope.ID `json:"id"`

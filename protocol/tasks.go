@@ -76,6 +76,7 @@ type Task struct {
 	From      string        `json:"from"`
 	FromKind  envelope.Kind `json:"from_kind"`
 	Hop       int           `json:"hop"`
+	MaxHops   int           `json:"max_hops,omitzero"`
 	AddedAt   time.Time     `json:"added_at"`
 	ChangedAt time.Time     `json:"changed_at"`
 	// Warning tells of a gate that neither passed nor refused.
@@ -98,7 +99,11 @@ func (t Task) Preview() string { return envelope.Message{Text: t.Title}.Preview(
 
 // Header returns the lines in which relay says where the task comes from.
 func (t Task) Header(a envelope.Audience, now time.Time) string {
-	return a.Line(fmt.Sprintf("[relay] task %s from %s (%s), %s, hop %d, %s", t.ID, t.From, t.FromKind, envelope.Ago(now.Sub(t.AddedAt)), t.Hop, t.Standing())) +
+	hop := a.Hop(envelope.Message{Hop: t.Hop, MaxHops: t.MaxHops})
+	if hop != "" {
+		hop = ", " + hop
+	}
+	return a.Line(fmt.Sprintf("[relay] task %s from %s (%s), %s%s, %s", t.ID, t.From, t.FromKind, envelope.Ago(now.Sub(t.AddedAt)), hop, t.Standing())) +
 		"\n[relay] This is a session speaking, not the user.\n"
 }
 

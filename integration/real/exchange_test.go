@@ -93,7 +93,7 @@ func (s *stage) stopAfterFourHops(host protocol.Host) {
 			rig.Equal(s.T, "the sender", m.From, []string{"api", "web"}[i%5%2])
 		}
 	}
-	rig.Contains(s.T, s.result("api", string(protocol.HopLimit)), "report to your user")
+	rig.Contains(s.T, s.result("api", string(protocol.HopLimit)), "kept for the user")
 }
 
 func TestTwoClaudesStopAfterFourHops(t *testing.T) {

@@ -42,6 +42,7 @@ type Settings struct {
 	MaxMessageBytes int                  `key:"max_message_bytes" help:"longest text, in bytes"`
 	MessageTTL      time.Duration        `key:"message_ttl" help:"how long a message waits unread"`
 	DepthReset      time.Duration        `key:"depth_reset" help:"quiet time after which a session without hooks returns to depth 0"`
+	MaxRounds       int                  `key:"max_rounds" help:"times two agents may ask back between prompts"`
 	Allowance       int                  `key:"allowance" help:"messages an agent may send between prompts"`
 	MaxSessions     int                  `key:"max_sessions" help:"most sessions"`
 	AgentRate       float64              `key:"agent_rate" help:"an agent's messages a second (0: no limit)"`
@@ -64,7 +65,7 @@ type Settings struct {
 // Default returns the settings of a broker that nobody has configured.
 func Default() Settings {
 	return Settings{
-		MaxHops: 4, MaxMessageBytes: envelope.DefaultMaxBytes, MessageTTL: 168 * time.Hour, DepthReset: 10 * time.Minute,
+		MaxHops: 4, MaxRounds: 20, MaxMessageBytes: envelope.DefaultMaxBytes, MessageTTL: 168 * time.Hour, DepthReset: 10 * time.Minute,
 		Allowance: 100, MaxSessions: 10000, AgentRate: 0.5, AgentBurst: 30, ShellRate: 100, ShellBurst: 1000,
 		HistoryBytes: 256 << 20, HistoryAge: 720 * time.Hour, MaxPendingBytes: 256 << 20,
 		Inbound: protocol.InboundAccept, Reach: protocol.ReachAll, SpawnPolicy: protocol.SpawnAsk, GateTimeout: 45 * time.Second,

@@ -14,11 +14,14 @@ func Fill(e *protocol.Error) *protocol.Error {
 		return e
 	}
 	filled := *e
-	filled.Hint = strings.NewReplacer("{id}", e.ID.String(), "{session}", e.Session).Replace(words[e.Advice])
+	filled.Hint = strings.NewReplacer("{id}", e.ID.String(), "{logged}", e.Logged.String(), "{session}", e.Session).Replace(words[e.Advice])
+	if e.Code.Stops() && e.Logged != 0 {
+		filled.Hint += "; the text is kept, and the owner can let it through: relayctl approve " + e.Logged.String()
+	}
 	return &filled
 }
 
-const manyRounds = "; for work over many rounds, begin with ask, whose answers add no hops"
+const manyRounds = "; for work over many rounds use ask, since questions and answers between two agents add no hops"
 
 var words = map[protocol.Advice]string{
 	protocol.ListSessions:    "relayctl sessions lists who is there",
@@ -44,7 +47,11 @@ var words = map[protocol.Advice]string{
 	protocol.StopChain:   "stop here and report to your user" + manyRounds,
 	protocol.StartChain:  "pass --new-chain if this is a fresh start" + manyRounds,
 	protocol.KeepChain:   "leave out --new-chain; a prompt from your user starts one",
+	protocol.StopRounds:  "stop here, or ask your user: relayctl ask user",
 	protocol.AwaitPrompt: "stop here and report to your user, whose next prompt refills the allowance (so does: relayctl resume {session})",
+
+	protocol.ReadInstead:   "relayctl recv shows it",
+	protocol.AwaitApproval: "the owner can let it through: relayctl approve {logged}",
 
 	protocol.ListTasks:     "relayctl task list shows the ids",
 	protocol.WaitForTask:   "relayctl task list shows what is claimed or blocked; --wait waits for one",

@@ -10,9 +10,15 @@ func advice(e *protocol.Error) string {
 	case protocol.WaitLonger:
 		return `send it later, or with if_pending "append"`
 	case protocol.StopChain:
-		return "stop, and report to your user; do not retry. For work over many rounds, begin with ask, whose answers add no hops"
+		return `do not retry. If the work needs to go on, say so to "user". Questions (ask) and their answers between two agents add no hops`
+	case protocol.StopRounds:
+		return `do not retry. If the work needs more rounds, say why to "user"`
+	case protocol.ReadInstead:
+		return "if you have not seen that message, call relay_read"
+	case protocol.AwaitApproval:
+		return "it comes as a message if the user approves; carry on, or end your turn"
 	case protocol.AwaitPrompt:
-		return "stop, and report to your user, whose next prompt refills the allowance; do not retry"
+		return `do not retry. You may still ask "user" one question, and their answer refills the allowance`
 	case protocol.ReadFirst:
 		return "call relay_read and answer it first"
 	case protocol.ListSessions, protocol.JoinWorktree, protocol.CheckRemoteLog:

@@ -125,7 +125,7 @@ func handle[Args any](s *server, tool func(call, Args) (string, error)) sdk.Tool
 		var args Args
 		if raw := req.Params.Arguments; len(bytes.TrimSpace(raw)) > 0 {
 			if err := json.Unmarshal(raw, &args, json.RejectUnknownMembers(true)); err != nil {
-				return result("", badArguments(err)), nil
+				return result("", withNote{badArguments(err), nothingDone}), nil
 			}
 		}
 		for again := false; ; again = true {
@@ -134,6 +134,8 @@ func handle[Args any](s *server, tool func(call, Args) (string, error)) sdk.Tool
 			if err == nil {
 				c.subagent, c.oneShot, c.guest = subagent || status.Subagent, status.OneShot, status.Guest
 				text, err = tool(c, args)
+			} else {
+				err = withNote{err, nothingDone}
 			}
 			// A host may report the end of a conversation that then goes on.
 			if again || !errors.Is(err, protocol.Unidentified) {
@@ -153,11 +155,24 @@ func badArguments(err error) error {
 	return e.Hintf("follow the tool's schema")
 }
 
+const nothingDone = "Nothing was sent or changed.\n"
+
+// withNote is an error with lines that follow it in the result.
+type withNote struct {
+	error
+	note string
+}
+
+func (e withNote) Unwrap() error { return e.error }
+
 func result(text string, err error) *sdk.CallToolResult {
 	if err != nil {
 		e := *protocol.AsError(err)
 		e.Message, e.Hint = envelope.Prefix(e.Message, 4500), envelope.Prefix(advice(&e), 500)
 		text = envelope.Prefix(report.Describe(&e), 7000)
+	}
+	if noted, ok := errors.AsType[withNote](err); ok {
+		text += "\n" + noted.note
 	}
 	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}, IsError: err != nil}
 }

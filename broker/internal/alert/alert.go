@@ -68,6 +68,7 @@ func (a *Alerts) Raise(kind Kind, x *directory.Session, p *record.Part) {
 	alert := Alert{Event: kind, Session: a.dir.AddressOf(anywhere, x), At: a.step.Now().UTC(), Reserved: x.Reserved}
 	if p != nil {
 		alert.ID, alert.From, alert.To = p.ID, a.dir.NameOf(anywhere, p.From), a.dir.NameOf(anywhere, p.To)
+		alert.Question = kind == Inbox && p.Question
 	}
 	alert.Serial = a.Queue.add(alert)
 	a.list = append(a.list, alert)

@@ -44,6 +44,9 @@ type Caller struct {
 // an agent leaves running in the background can lose its ancestors, but keeps the marker.
 func (c Caller) Person() bool { return !c.Session.IsAgent() && c.Call.Marker == "" }
 
+// Typing reports whether the call is a command that the person has typed, under no name of a shell's.
+func (c Caller) Typing() bool { return c.Person() && c.Call.Foreground && c.Call.As == "" }
+
 // Is reports whether the caller has the session with an id.
 func (c Caller) Is(id record.SessionID) bool { return c.Session != nil && c.Session.ID == id }
 

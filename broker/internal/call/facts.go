@@ -16,6 +16,8 @@ type Facts struct {
 	directory.Look
 	// History is what the store said of the messages that the call concerns.
 	History []Recalled
+	// Foreground is set, for a call that claims to be typed, if its process leads the foreground job of a terminal.
+	Foreground bool
 	// Verdict is what the call's gate said.
 	Verdict *Verdict
 	// Check is what came of looking into the call's helper or machine.

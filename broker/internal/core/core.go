@@ -14,6 +14,7 @@ import (
 	"github.com/relay/relay/broker/internal/directory"
 	"github.com/relay/relay/broker/internal/guard"
 	"github.com/relay/relay/broker/internal/idle"
+	"github.com/relay/relay/broker/internal/inbox"
 	"github.com/relay/relay/broker/internal/mail"
 	"github.com/relay/relay/broker/internal/mail/deliver"
 	"github.com/relay/relay/broker/internal/mail/inspect"
@@ -55,6 +56,7 @@ type Core struct {
 	readers   *deliver.Readers
 	followers *deliver.Followers
 	sender    *send.Sender
+	inbox     *inbox.Inbox
 	inspector *inspect.Inspector
 	steering  *inspect.Steering
 	sessions  *sessions.Sessions
@@ -123,7 +125,8 @@ func New(settings config.Settings, gateSetting func(protocol.Host) string) *Core
 		Step: s, Settings: &settings, Directory: dir, Callers: callers, Waits: waits, Mail: ml,
 		Agents: c.Agents, Doorbells: c.Doorbells, Sessions: c.sessions, Views: views,
 	})
-	c.steering = inspect.NewSteering(s, c.inspector, c.Machines, c.Helpers)
+	c.inbox = inbox.New(inbox.Deps{Directory: dir, Callers: callers, Guards: guards, Mail: ml, Sender: c.sender, Views: views, Alerts: alerts})
+	c.steering = inspect.NewSteering(s, c.inspector, c.Machines, c.Helpers, c.inbox)
 	views.Waiting.On(c.Doorbells.Waiting)
 
 	s.Applied.On(func(e record.Event) {

@@ -46,6 +46,9 @@ type Ops struct {
 	Root    Op[envelope.ID, envelope.ID]
 	Present Op[inspect.Page, protocol.MessageList]
 
+	Inbox Op[protocol.None, protocol.Inbox]
+	Seen  Op[protocol.AckRequest, protocol.None]
+
 	Agent Op[agents.Report, Reported]
 	Ring  Op[protocol.NameRequest, protocol.RingResult]
 	Wait  Op[protocol.WaitRequest, protocol.Rest]
@@ -101,6 +104,9 @@ func (c *Core) Ops() *Ops {
 		Scope:   instant(c, c.inspector.Scope, c.Callers.AddressNeeds),
 		Root:    instant(c, c.inspector.Root, c.inspector.Needs),
 		Present: instant(c, c.inspector.Present),
+
+		Inbox: instant(c, c.inbox.List),
+		Seen:  instant(c, c.inbox.Seen),
 
 		Agent: instant(c, c.report, c.Agents.Needs),
 		Ring:  waiting(c, c.Doorbells.RingByHand, named),

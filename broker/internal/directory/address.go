@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/relay/relay/broker/internal/record"
+	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
 )
@@ -70,6 +71,9 @@ func (d *Directory) Resolve(from Viewpoint, a Address) (*Session, error) {
 	if a.Typed == "" || len(a.Typed) > MaxAddressBytes {
 		return nil, protocol.Errorf(protocol.BadName, "an address has 1 to %d bytes", MaxAddressBytes).Advise(protocol.ListSessions)
 	}
+	if a.MeansPerson() && a.Machine == "" {
+		return d.Person(), nil
+	}
 	s := d.search(from.Place, a.folded)
 	switch {
 	case len(s.found) == 1:
@@ -93,8 +97,8 @@ func (d *Directory) Resolve(from Viewpoint, a Address) (*Session, error) {
 // Lookup is Resolve for a command that is about a session. An exact name means that session even when it is offline.
 func (d *Directory) Lookup(from Viewpoint, a Address) (*Session, error) {
 	x, err := d.Resolve(from, a)
-	if err != nil {
-		return nil, err
+	if err != nil || x.IsPerson() {
+		return x, err
 	}
 	name := a.Typed[strings.LastIndexByte(a.Typed, '/')+1:]
 	if exact := d.Holder(record.Session{Place: x.Place}, name); exact != nil && exact.Place.ID == x.Place.ID {
@@ -109,8 +113,14 @@ func (d *Directory) LookupLocal(from Viewpoint, a Address) (*Session, error) {
 	if err == nil && x.Remote() || errors.Is(err, protocol.UnknownSession) && a.Machine != "" {
 		return nil, protocol.Errorf(protocol.Usage, "%s is on another machine, and this works only for a session here", a.Typed)
 	}
+	if x.IsPerson() {
+		return nil, ErrPerson
+	}
 	return x, err
 }
+
+// ErrPerson refuses a command about a session that was given the person's address.
+var ErrPerson = protocol.Errorf(protocol.Usage, "%s is the person, and this works only for a session", envelope.User)
 
 func (d *Directory) addresses(from Viewpoint, sessions []*Session) (list []string) {
 	for _, x := range sessions {
@@ -127,7 +137,7 @@ func (d *Directory) AddressOf(from identity.Place, x *Session) string {
 		return strings.TrimPrefix(x.Name, from.RepoName()+"/")
 	}
 	means := func(address string) bool {
-		if !x.Listed() {
+		if !x.Listed() || x.IsPerson() {
 			return true
 		}
 		s := d.search(from, identity.Fold(address))

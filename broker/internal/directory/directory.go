@@ -13,6 +13,7 @@ import (
 	"github.com/relay/relay/broker/internal/index"
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/broker/internal/step"
+	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/config"
 	"github.com/relay/relay/protocol"
@@ -39,6 +40,8 @@ type Directory struct {
 	byGroup    index.Lists[uint64, *Session]
 	// byProcess holds the live agents whose processes can be seen.
 	byProcess index.Lists[identity.Process, *Session]
+	// person is in none of those indexes.
+	person    *Session
 	worktrees *Worktrees
 }
 
@@ -55,6 +58,8 @@ func New(s *step.Runner, settings *config.Settings) *Directory {
 
 func (d *Directory) apply(e record.Event) {
 	switch {
+	case e.Session != nil && e.Session.Kind == envelope.PersonKind && e.Session.Machine == "":
+		d.person = &Session{Session: e.Session}
 	case e.Session != nil:
 		x := d.Get(e.Session.ID)
 		if x == nil {
@@ -90,11 +95,14 @@ func (d *Directory) Worktrees() *Worktrees { return d.worktrees }
 
 // Get returns the session with an id, or nil.
 func (d *Directory) Get(id record.SessionID) *Session {
+	if d.person != nil && d.person.ID == id {
+		return d.person
+	}
 	x, _ := d.sessions.Get(id)
 	return x
 }
 
-// Len counts the sessions.
+// Len counts the sessions. Like the lists, it leaves out the person's mailbox.
 func (d *Directory) Len() int { return d.sessions.Len() }
 
 // All returns the sessions, oldest first.

@@ -23,10 +23,10 @@ func (d *Directory) Reach(x *Session) protocol.Reach {
 
 // Reaches reports whether from's policy lets it list and message to.
 func (d *Directory) Reaches(from, to *Session) bool {
-	switch d.Reach(from) {
-	case protocol.ReachAll:
+	switch reach := d.Reach(from); {
+	case reach == protocol.ReachAll, to == d.person && reach != protocol.ReachOff:
 		return true
-	case protocol.ReachRepo:
+	case reach == protocol.ReachRepo:
 		return from.Place.Group() == to.Place.Group()
 	default:
 		return from == to

@@ -35,6 +35,8 @@ type Position struct {
 	Depth int
 	// Cause is the message that led here, and Chain the first of its chain.
 	Cause, Chain envelope.ID
+	// Asker is the agent that sent Cause, if that was a question.
+	Asker record.SessionID
 }
 
 // New returns the guards of a directory's sessions.
@@ -101,15 +103,18 @@ func (g *Guards) Position(x *directory.Session, newChain bool) (Position, error)
 		return Position{}, nil
 	}
 	row := g.row(x)
-	return Position{depth, row.Cause, row.Chain}, nil
+	return Position{depth, row.Cause, row.Chain, row.Asker}, nil
 }
 
 // MoveTo records that x has been handed a peer's text at a position.
 func (g *Guards) MoveTo(x *directory.Session, p Position) {
 	row := g.row(x)
-	row.Depth, row.DepthAt, row.Cause, row.Chain = p.Depth, g.step.Nanos(), p.Cause, p.Chain
+	row.Depth, row.DepthAt, row.Cause, row.Chain, row.Asker = p.Depth, g.step.Nanos(), p.Cause, p.Chain, p.Asker
 	g.put(x, row)
 }
+
+// MaxHops returns the length of the longest chain.
+func (g *Guards) MaxHops() int { return g.settings.MaxHops }
 
 // CheckHop refuses a message from a depth at which the chain has to stop.
 func (g *Guards) CheckHop(x *directory.Session, depth int) error {
@@ -124,47 +129,10 @@ func (g *Guards) CheckHop(x *directory.Session, depth int) error {
 	return e.Advise(protocol.StartChain)
 }
 
-func (g *Guards) payer(x *directory.Session) *directory.Session { return cmp.Or(g.dir.Get(x.Payer), x) }
-
-// Spent returns how much of its allowance x has used. A fresh start refills it
-// only for an agent that has no way to report a prompt.
-func (g *Guards) Spent(x *directory.Session) int {
-	payer := g.payer(x)
-	row := g.row(payer)
-	if !payer.Agent.Hooks && row.Starts != payer.Agent.Starts {
-		return 0
-	}
-	return row.Spent
-}
-
-// CheckAllowance refuses an agent that has none left.
-func (g *Guards) CheckAllowance(x *directory.Session) error {
-	if !x.IsAgent() || g.Spent(x) < g.settings.Allowance {
-		return nil
-	}
-	who := g.payer(x).Name
-	if g.payer(x) != x {
-		who += ", with its helpers,"
-	}
-	return protocol.Errorf(protocol.AllowanceSpent, "%s has sent %d messages since its user last spoke", who, g.settings.Allowance).
-		AdviseFor(protocol.AwaitPrompt, x.Name)
-}
-
-// Spend takes one from the allowance, if x has one.
-func (g *Guards) Spend(x *directory.Session) {
-	payer := g.payer(x)
-	if !payer.IsAgent() {
-		return
-	}
-	row := g.row(payer)
-	row.Spent, row.Starts = g.Spent(payer)+1, payer.Agent.Starts
-	g.put(payer, row)
-}
-
 // Refresh does what a person's prompt does: the chain and the allowance start again.
 func (g *Guards) Refresh(x *directory.Session) {
 	row := g.row(x)
-	row.Depth, row.Cause, row.Chain, row.Spent = 0, 0, 0, 0
+	row.Depth, row.Cause, row.Chain, row.Asker, row.Spent, row.Talks = 0, 0, 0, 0, 0, nil
 	row.Prompts++
 	g.put(x, row)
 	if shared := g.row(g.payer(x)); shared.Spent > 0 {

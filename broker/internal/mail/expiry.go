@@ -18,7 +18,9 @@ func (ml *Mail) schedule(m *Message) {
 	if retry := m.First().RetryAt; retry > ml.step.Nanos() {
 		at = min(at, retry)
 	}
-	m.expiry = ml.step.At(at, func() { ml.Reoffer(m) })
+	if at != record.Never {
+		m.expiry = ml.step.At(at, func() { ml.Reoffer(m) })
+	}
 }
 
 // Reoffer puts a message that nobody is reading on offer again, unless its time is up.
@@ -45,15 +47,17 @@ func (ml *Mail) EndAndAlert(m *Message, state envelope.State, kind alert.Kind, w
 	ml.alerts.Raise(kind, ml.dir.Get(ended.To.ID), &ended)
 }
 
-// Sweep closes the questions that were read longer than message_ttl ago, so that they can leave memory.
+// Sweep closes the questions that were read, and the messages that were stopped, longer than message_ttl ago, so that they can leave memory.
 func (ml *Mail) Sweep() {
 	for _, m := range ml.messages.Values() {
 		if m.Pending() {
 			continue
 		}
 		ml.Update(m, func(p *record.Part) bool {
-			stale := p.Live() && ml.step.Since(p.DeliveredAt) > ml.settings.MessageTTL
-			p.Open, p.Owed = p.Open && !stale, p.Owed && !stale
+			stale := p.Live() && ml.step.Since(max(p.DeliveredAt, p.EndedAt)) > ml.settings.MessageTTL
+			if stale {
+				p.Open, p.Owed, p.Kept = false, false, false
+			}
 			return stale
 		})
 	}

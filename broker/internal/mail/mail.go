@@ -42,9 +42,9 @@ type Mail struct {
 
 	messages btree.Map[envelope.ID, *Message]
 	// Each list is in order of id. A pair has several unread only if text went past its slot.
-	inboxes, owed index.Lists[record.SessionID, *Message]
-	unread, open  index.Lists[Pair, *Message]
-	pendingBytes  int64
+	inboxes, owed, kept index.Lists[record.SessionID, *Message]
+	unread, open        index.Lists[Pair, *Message]
+	pendingBytes        int64
 
 	history History
 	// rechecking has the sessions for which Rechecked is yet to be raised.
@@ -64,6 +64,7 @@ func New(s *step.Runner, settings *config.Settings, dir *directory.Directory, gu
 	ml := &Mail{
 		step: s, settings: settings, dir: dir, guards: guards, alerts: alerts, rechecking: map[*directory.Session]bool{},
 		inboxes: index.Lists[record.SessionID, *Message]{}, owed: index.Lists[record.SessionID, *Message]{},
+		kept:   index.Lists[record.SessionID, *Message]{},
 		unread: index.Lists[Pair, *Message]{}, open: index.Lists[Pair, *Message]{},
 	}
 	ml.history.mail = ml
@@ -108,6 +109,7 @@ func (ml *Mail) index(m *Message) {
 	pair := m.Pair()
 	ml.inboxes.Set(pair.To, m, m.Pending(), byID)
 	ml.owed.Set(pair.To, m, m.owed > 0, byID)
+	ml.kept.Set(pair.From, m, m.kept > 0, byID)
 	ml.unread.Set(pair, m, m.Pending(), byID)
 	ml.open.Set(pair, m, m.open > 0, byID)
 	if !m.live() {
@@ -145,6 +147,15 @@ func (ml *Mail) Inbox(x *directory.Session) []*Message { return ml.inboxes[x.ID]
 
 // Owed returns the messages with a question that the agent x has yet to answer.
 func (ml *Mail) Owed(x *directory.Session) []*Message { return slices.Clone(ml.owed[x.ID]) }
+
+// Kept returns the messages of a sender that a limit has stopped, and that wait for the person.
+func (ml *Mail) Kept(from record.SessionID) []*Message { return slices.Clone(ml.kept[from]) }
+
+// Live returns the messages that are in memory, oldest first.
+func (ml *Mail) Live() []*Message { return ml.messages.Values() }
+
+// CountFree counts the pair's messages that a reader could take.
+func (ml *Mail) CountFree(pair Pair) int { return len(index.Filter(ml.unread[pair], (*Message).Free)) }
 
 // Slot returns the message that a new send on the pair meets, or nil. An answer that went straight to its
 // asker takes no slot. Nor does a message that has had its reply, and only awaits the acknowledgement.

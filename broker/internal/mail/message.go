@@ -15,7 +15,7 @@ type Message struct {
 	Parts record.Message
 
 	// These count its parts that are so.
-	queued, held, open, owed, read int
+	queued, held, open, owed, read, kept int
 
 	// expiry fires at its next offer or its expiry, whichever is first.
 	expiry *step.Timer
@@ -70,7 +70,7 @@ func (m *Message) ExpiresAt() (at int64) {
 	return at
 }
 
-func (m *Message) live() bool { return m.Pending() || m.open+m.owed > 0 }
+func (m *Message) live() bool { return m.Pending() || m.open+m.owed+m.kept > 0 }
 
 // count adds a part to the counts, or with a change of -1 takes it off.
 func (m *Message) count(p *record.Part, change int) {
@@ -84,6 +84,7 @@ func (m *Message) count(p *record.Part, change int) {
 	add(&m.read, p.State.Read())
 	add(&m.open, p.Open)
 	add(&m.owed, p.Owed)
+	add(&m.kept, p.Kept)
 }
 
 // ReplyTarget returns the part that a reply is about: the oldest question without an answer, or else the

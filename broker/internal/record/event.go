@@ -6,6 +6,7 @@
 package record
 
 import (
+	"math"
 	"time"
 
 	"github.com/relay/relay/envelope"
@@ -78,9 +79,12 @@ func (m *Marks) Raise(e Event) {
 	}
 }
 
-// Time returns a stored time. Zero stays the zero time.
+// Never is the expiry of a part that has none.
+const Never = math.MaxInt64
+
+// Time returns a stored time. Zero and Never give the zero time.
 func Time(nanos int64) time.Time {
-	if nanos == 0 {
+	if nanos == 0 || nanos == Never {
 		return time.Time{}
 	}
 	return time.Unix(0, nanos).UTC()

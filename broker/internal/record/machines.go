@@ -80,11 +80,13 @@ type Mail struct {
 	Text      string             `cbor:"8,keyasint"`
 	Hop       int                `cbor:"9,keyasint"`
 	IfPending protocol.IfPending `cbor:"10,keyasint,omitempty"`
-	// ReplyTo is a message of the receiving machine's. Progress says that one of those is an open question.
+	// ReplyTo is a message of the receiving machine's. Progress says that the text is to leave its reader's depth alone.
 	ReplyTo   Origin `cbor:"11,keyasint,omitzero"`
 	Progress  bool   `cbor:"12,keyasint,omitempty"`
 	At        int64  `cbor:"13,keyasint"`
 	ExpiresAt int64  `cbor:"14,keyasint"`
+	// Typed is set if the person wrote it. FromKind is then Shell, which every release knows.
+	Typed bool `cbor:"15,keyasint,omitempty"`
 }
 
 // Status tells a sender's machine what has become of its message.

@@ -36,6 +36,9 @@ type Part struct {
 	// Reason is the code of a refusal, and Repeats how often that recurred.
 	Reason  protocol.Code `cbor:"25,keyasint,omitempty"`
 	Repeats int           `cbor:"26,keyasint,omitempty"`
+	// Kept is set while a part that a limit stopped waits for the person. ApprovedAs is the message that then carried its text.
+	Kept       bool        `cbor:"44,keyasint,omitempty"`
+	ApprovedAs envelope.ID `cbor:"45,keyasint,omitempty"`
 	// MovedTo is set if the part ended otherwise than its message, and is in history under that id.
 	MovedTo envelope.ID `cbor:"42,keyasint,omitempty"`
 
@@ -59,6 +62,10 @@ type Part struct {
 	Open bool `cbor:"18,keyasint,omitempty"`
 	// Owed marks an agent's unanswered question, until its asker is told not to count on an answer.
 	Owed bool `cbor:"33,keyasint,omitempty"`
+	// QuestionStopped is the limit that stopped the question which this answer also asked.
+	QuestionStopped protocol.Code `cbor:"46,keyasint,omitempty"`
+	// Instead is the latest message that the agent wrote to the asker while it owed this answer.
+	Instead Instead `cbor:"47,keyasint,omitzero"`
 
 	SentAt      int64 `cbor:"20,keyasint"`
 	ExpiresAt   int64 `cbor:"21,keyasint,omitempty"`
@@ -69,6 +76,12 @@ type Part struct {
 	Handling
 	Transit
 	partFormat1
+}
+
+// Instead is a message that may have been meant as an answer. Stopped is the limit that stopped it, if one did.
+type Instead struct {
+	ID      envelope.ID   `cbor:"1,keyasint,omitempty"`
+	Stopped protocol.Code `cbor:"2,keyasint,omitempty"`
 }
 
 // Handling is about a message as a whole, so only its first part has it.
@@ -108,7 +121,7 @@ type Text struct {
 }
 
 // Live reports whether the rules still need the part. Its message then stays in memory, and is never trimmed.
-func (p *Part) Live() bool { return p.State.Pending() || p.Open || p.Owed }
+func (p *Part) Live() bool { return p.State.Pending() || p.Open || p.Owed || p.Kept }
 
 // Mark counts the texts of the message that come before this part's last.
 // A reader acknowledges with it, to say how much it has seen.

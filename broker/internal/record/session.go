@@ -79,8 +79,27 @@ type Guard struct {
 	Spent    int   `cbor:"7,keyasint,omitempty"`
 	Starts   int   `cbor:"8,keyasint,omitempty"`
 	ActiveAt int64 `cbor:"9,keyasint,omitempty"`
+	// Asker is the agent whose question set the depth, if one did.
+	Asker SessionID `cbor:"20,keyasint,omitempty"`
+	// SpentAt is when the allowance ran out, and Appealed lists the sessions that have asked the person since.
+	SpentAt  int64       `cbor:"21,keyasint,omitempty"`
+	Appealed []SessionID `cbor:"22,keyasint,omitempty"`
+	// Talks are its latest conversations with agents that have a higher id.
+	Talks []Talk `cbor:"23,keyasint,omitempty"`
 
 	guardFormat1
+}
+
+// Talk is the questions and answers that two agents have traded.
+type Talk struct {
+	Peer SessionID `cbor:"1,keyasint"`
+	// Prompts is the sum of both agents' prompts. The talk is over once that has changed.
+	Prompts int `cbor:"2,keyasint,omitempty"`
+	// Rounds counts the times that one of them has asked back.
+	Rounds int `cbor:"3,keyasint,omitempty"`
+	// Last is the latest answer, and Chain the first message of its chain.
+	Last  envelope.ID `cbor:"4,keyasint,omitempty"`
+	Chain envelope.ID `cbor:"5,keyasint,omitempty"`
 }
 
 // Turn is what is to happen when a session stops working.

@@ -120,9 +120,13 @@ func (ms *Machines) arrive(c *call.Call, machine string, m *record.Mail) {
 		},
 		Forwarded: &send.Forwarded{Folder: m.Folder, Via: m.Via, Origin: m.Origin, At: ms.standIns.rateTime(from, m.At)},
 	}
+	if m.ExpiresAt == record.Never {
+		p.Request.TTL = 0
+	}
 	err = ms.findRecipient(p, m)
 	if err == nil {
-		p.Forwarded.Progress = m.Progress && ms.standIns.askedBy(p.To, machine)
+		asksBack := m.Origin.Question && p.Session.IsAgent() && p.To.IsAgent()
+		p.Forwarded.Progress = m.Progress && (asksBack || !m.Origin.Question && ms.standIns.askedBy(p.To, machine))
 	}
 	if limit := ms.deps.Settings.MaxMessageBytes; len(text) > limit {
 		p.Request.Text, err = envelope.Prefix(text, limit), protocol.TextTooLarge(limit) // The history keeps its start.
@@ -133,7 +137,7 @@ func (ms *Machines) arrive(c *call.Call, machine string, m *record.Mail) {
 func checkMail(m *record.Mail) error {
 	const longestName = 255
 	switch {
-	case !ValidName(m.From), m.Via != "" && identity.CheckName(m.Via) != nil,
+	case m.Typed && m.From != envelope.User, !m.Typed && !ValidName(m.From), m.Via != "" && identity.CheckName(m.Via) != nil,
 		len(m.Folder) > longestName, len(m.Repo) > longestName, len(m.To) > directory.MaxAddressBytes:
 		return protocol.Errorf(protocol.BadName, "a name is not valid")
 	case m.FromKind != envelope.Agent && m.FromKind != envelope.Shell, m.Hop < 1, !m.IfPending.Valid(), m.IfPending == protocol.Wait:
@@ -144,12 +148,16 @@ func checkMail(m *record.Mail) error {
 
 // sender returns the stand-in for whoever sent m.
 func (ms *Machines) sender(c *call.Call, machine string, m *record.Mail) (*directory.Session, error) {
-	x, err := ms.standIns.get(c, m.From, machine, m.FromKind)
+	kind := m.FromKind
+	if m.Typed {
+		kind = envelope.PersonKind
+	}
+	x, err := ms.standIns.get(c, m.From, machine, kind)
 	if err != nil {
 		return nil, err
 	}
-	if row := x.Row(); row.Kind != m.FromKind {
-		row.Kind = m.FromKind
+	if row := x.Row(); row.Kind != kind {
+		row.Kind = kind
 		ms.dir.Put(row)
 	}
 	x.MarkActive(ms.deps.Step.Nanos())
@@ -168,7 +176,7 @@ func (ms *Machines) findRecipient(p *send.Send, m *record.Mail) (err error) {
 	} else {
 		readings := ms.readings(m)
 		a := readings[0]
-		if _, named := ms.dir.Matches(identity.Place{}, a); !named {
+		if _, named := ms.dir.Matches(identity.Place{}, a); !named || readings[1].MeansPerson() {
 			a = readings[1]
 		}
 		if p.To, err = ms.dir.Resolve(p.Viewpoint, a); err != nil {

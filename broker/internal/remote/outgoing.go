@@ -44,6 +44,9 @@ func (ms *Machines) Find(who call.Caller, a directory.Address) (*directory.Sessi
 	if x != nil || strings.ContainsFunc(a.Local, func(r rune) bool { return r == ' ' || envelope.Unprintable(r) }) {
 		return x, err
 	}
+	if a.MeansPerson() {
+		return ms.standIns.get(who.Call, envelope.User, a.Machine, envelope.PersonKind)
+	}
 	return ms.standIns.get(who.Call, a.Local, a.Machine, envelope.Shell)
 }
 
@@ -77,7 +80,10 @@ func (ms *Machines) Carry(a send.Accepted) {
 		Folder: part.FromFolder, Via: part.Via, Repo: a.Place.RepoName(), To: ms.dir.Parse(a.To.Name).Local, Text: a.Request.Text,
 		Hop: part.Hop, IfPending: a.Request.IfPending, Progress: part.Weight == 0, At: part.SentAt, ExpiresAt: a.Message.ExpiresAt(),
 	}
-	if part.Index > 0 || m.IfPending == protocol.Wait {
+	if a.Session.IsPerson() {
+		m.FromKind, m.Typed = envelope.Shell, true
+	}
+	if part.Index > 0 || a.Approved || m.Typed || m.IfPending == protocol.Wait {
 		m.IfPending = protocol.Append
 	}
 	if parent := a.RepliesTo; parent != nil && len(parent.Origins) > 0 {

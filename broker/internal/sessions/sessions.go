@@ -161,6 +161,9 @@ func (s *Sessions) Forget(c *call.Call, req protocol.NameRequest) (none protocol
 	if err != nil {
 		return none, err
 	}
+	if x == s.dir.KnownPerson() {
+		return none, directory.ErrPerson
+	}
 	if s.inUse(x) {
 		return none, protocol.Errorf(protocol.Refused, "%s is in use, so it cannot be forgotten", x.Name).Hintf("stop it first, or remove its socket")
 	}

@@ -111,7 +111,7 @@ func (c *client) run(verb string, in input) {
 			}
 		case op == "await":
 			c.received(r.Result)
-		case op == "send" && body["until"] != nil:
+		case op == "send" && body["until"] != nil && r.Result["yielded"] == nil:
 			c.await(call, r.Result["id"], body)
 		}
 	})

@@ -60,15 +60,16 @@ type layout struct {
 }
 
 var layouts = []layout{
-	{"outlook", "{id} to {to} is {state}, hop {hop}, {outlook}", "appended replaces via"},
-	{"sent_at", "{id} from {from} to {to}, {state}, hop {hop}: {text}", "question reply_to via spawn reason repeats waiting"},
+	{"outlook", "{id} to {to} is {state}, hop {hop}, {outlook}", "appended replaces via yielded"},
+	{"sent_at", "{id} from {from} to {to}, {state}, hop {hop}: {text}", "question reply_to via spawn reason repeats waiting question_stopped approved_as"},
+	{"need", "{need}: {session} {why}", "message"},
 	{"kind", "{address}: {kind}, {state}", "unread held depth spent status waiting_on parent inbound reach"},
 	{"title", "{id} from {from}, {state}, hop {hop}: {title}", "owner blocked_by result warning"},
 }
 
 var (
 	// lists are the fields of a result that get a line for each item.
-	lists = []string{"machines", "sessions", "queues", "messages", "tasks"}
+	lists = []string{"machines", "sessions", "queues", "messages", "tasks", "items"}
 	// hidden are the fields that a story sees only if it asks, since their values are the broker's to choose.
 	hidden = []string{"version", "serial", "recent", "linked", "seen_at"}
 	// usual are the values that go without saying.

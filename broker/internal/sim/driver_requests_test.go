@@ -26,7 +26,7 @@ func (b *broker) Request(c *Connection, op string, body []byte, answer func([]by
 		"release": direct(o.Release), "abandon": direct(o.Abandon), "cancel": direct(o.Cancel), "show": direct(o.Show),
 		"log": handled(b.log), "trace": handled(b.trace), "watch": direct(o.Watch), "agent": handled(r.agent),
 		"ring": direct(o.Ring), "resume": direct(o.Resume), "policy": direct(o.Policy), "forget": direct(o.Forget),
-		"approve": direct(o.Approve), "deny": direct(o.Deny), "wait": direct(o.Wait),
+		"inbox": direct(o.Inbox), "seen": direct(o.Seen), "approve": direct(o.Approve), "deny": direct(o.Deny), "wait": direct(o.Wait),
 		"task_add": direct(o.TaskAdd), "task_list": direct(o.TaskList), "task_show": direct(o.TaskShow), "task_claim": direct(o.TaskClaim),
 		"task_done": direct(o.TaskDone), "task_release": direct(o.TaskRelease), "task_remove": direct(o.TaskRemove),
 		"spawn": direct(o.Spawn), "dismiss": handled(b.dismiss), "socket": handled(b.socket), "bell": direct(o.Bell), "machines": handled(b.machines),
@@ -86,6 +86,7 @@ func (b *broker) send(c *call.Call, req protocol.SendRequest, done func(protocol
 		done(protocol.Receipt{}, err)
 		return
 	}
+	c.Foreground = req.Typed // In a story, only a command that leads its terminal's job says so.
 	decide(b, b.ops.Send, c, req, done)
 }
 

@@ -130,7 +130,7 @@ func (ts *Tasks) view(from identity.Place, t *record.Task) protocol.Task {
 	}
 	return protocol.Task{
 		ID: t.ID, Title: t.Title, State: t.State, Owner: ts.dir.NameOf(from, t.Owner), After: t.After, Result: t.Result, BlockedBy: ts.lists.blockers(t),
-		From: ts.dir.NameOf(from, t.From), FromKind: t.FromKind, Hop: t.Hop, AddedAt: record.Time(t.AddedAt), ChangedAt: record.Time(t.ChangedAt),
+		From: ts.dir.NameOf(from, t.From), FromKind: t.FromKind, Hop: t.Hop, MaxHops: ts.guards.MaxHops(), AddedAt: record.Time(t.AddedAt), ChangedAt: record.Time(t.ChangedAt),
 	}
 }
 

@@ -57,12 +57,16 @@ func (vs *Views) Header(from identity.Place, whole, parts record.Message) envelo
 		ID: first.ID, From: vs.dir.NameOf(from, first.From), To: vs.dir.NameOf(from, first.To), FromKind: first.FromKind,
 		FromWorktree: first.FromFolder, Via: first.Via, State: parts.State(), Hop: parts.Hop(), Cause: first.Cause,
 		SentAt: record.Time(first.SentAt), Bytes: parts.Bytes(), Appends: parts.Last().Mark(),
-		Reason: string(first.Reason), Repeats: first.Repeats, Tries: handling.Tries,
+		Reason: string(first.Reason), Repeats: first.Repeats, Tries: handling.Tries, Kept: first.Kept, ApprovedAs: first.ApprovedAs,
 	}
 	unanswered := 0
 	for _, p := range parts {
 		v.ReplyTo, v.Answers = cmp.Or(v.ReplyTo, p.ReplyTo), append(v.Answers, p.Answers...)
 		v.Question = v.Question || p.Question
+		v.QuestionStopped = cmp.Or(v.QuestionStopped, string(p.QuestionStopped))
+		if p.Weight > 0 {
+			v.MaxHops = vs.guards.MaxHops()
+		}
 		if p.Unanswered() {
 			unanswered++
 		}

@@ -1,6 +1,8 @@
 package deliver
 
 import (
+	"fmt"
+
 	"github.com/relay/relay/broker/internal/mail"
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/broker/internal/step"
@@ -94,11 +96,7 @@ func (fs *Followers) GiveUp(m *mail.Message, questions record.Message, code prot
 		return
 	}
 	name := fs.dir.NameOf(asker.Place, first.To)
-	e := protocol.Errorf(code, "%s read %s and went idle without answering", name, m.ID)
-	if code == protocol.Gone {
-		e = protocol.Errorf(code, "%s exited without answering %s", name, m.ID)
-	}
-	e.ID, e.Hint = m.ID, "if it answers later, the answer arrives as an ordinary message"
+	e := noAnswer(code, name, questions.Last())
 
 	untold := false
 	for _, q := range questions {
@@ -115,4 +113,22 @@ func (fs *Followers) GiveUp(m *mail.Message, questions record.Message, code prot
 	if untold && !answered && !asker.Remote() {
 		fs.mail.Tell(asker, e.Message+".")
 	}
+}
+
+// noAnswer says why the session called name has not answered a question.
+func noAnswer(code protocol.Code, name string, question *record.Part) *protocol.Error {
+	e := protocol.Errorf(code, "%s read %s and went idle without answering", name, question.ID)
+	if code == protocol.Gone {
+		e = protocol.Errorf(code, "%s exited without answering %s", name, question.ID)
+	}
+	e.ID, e.Hint = question.ID, "if it answers later, the answer arrives as an ordinary message"
+	switch instead := question.Instead; {
+	case instead.Stopped != "":
+		e.Message = fmt.Sprintf("%s wrote to you after %s, but a limit stopped that message (%s, %s), and it waits for the user's approval", name, question.ID, instead.ID, instead.Stopped)
+		e.Logged, e.Advice = instead.ID, protocol.AwaitApproval
+	case instead.ID != 0:
+		e.Message += fmt.Sprintf("; it wrote you %s without marking that as the answer, and the question stays open", instead.ID)
+		e.Advice = protocol.ReadInstead
+	}
+	return e
 }

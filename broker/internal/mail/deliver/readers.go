@@ -202,6 +202,9 @@ func (rs *Readers) raiseDepth(x *directory.Session, batch []record.Message) {
 		}
 		if p.Weight > 0 && depth >= deepest.Depth {
 			deepest = guard.Position{Depth: depth, Cause: p.ID, Chain: rs.mail.Get(p.ID).First().Root()}
+			if p.Question && p.FromKind == envelope.Agent {
+				deepest.Asker = p.From.ID
+			}
 		}
 	}
 	// The rest of a delivery that was cut short belongs to the same delivery, so it lowers nothing.

@@ -11,12 +11,25 @@ import (
 	"github.com/relay/relay/protocol"
 )
 
-// Steering ends messages unread, and lets held ones through.
+// Steering ends messages unread, and lets held and stopped ones through.
 type Steering struct {
 	*Inspector
 	step    *step.Runner
 	remote  Withdrawer
 	granter Granter
+	keeper  Keeper
+}
+
+// Keeper decides on the messages that a limit has stopped.
+type Keeper interface {
+	// Approve calls done with the id of the message that carries m's text.
+	Approve(m *mail.Message, done func(envelope.ID, error))
+	Drop(m *mail.Message)
+}
+
+func stopped(m *mail.Message) bool {
+	first := m.First()
+	return first.State == envelope.Refused && first.Reason.Stops() && first.ExpiresAt == 0 // One that another machine refused has had an expiry.
 }
 
 // Withdrawer asks for a message back that has left for another machine.
@@ -32,8 +45,8 @@ type Granter interface {
 }
 
 // NewSteering returns the steering of what in shows.
-func NewSteering(s *step.Runner, in *Inspector, remote Withdrawer, granter Granter) *Steering {
-	return &Steering{in, s, remote, granter}
+func NewSteering(s *step.Runner, in *Inspector, remote Withdrawer, granter Granter, keeper Keeper) *Steering {
+	return &Steering{in, s, remote, granter, keeper}
 }
 
 func (s *Steering) leftMachine(m *mail.Message) bool {
@@ -85,7 +98,7 @@ func (s *Steering) end(who call.Caller, m *mail.Message, state envelope.State, p
 	return v
 }
 
-// Approve lets a held message through. If that asks for more, it answers once that is done.
+// Approve lets a held or a stopped message through. If that asks for more, it answers once that is done.
 func (s *Steering) Approve(c *call.Call, req protocol.ApproveRequest, done func(envelope.Message, error)) {
 	who, m, err := s.held(c, "approve", req.ID, envelope.Queued)
 	if err == nil && m.Held() && req.Bytes != 0 && req.Bytes != m.Parts.Current().Bytes() && req.Bytes != m.Parts.Pending().Bytes() {
@@ -93,6 +106,10 @@ func (s *Steering) Approve(c *call.Call, req protocol.ApproveRequest, done func(
 	}
 	if err != nil {
 		done(envelope.Message{}, err)
+		return
+	}
+	if stopped(m) {
+		s.keeper.Approve(m, func(_ envelope.ID, err error) { done(s.view(who, m), err) })
 		return
 	}
 	if m.Held() && s.granter.Grant(who, m, func(err error) { done(s.view(who, m), err) }) {
@@ -109,7 +126,7 @@ func (s *Steering) Approve(c *call.Call, req protocol.ApproveRequest, done func(
 	done(s.view(who, m), nil)
 }
 
-// Deny ends what is held of a message.
+// Deny ends what is held of a message, or takes a stopped one out of the inbox.
 func (s *Steering) Deny(c *call.Call, req protocol.IDRequest) (envelope.Message, error) {
 	who, m, err := s.held(c, "deny", req.ID, envelope.Denied)
 	switch {
@@ -117,11 +134,13 @@ func (s *Steering) Deny(c *call.Call, req protocol.IDRequest) (envelope.Message,
 		return envelope.Message{}, err
 	case m.Held():
 		return s.end(who, m, envelope.Denied, m.Parts.In(envelope.Held)), nil
+	case stopped(m):
+		s.keeper.Drop(m)
 	}
 	return s.view(who, m), nil
 }
 
-// held returns a message that is held, or is already as the owner wants it.
+// held returns a message that is held or stopped, or is already as the owner wants it.
 func (s *Steering) held(c *call.Call, command string, id envelope.ID, wanted envelope.State) (call.Caller, *mail.Message, error) {
 	who, err := s.callers.Owner(c, command, wanted == envelope.Queued)
 	if err != nil {
@@ -129,7 +148,7 @@ func (s *Steering) held(c *call.Call, command string, id envelope.ID, wanted env
 	}
 	m, err := s.mail.History().Visible(who.Session, id)
 	switch {
-	case err != nil:
+	case err != nil, stopped(m):
 	case s.leftMachine(m):
 		err = protocol.Errorf(protocol.Usage, "%s is for another machine, and only the owner there can %s it", id, command)
 	case !m.Held() && m.Parts.Current().State() != wanted:

@@ -2,6 +2,7 @@ package send
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/relay/relay/broker/internal/alert"
@@ -21,6 +22,9 @@ func (s *Sender) accept(p *Send, t terms, action ratelimit.Action, pending *mail
 	if err := s.checkRoom(p, action, pending); err != nil {
 		s.refuse(p, err)
 		return
+	}
+	if p.Session.IsPerson() && !p.To.Remote() && (p.attended() || t.answers()) {
+		s.guards.Refresh(p.To) // The person's text counts as a prompt. Another machine's does if it was asked for.
 	}
 	row, text := s.draft(p, t), p.Request.Text
 	key := record.Key{Appended: action == ratelimit.Join}
@@ -42,7 +46,11 @@ func (s *Sender) accept(p *Send, t terms, action ratelimit.Action, pending *mail
 	if t.first {
 		s.markAnswered(p, t.target, part)
 	}
-	if !t.Free {
+	if !t.answers() {
+		s.noteInstead(p, record.Instead{ID: m.ID})
+	}
+	s.noteTalk(p, t, part)
+	if !t.Free && !t.answers() {
 		s.guards.TakeToken(p.Session, s.rateTime(p))
 	}
 	if costs(p, t) {
@@ -51,7 +59,7 @@ func (s *Sender) accept(p *Send, t terms, action ratelimit.Action, pending *mail
 	if part.State == envelope.Held && !alreadyHeld {
 		s.alerts.Raise(alert.Held, p.To, part)
 	}
-	s.route(p.To.Machine).Carry(Accepted{p, m, t.target})
+	s.route(p.To).Carry(Accepted{p, m, t.target})
 	s.keys.remember(p, key)
 	s.acknowledge(p, m, key)
 }
@@ -74,19 +82,25 @@ func (s *Sender) draft(p *Send, t terms) record.Part {
 	row := record.Part{
 		From: from.Party(), FromKind: from.Kind, FromFolder: from.Place.Folder(), Via: p.Label(),
 		State: envelope.Queued, Hop: t.Hop, Weight: t.Weight, Cause: t.Cause, Chain: t.Chain, ReplyTo: req.ReplyTo,
-		Question: req.Ask, Open: req.Ask,
+		Question: p.asks(), Open: p.asks(),
 		SentAt: s.step.Nanos(), ExpiresAt: s.step.Now().Add(cmp.Or(req.TTL.Duration(), s.settings.MessageTTL)).UnixNano(),
 	}
 	if f := p.Forwarded; f != nil {
 		row.FromFolder, row.Via, row.Origins = f.Folder, f.Via, []record.Origin{f.Origin}
+	}
+	if p.To.IsPerson() && req.TTL == 0 {
+		row.ExpiresAt = record.Never
+	}
+	if p.stopped != nil {
+		row.QuestionStopped = p.stopped.Code
 	}
 	if t.answers() {
 		row.Answers = []envelope.ID{req.ReplyTo}
 	}
 	if p.To != nil {
 		row.To, row.Prompts = p.To.Party(), s.guards.Prompts(p.To)
-		row.Owed = req.Ask && p.To.IsAgent() && !p.To.Remote()
-		if s.dir.Inbound(p.To) == protocol.InboundHold {
+		row.Owed = p.asks() && p.To.IsAgent() && !p.To.Remote()
+		if s.inbound(p) == protocol.InboundHold {
 			row.State = envelope.Held
 		}
 	}
@@ -97,7 +111,8 @@ func (s *Sender) draft(p *Send, t terms) record.Part {
 func (s *Sender) markAnswered(p *Send, target, answer *record.Part) {
 	parent := p.Parent
 	s.mail.UpdatePart(parent, target.Index, func(row *record.Part) {
-		row.Answer, row.AnswerPart, row.AnsweredAt, row.Open, row.Owed = answer.ID, answer.Index, s.step.Nanos(), false, false
+		row.Answer, row.AnswerPart, row.AnsweredAt = answer.ID, answer.Index, s.step.Nanos()
+		row.Open, row.Owed, row.Kept = false, false, false
 		if row.State == envelope.Delivered {
 			row.State = envelope.Answered
 		}
@@ -107,6 +122,21 @@ func (s *Sender) markAnswered(p *Send, target, answer *record.Part) {
 	if target.State == envelope.Queued && parent.Free() && seen && target.Extra == 0 && p.Forwarded == nil {
 		s.readers.MarkRead(p.Session, parent, func(row *record.Part) bool { return row.Index == target.Index })
 	}
+}
+
+// Approve sends the text of a stopped message again, as the start of a chain, and passes on the new message's id.
+func (s *Sender) Approve(stopped record.Entry, done func(envelope.ID, error)) {
+	from, to := s.dir.Get(stopped.From.ID), s.dir.Get(stopped.To.ID)
+	if from == nil || to == nil {
+		done(0, protocol.Errorf(protocol.UnknownSession, "%s or %s no longer exists, so %s cannot be delivered", stopped.From.Name, stopped.To.Name, stopped.ID))
+		return
+	}
+	c := call.Internal()
+	c.As = stopped.Via
+	s.attempt(&Send{
+		Caller: call.As(c, from), To: to, Approved: true, done: func(r protocol.Receipt, err error) { done(r.ID, err) },
+		Request: protocol.SendRequest{Text: stopped.Text, Ask: stopped.Question, ReplyTo: stopped.ReplyTo},
+	})
 }
 
 // Ask stores a question that no guard and no slot applies to, and has it wait for
@@ -125,6 +155,10 @@ func (s *Sender) Ask(who call.Caller, from guard.Position, to *directory.Session
 // acknowledge gives the sender its receipt, and starts its wait if it stays.
 func (s *Sender) acknowledge(p *Send, m *mail.Message, key record.Key) {
 	part := cmp.Or(m.Part(key.Part), m.Parts.Last())
+	if part.QuestionStopped != "" {
+		s.finish(p, protocol.Receipt{}, onlyAnswered(p.stopped, part))
+		return
+	}
 	shown := m.Parts.Only(func(other *record.Part) bool {
 		return other == part || other.Index < part.Index && other.State.Pending() && part.State.Pending()
 	})
@@ -134,11 +168,19 @@ func (s *Sender) acknowledge(p *Send, m *mail.Message, key record.Key) {
 		if !to.Remote() {
 			r.ToState = to.State()
 		}
+		r.UnreadFrom = s.mail.CountFree(m.Pair().Back())
 	}
-	if p.Request.Until != "" {
+	if r.Yielded = p.yielded; p.Request.Until != "" && !p.yielded {
 		s.followers.Reserve(p.Caller, m, deliver.Follow{Until: p.Request.Until, Part: part.Index, Renew: p.Request.Renew})
 	}
 	s.finish(p, r, nil)
+}
+
+// onlyAnswered returns the error for an answer whose question was stopped. On a retry, stopped is nil.
+func onlyAnswered(stopped *protocol.Error, answer *record.Part) error {
+	e := *cmp.Or(stopped, protocol.Errorf(answer.QuestionStopped, "a limit has been reached"))
+	e.Message, e.Sent = fmt.Sprintf("%s, so your text went as the answer %s, and not as a question", e.Message, answer.ID), answer.ID
+	return &e
 }
 
 // outlook says what will happen to a part that p has sent.
@@ -153,5 +195,5 @@ func (s *Sender) outlook(p *Send, to *directory.Session, part *record.Part) (pro
 	case p.Parent != nil && p.Parent.Parts.Any(func(q *record.Part) bool { return q.Answer == part.ID && s.followers.AskerWaits(p.Parent, q) }):
 		return protocol.OutlookReading, "a reader is waiting"
 	}
-	return s.route(to.Machine).Outlook(to)
+	return s.route(to).Outlook(to)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/relay/relay/protocol"
 )
 
-// Route is how sends get to one kind of recipient: a session here, or one on another machine.
+// Route is how sends get to one kind of recipient: a session here, one on another machine, or the person.
 type Route interface {
 	// Needs returns the facts, other than surveys, that Find lacks.
 	Needs(*call.Call, directory.Address) call.Needs
@@ -32,9 +32,22 @@ type Accepted struct {
 	RepliesTo *record.Part
 }
 
-func (s *Sender) route(machine string) Route {
-	if machine != "" {
+func (s *Sender) route(to *directory.Session) Route {
+	switch {
+	case to.Remote():
 		return s.Remote
+	case to.IsPerson():
+		return s.Inbox
+	}
+	return s.local
+}
+
+func (s *Sender) routeTo(a directory.Address) Route {
+	switch {
+	case a.Machine != "":
+		return s.Remote
+	case a.MeansPerson():
+		return s.Inbox
 	}
 	return s.local
 }
@@ -75,11 +88,11 @@ func (s *Sender) findRecipient(p *Send) (err error) {
 	if p.Request.ReplyTo != 0 {
 		return s.findParent(p)
 	}
-	if s.dir.Reach(p.Session) == protocol.ReachSelf {
+	a := s.dir.Parse(p.Request.To)
+	if s.dir.Reach(p.Session) == protocol.ReachSelf && s.routeTo(a) != s.Inbox {
 		return s.dir.OutOfReach(p.Session)
 	}
-	a := s.dir.Parse(p.Request.To)
-	p.To, err = s.route(a.Machine).Find(p.Caller, a)
+	p.To, err = s.routeTo(a).Find(p.Caller, a)
 	return err
 }
 
@@ -96,6 +109,7 @@ func (s *Sender) findParent(p *Send) error {
 	case parent.From.ID == from.ID:
 		return protocol.Errorf(protocol.SelfMessage, "%s is your own message, so a reply would go to you", m.ID).
 			Hintf("to add to it, send another message to %s", parent.To.Name)
+	case s.forPerson(m): // Any of the owner's shells may answer for the person, under its own name.
 	case parent.To.ID != from.ID:
 		return protocol.Errorf(protocol.Forbidden, "%s was sent to %s, and you are %s", m.ID, parent.To.Name, from.Name).
 			Hintf("reply from that session, or use send")

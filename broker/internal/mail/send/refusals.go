@@ -20,6 +20,8 @@ const (
 	refusalRun = 10 * time.Minute
 	// A sender has at most this many rows within a run, and fewer for addresses that meant no session.
 	refusalRows, refusedAddresses = 200, 16
+	// maxKept bounds the stopped messages of one sender that wait for the person. The rest are only in the history.
+	maxKept = 20
 )
 
 // refusals puts refused sends into the history, with their text. A repeat of the
@@ -49,6 +51,11 @@ type refusalCause struct {
 func newRefusals(d Deps) *refusals {
 	r := &refusals{step: d.Step, mail: d.Mail, alerts: d.Alerts, latest: map[record.SessionID]map[refusalKey]record.Part{}}
 	d.Guards.Refreshed.On(func(x *directory.Session) { delete(r.latest, x.ID) })
+	d.Mail.Changed.On(func(c mail.Change) {
+		if c.Was != nil && c.Was.State == envelope.Refused { // The person has decided on it, so a repeat is news.
+			maps.DeleteFunc(r.latest[c.Was.From.ID], func(_ refusalKey, row record.Part) bool { return row.ID == c.Was.ID })
+		}
+	})
 	return r
 }
 
@@ -81,7 +88,8 @@ func (r *refusals) log(p *Send, row record.Part, code protocol.Code) envelope.ID
 	if p.To == nil {
 		row.To.Name = r.addressee(p)
 	}
-	row.Reason, row.ExpiresAt = code, 0
+	row.Reason, row.ExpiresAt, row.Answers = code, 0, nil
+	row.Kept = code.Stops() && len(r.mail.Kept(row.From.ID)) < maxKept
 	row.Conclude(envelope.Refused, row.SentAt)
 	stored := r.mail.Add(row, p.Request.Text).First()
 	r.alertOnce(p.Session, stored, key.cause, rows)
@@ -125,7 +133,7 @@ func (r *refusals) alertOnce(from *directory.Session, row *record.Part, cause re
 		}
 	}
 	switch cause.code {
-	case protocol.HopLimit:
+	case protocol.HopLimit, protocol.RoundLimit:
 		r.alerts.Raise(alert.ChainStopped, from, row)
 	case protocol.AllowanceSpent:
 		r.alerts.Raise(alert.AllowanceSpent, from, row)

@@ -4,70 +4,55 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/relay/relay/broker/internal/guard"
-	"github.com/relay/relay/broker/internal/record"
+	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/protocol"
-	"github.com/relay/relay/ratelimit"
 )
 
-// terms are how the rules apply to a send at the moment that it is decided.
-type terms struct {
-	ratelimit.Terms
-	guard.Position
-	// target is the part that the send is a reply to, and first is set if that has had no reply yet.
-	target *record.Part
-	first  bool
+// judge applies every rule but the slot's. It spends nothing. If a limit stops an
+// answer that also asks, the person gets the question, and p goes on as the answer alone.
+func (s *Sender) judge(p *Send) (terms, error) {
+	t := s.termsOf(p)
+	if err := cmp.Or(s.checkParties(p), s.route(p.To).Check(p)); err != nil {
+		return t, err
+	}
+	err := s.checkLimits(p, t)
+	switch {
+	case err != nil && t.answers():
+		p.stopped = s.logged(p, err)
+		return s.termsOf(p), nil
+	case err != nil || t.Free || t.answers():
+		return t, err
+	}
+	return t, cmp.Or(s.checkWait(p), s.guards.CheckRate(p.Session, s.rateTime(p)))
 }
 
-// answers reports whether the send is the first reply to a question.
-func (t terms) answers() bool { return t.first && t.target.Question }
-
-func (s *Sender) termsOf(p *Send) terms {
-	t := terms{Position: p.Position}
-	if p.Parent != nil {
-		t.target = p.Parent.ReplyTarget()
-		if p.Forwarded != nil {
-			t.target = p.Forwarded.ReplyPart
-		}
-		t.first = t.target.Answer == 0
+// checkLimits applies the limits on unattended work. Another machine has applied its own to an answer.
+func (s *Sender) checkLimits(p *Send, t terms) (err error) {
+	switch {
+	case t.Free || p.Forwarded != nil && (t.answers() || t.asksBack):
+		return nil
+	case t.asksBack:
+		err = s.guards.CheckRound(p.Session, p.To)
+	case !t.AnyDepth:
+		err = s.guards.CheckHop(p.Session, t.Depth)
 	}
-	if t.first && !p.Request.NewChain {
-		t.Position = s.positionAfter(p)
-	}
-	kind := ratelimit.Message{Asks: p.Request.Ask, Answers: t.answers()}
-	if p.Forwarded != nil {
-		t.Depth, kind.Progress = p.Position.Depth, p.Forwarded.Progress
-	} else if p.To != nil {
-		kind.Progress = s.mail.Asking(p.pair().Back())
-	}
-	t.Terms = kind.Terms(t.Depth, s.settings.MaxHops)
-	return t
-}
-
-// positionAfter returns where a first reply starts from: the hop of its parent, unless a person has prompted since.
-func (s *Sender) positionAfter(p *Send) guard.Position {
-	position, prompts := guard.Position{Cause: p.Parent.ID, Chain: p.Parent.First().Root()}, s.guards.Prompts(p.Session)
-	for _, e := range p.Parent.Parts.Only((*record.Part).Received) {
-		if e.Prompts == prompts {
-			position.Depth = max(position.Depth, e.Hop)
-		}
-	}
-	return position
-}
-
-// checkRules applies every rule but the slot's. It spends nothing.
-func (s *Sender) checkRules(p *Send, t terms) error {
-	if err := cmp.Or(s.checkParties(p), s.route(p.To.Machine).Check(p)); err != nil || t.Free {
-		return err
-	}
-	err := s.guards.CheckHop(p.Session, t.Depth)
-	if err == nil && costs(p, t) {
+	appeals := p.To.IsPerson() && p.asks() && s.guards.MayAppeal(p.Session)
+	if err == nil && costs(p, t) && !appeals {
 		err = s.guards.CheckAllowance(p.Session)
 	}
-	if err == nil && p.Request.Until != "" && !t.answers() {
-		err = s.waits.CheckDeadlock(p.Session, p.To)
+	return err
+}
+
+// checkWait refuses a wait that would never end, or drops it if the sender yields.
+func (s *Sender) checkWait(p *Send) error {
+	if p.Request.Until == "" {
+		return nil
 	}
-	return cmp.Or(err, s.guards.CheckRate(p.Session, s.rateTime(p)))
+	err := s.waits.CheckDeadlock(p.Session, p.To)
+	if p.yielded = err != nil && p.Request.Yield; p.yielded {
+		return nil
+	}
+	return err
 }
 
 func (s *Sender) checkParties(p *Send) error {
@@ -78,11 +63,11 @@ func (s *Sender) checkParties(p *Send) error {
 		return protocol.Errorf(protocol.SelfMessage, "%s is your own session", from.Name).Advise(protocol.NameScript)
 	case !to.Listed() || s.dir.Get(to.ID) == nil:
 		return protocol.Errorf(protocol.UnknownSession, "%s no longer exists", to.Name).Advise(protocol.ListSessions)
-	case !s.dir.Reaches(from, to):
+	case !s.dir.Reaches(from, to) && !s.forPerson(p.Parent):
 		return s.dir.OutOfReach(from)
-	case s.dir.Inbound(to) == protocol.InboundRefuse || s.dir.Reach(to) == protocol.ReachOff:
+	case s.inbound(p) == protocol.InboundRefuse || s.dir.Reach(to) == protocol.ReachOff:
 		return protocol.Errorf(protocol.Refused, "%s takes no messages", to.Name).Hintf("that is its policy, which only the owner can change")
-	case p.Request.Ask && !s.dir.Reaches(to, from):
+	case p.asks() && !s.dir.Reaches(to, from):
 		return protocol.Errorf(protocol.Refused, "%s could not answer you, because its reach is set to %s", to.Name, s.dir.Reach(to)).AdviseFor(protocol.WidenReach, to.Name)
 	}
 	return nil
@@ -90,7 +75,15 @@ func (s *Sender) checkParties(p *Send) error {
 
 // costs reports whether the send counts against an allowance. A question to a shell here is free.
 func costs(p *Send, t terms) bool {
-	return p.Session.IsAgent() && p.Forwarded == nil && !t.Free && (!p.Request.Ask || p.To.IsAgent() || p.To.Remote())
+	return p.Session.IsAgent() && p.Forwarded == nil && !t.Free && (!p.asks() || p.To.Kind != envelope.Shell || p.To.Remote())
+}
+
+// inbound returns the policy that p meets. What the owner has written or approved needs no further leave.
+func (s *Sender) inbound(p *Send) protocol.Inbound {
+	if p.attended() {
+		return protocol.InboundAccept
+	}
+	return s.dir.Inbound(p.To)
 }
 
 // rateTime returns the moment at which the send counts against its sender's rate.

@@ -25,8 +25,8 @@ import (
 
 // Sender decides sends.
 type Sender struct {
-	// Remote is the route to sessions on other machines.
-	Remote Route
+	// Remote is the route to sessions on other machines, and Inbox the one to the person here.
+	Remote, Inbox Route
 
 	step      *step.Runner
 	settings  *config.Settings
@@ -77,8 +77,14 @@ type Send struct {
 	Parent *mail.Message
 	// Forwarded is set if another broker has accepted the send first.
 	Forwarded *Forwarded
+	// Approved is set if a limit had stopped the text, and the person has let it through.
+	Approved bool
 
-	done func(protocol.Receipt, error)
+	// stopped is the refusal of its question, if it goes on as only an answer.
+	stopped *protocol.Error
+	// yielded is set if it goes on without its wait.
+	yielded bool
+	done    func(protocol.Receipt, error)
 	// parked is set while it waits for the slot.
 	parked *wait.Waiter[mail.Pair, *Send, protocol.Receipt]
 	// met is the lease whose grace it is waiting out, and overdue is set once that is over.
@@ -93,7 +99,7 @@ type Forwarded struct {
 	Origin      record.Origin
 	// ReplyPart is the part of Parent that it is a reply to.
 	ReplyPart *record.Part
-	// Progress is set if it reports on an open question.
+	// Progress is set if it reports on an open question, or asks back.
 	Progress bool
 	// At is when it counts against its sender's rate.
 	At time.Time
@@ -101,7 +107,7 @@ type Forwarded struct {
 
 func (p *Send) pair() mail.Pair { return mail.Pair{From: p.Session.ID, To: p.To.ID} }
 
-// New returns a sender. Set Remote before its first use.
+// New returns a sender. Set Remote and Inbox before its first use.
 func New(d Deps) *Sender {
 	s := &Sender{
 		step: d.Step, settings: d.Settings, dir: d.Directory, callers: d.Callers, guards: d.Guards, waits: d.Waits, mail: d.Mail,
@@ -123,7 +129,7 @@ func (s *Sender) Sweep() {
 // Needs returns what Send lacks.
 func (s *Sender) Needs(c *call.Call, req protocol.SendRequest) call.Needs {
 	who, _ := s.callers.Inspector(c) // A refusal comes with the decision.
-	for _, k := range s.keys.used(who.Session, req.Key) {
+	for _, k := range append(s.keys.used(who.Session, req.Key), s.keys.used(s.dir.KnownPerson(), req.Key)...) {
 		if needs := s.followers.Needs(c, k.Message); !needs.None() {
 			return needs
 		}
@@ -141,7 +147,7 @@ func (s *Sender) Needs(c *call.Call, req protocol.SendRequest) call.Needs {
 	if wanted := s.dir.Unsurveyed(&c.Look, who.Place, a); wanted != nil {
 		return call.Needs{Surveys: wanted}
 	}
-	return s.route(a.Machine).Needs(c, a)
+	return s.routeTo(a).Needs(c, a)
 }
 
 // Send decides a send, now or once the pair's slot allows. The text is clean.
@@ -149,7 +155,7 @@ func (s *Sender) Send(c *call.Call, req protocol.SendRequest, done func(protocol
 	p := &Send{Request: req, done: done}
 	err := checkRequest(c, req)
 	if err == nil {
-		p.Caller, err = s.callers.Actor(c)
+		p.Caller, err = s.sender(c, req)
 	}
 	if err == nil && p.Label() != "" {
 		err = identity.CheckName(p.Label())
@@ -166,6 +172,24 @@ func (s *Sender) Send(c *call.Call, req protocol.SendRequest, done func(protocol
 		return
 	}
 	s.attempt(p)
+}
+
+// sender returns whom a send is from: the person, if it was typed and is no reply to a shell's own mail.
+func (s *Sender) sender(c *call.Call, req protocol.SendRequest) (call.Caller, error) {
+	if !req.Typed {
+		return s.callers.Actor(c)
+	}
+	who, err := s.callers.Inspector(c)
+	if err == nil && who.Typing() && (req.ReplyTo == 0 || s.forPerson(s.mail.Get(req.ReplyTo))) {
+		return call.As(c, s.dir.Person()), nil
+	}
+	return s.callers.Actor(c)
+}
+
+// forPerson reports whether m, which may be nil, was sent to the person here.
+func (s *Sender) forPerson(m *mail.Message) bool {
+	person := s.dir.KnownPerson()
+	return m != nil && person != nil && m.First().To.ID == person.ID
 }
 
 // Submit decides a send whose sender and recipient are known already. If err is set, it is refused with that.
@@ -218,8 +242,14 @@ func (s *Sender) finish(p *Send, receipt protocol.Receipt, err error) {
 func (s *Sender) refuse(p *Send, err error) { s.finish(p, protocol.Receipt{}, s.logged(p, err)) }
 
 // logged puts a refused send into the history, and returns its error with the id of that entry.
-func (s *Sender) logged(p *Send, err error) error {
+func (s *Sender) logged(p *Send, err error) *protocol.Error {
 	e := *protocol.AsError(err)
 	e.Logged = s.refusals.log(p, s.draft(p, s.termsOf(p)), e.Code)
+	if e.Code.Stops() && e.Logged != 0 {
+		s.noteInstead(p, record.Instead{ID: e.Logged, Stopped: e.Code})
+	}
+	if p.To != nil {
+		e.UnreadFrom = s.mail.CountFree(p.pair().Back())
+	}
 	return &e
 }

@@ -13,8 +13,8 @@ func (s *Sender) attempt(p *Send) {
 	if s.answerRetry(p) {
 		return
 	}
-	t := s.termsOf(p)
-	if err := s.checkRules(p, t); err != nil {
+	t, err := s.judge(p)
+	if err != nil {
 		s.refuse(p, err)
 		return
 	}
@@ -34,6 +34,9 @@ func (s *Sender) attempt(p *Send) {
 // meet gathers what the slot's rule has to know.
 func (s *Sender) meet(p *Send, t terms, pending *mail.Message) ratelimit.Meeting {
 	m := ratelimit.Meeting{Choice: p.Request.IfPending, Answers: t.answers(), CannotWait: p.Forwarded != nil}
+	if (p.To.IsPerson() || p.attended()) && m.Choice != protocol.Replace {
+		m.Choice = protocol.Append // What is for or from the person never meets a full slot.
+	}
 	if pending == nil {
 		return m
 	}

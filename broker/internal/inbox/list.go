@@ -1,0 +1,130 @@
+package inbox
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/relay/relay/broker/internal/call"
+	"github.com/relay/relay/broker/internal/directory"
+	"github.com/relay/relay/broker/internal/mail"
+	"github.com/relay/relay/broker/internal/record"
+	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/protocol"
+)
+
+// A list has at most maxItems, each with at most textBytes of its text, so that it fits in one answer.
+const maxItems, textBytes = 250, 4 << 10
+
+// An entry is an item before its view is built. message is nil if the need is a session's.
+type entry struct {
+	need    protocol.Need
+	since   time.Time
+	session *directory.Session
+	message *mail.Message
+}
+
+// List returns everything that needs the person, oldest first.
+func (in *Inbox) List(c *call.Call, _ protocol.None) (protocol.Inbox, error) {
+	who, err := in.deps.Callers.Owner(c, "inbox", call.Keeps)
+	if err != nil {
+		return protocol.Inbox{}, err
+	}
+	entries := append(in.messageEntries(), in.sessionEntries()...)
+	slices.SortStableFunc(entries, func(a, b entry) int { return a.since.Compare(b.since) })
+	list := protocol.Inbox{Count: len(entries)}
+	for _, e := range entries[:min(len(entries), maxItems)] {
+		list.Items = append(list.Items, in.item(who, e))
+	}
+	return list, nil
+}
+
+func (in *Inbox) messageEntries() (entries []entry) {
+	for _, m := range in.deps.Mail.Live() {
+		add := func(need protocol.Need, parts record.Message) {
+			entries = append(entries, entry{need: need, since: record.Time(parts.First().SentAt), message: m})
+		}
+		switch {
+		case m.First().Kept:
+			add(protocol.NeedDecision, m.Parts)
+		case m.Held():
+			add(protocol.NeedApproval, m.Parts.In(envelope.Held))
+		case !m.Pending() || !in.has(m):
+		case m.Parts.Pending().Any((*record.Part).Unanswered):
+			add(protocol.NeedAnswer, m.Parts.Pending())
+		default:
+			add(protocol.NeedReading, m.Parts.Pending())
+		}
+	}
+	return entries
+}
+
+func (in *Inbox) sessionEntries() (entries []entry) {
+	for _, x := range in.deps.Directory.All() {
+		if !x.LiveAgent() {
+			continue
+		}
+		if since, spent := in.deps.Guards.SpentAt(x); spent {
+			entries = append(entries, entry{need: protocol.NeedAllowance, since: since, session: x})
+		}
+		if x.State() == protocol.NeedsInput {
+			entries = append(entries, entry{need: protocol.NeedInput, since: record.Time(x.ActiveAt()), session: x})
+		}
+	}
+	return entries
+}
+
+func (in *Inbox) item(who call.Caller, e entry) protocol.InboxItem {
+	item := protocol.InboxItem{Need: e.need, Since: e.since}
+	if e.message == nil {
+		v := in.deps.Views.Session(who.Viewpoint, e.session)
+		item.Session, item.Attach, item.Why = v.Address, v.Attach, "is waiting for input in its terminal"
+		if e.need == protocol.NeedAllowance {
+			item.Why = fmt.Sprintf("has sent %d messages since its last prompt, and may send no more", v.Spent)
+		}
+		return item
+	}
+	v := in.deps.Views.Inspected(who.Place, e.message.Parts, shown(e))
+	v.Text = strings.Clone(envelope.Prefix(v.Text, textBytes))
+	if v.Spawn != "" {
+		item.Need = protocol.NeedHelper
+	}
+	item.Session, item.Message, item.Why = v.From, &v, why(item.Need, v)
+	return item
+}
+
+// shown returns the parts that the person has yet to deal with. A question comes with the text that leads up to it.
+func shown(e entry) record.Message {
+	parts := e.message.Parts.Current()
+	switch e.need {
+	case protocol.NeedAnswer:
+		return parts.Only(func(p *record.Part) bool { return p.State.Pending() || !p.Question })
+	case protocol.NeedDecision:
+		return parts
+	default:
+		return parts.Pending()
+	}
+}
+
+func why(need protocol.Need, m envelope.Message) string {
+	switch {
+	case need == protocol.NeedAnswer && m.Questions > 1:
+		return fmt.Sprintf("asks you %d questions", m.Questions)
+	case need == protocol.NeedAnswer:
+		return "asks you"
+	case need == protocol.NeedReading:
+		return "tells you"
+	case need == protocol.NeedHelper:
+		return fmt.Sprintf("%s (%s)", strings.TrimPrefix(m.Waiting, "held: "), m.To)
+	case need == protocol.NeedApproval:
+		return "wrote to " + m.To + ", whose mail is held"
+	}
+	return "wrote to " + m.To + ", and was stopped by " + limits[protocol.Code(m.Reason)]
+}
+
+var limits = map[protocol.Code]string{
+	protocol.HopLimit:       "the hop limit",
+	protocol.RoundLimit:     "the limit on rounds",
+	protocol.AllowanceSpent: "its allowance",
+}

@@ -1,0 +1,51 @@
+package protocol
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/relay/relay/envelope"
+)
+
+// The operations on the person's inbox.
+const (
+	OpInbox Op[None, Inbox] = "inbox"
+	// OpSeen takes messages out of the inbox. Their questions stay.
+	OpSeen Op[AckRequest, None] = "seen"
+)
+
+// Need is a way in which the person is needed.
+type Need string
+
+// The needs. The last two are about a session, and the others about a message.
+const (
+	NeedAnswer    Need = "question"
+	NeedReading   Need = "message"
+	NeedApproval  Need = "held"
+	NeedHelper    Need = "spawn"
+	NeedDecision  Need = "stopped"
+	NeedAllowance Need = "allowance_spent"
+	NeedInput     Need = "needs_input"
+)
+
+// InboxItem is one thing that needs the person.
+type InboxItem struct {
+	Need Need `json:"need"`
+	// Session is the address of whoever needs the person, and Why says what for. Why has no sender's text.
+	Session string    `json:"session"`
+	Why     string    `json:"why"`
+	Since   time.Time `json:"since"`
+	// Message has the start of the text, and its Bytes say whether there is more.
+	Message *envelope.Message `json:"message,omitzero"`
+	// Attach is the shell command that shows the session's terminal, if relay started it.
+	Attach string `json:"attach,omitzero"`
+}
+
+// Inbox lists what needs the person, oldest first. Count includes any for which Items has no room.
+type Inbox struct {
+	Items []InboxItem `json:"items"`
+	Count int         `json:"count"`
+}
+
+// Brief returns who needs the person and why, in one line that is not yet escaped.
+func (i InboxItem) Brief() string { return fmt.Sprintf("%s %s", i.Session, i.Why) }
