@@ -11,6 +11,7 @@ import (
 	"github.com/relay/relay/internal/cli/admin"
 	"github.com/relay/relay/internal/cli/agents"
 	"github.com/relay/relay/internal/cli/console"
+	"github.com/relay/relay/internal/cli/inbox"
 	"github.com/relay/relay/internal/cli/messages"
 	"github.com/relay/relay/internal/cli/sessions"
 	"github.com/relay/relay/internal/cli/teams"
@@ -67,6 +68,7 @@ var commands = []command{
 	{"Agents", "ring", sessions.Ring},
 	{"Agents", "hook", agents.Hook},
 	{"Agents", "ringer", agents.Ringer},
+	{"Inspect", "inbox", inbox.Command},
 	{"Inspect", "top", admin.Top},
 	{"Inspect", "queues", messages.Queues},
 	{"Inspect", "show", messages.Show},

@@ -22,9 +22,12 @@ func Cancel(con *console.Console) *cobra.Command {
 func Approve(con *console.Console) *cobra.Command {
 	return aboutMessage(con, &cobra.Command{
 		Use:     "approve ID",
-		Short:   "Let a held message through, or start the helper that it asks for",
+		Short:   "Let a held or stopped message through, or start the helper that it asks for",
 		Example: "  relayctl show m12 && relayctl approve m12",
 	}, func(con *console.Console, m client.Message) string {
+		if m.ApprovedAs != 0 {
+			return con.Line("%s from %s to %s is on its way as %s, which starts a new chain", m.ID, m.From, m.To, m.ApprovedAs)
+		}
 		if m.Spawn == "" {
 			return describeState(con, m)
 		}
@@ -44,7 +47,7 @@ func Approve(con *console.Console) *cobra.Command {
 func Deny(con *console.Console) *cobra.Command {
 	return aboutMessage(con, &cobra.Command{
 		Use:     "deny ID",
-		Short:   "End a held message unread",
+		Short:   "End a held or stopped message unread",
 		Example: "  relayctl deny m12",
 	}, describeState, func(id client.ID) (client.Message, error) {
 		return client.Do(con.Ctx, con.Client, protocol.OpDeny, protocol.IDRequest{ID: id})

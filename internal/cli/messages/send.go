@@ -62,8 +62,8 @@ func Send(con *console.Console) *cobra.Command {
   relayctl send web <<'EOF'
   Quoted like this, ` + "`backticks`" + ` and $(commands) stay text.
   EOF`,
-		Long: `TO is a session's name, a worktree's folder or branch, or REPO/NAME. The text comes
-from the arguments, from --file, or from standard input.`,
+		Long: `TO is a session's name, a worktree's folder or branch, REPO/NAME, or user. The text
+comes from the arguments, from --file, or from standard input.`,
 	})
 }
 
@@ -137,7 +137,7 @@ func sendToEach(con *console.Console, recipients []string, text string, f sendFl
 		e := result.Err
 		if id := result.Receipt.ID; id != 0 && !printed[id] {
 			printed[id] = true
-			if err := console.EmitSummary(con, result.Receipt, nil); err != nil && e == nil {
+			if err := console.Emit(con, result.Receipt, func(r client.Receipt) string { return describeReceipt(con, r) }); err != nil && e == nil {
 				e = protocol.AsError(err)
 				e.To = recipients[i]
 			}
@@ -153,12 +153,17 @@ func sendToEach(con *console.Console, recipients []string, text string, f sendFl
 	return report.Failure(status)
 }
 
+func describeReceipt(con *console.Console, r client.Receipt) string {
+	return con.Line("%s", r.SummaryFor(con.Client.Audience()))
+}
+
 // Reply returns the command "relayctl reply".
 func Reply(con *console.Console) *cobra.Command {
 	var f sendFlags
 	cmd := &cobra.Command{
 		Use:     "reply ID [TEXT]",
-		Short:   "Answer a message that you received",
+		Short:   "Answer a message that you received, or one in the inbox",
+		Long:    "An answer to the inbox is from user if you type this as a command of its own. From a\nscript or in a pipe, it is from the shell.",
 		Example: "  relayctl reply m12 \"done, and the tests pass\"",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: con.WithClient(func(args []string) error {
@@ -170,7 +175,7 @@ func Reply(con *console.Console) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return sendToEach(con, []string{""}, text, f, client.InReplyTo(id))
+			return sendToEach(con, []string{""}, text, f, client.InReplyTo(id), client.Typed())
 		}),
 		ValidArgsFunction: completeReceived(con),
 	}
