@@ -129,3 +129,18 @@ func TestASecretThatBreaksTheURLIsNamedAndNotShown(t *testing.T) {
 		rig.Lacks(t, refusal, "sec", "ret")
 	}
 }
+
+// After such an error, the NATS client does not reconnect by itself.
+func TestALinkComesBackAfterAnErrorFromTheHub(t *testing.T) {
+	t.Parallel()
+	hub := rig.NewHub(t, 1, hubJetStream).Start()
+	a, b, cable := rig.New(t), rig.New(t), hub.Cable()
+	a.Link(cable.URL, "a")
+	b.Link(hub.URL("nats://"), "b")
+	b.Run("web", "join").OK()
+	a.Run("api", "send", "web@b", "before").OK()
+	rig.Contains(t, b.Run("web", "recv", "--wait").OK(), "| before")
+	cable.Complain("Maximum Payload Violation")
+	b.Run("web", "send", "api-shell@a", "after").OK()
+	a.Until("the next message has come", func() bool { return strings.Contains(a.Run("api", "recv").OK(), "| after") })
+}

@@ -15,6 +15,8 @@ type Cable struct {
 
 	mu    sync.Mutex
 	conns []net.Conn
+	// client is the latest connection from a broker.
+	client net.Conn
 	// left is how many more bytes pass before the cut, or negative for any number.
 	left int
 	// version, if set, replaces the one that a server gives.
@@ -38,6 +40,9 @@ func (h *Hub) cableTo(addresses ...string) *Cable {
 			if server, err := net.Dial("tcp", addresses[n%len(addresses)]); err != nil {
 				_ = client.Close()
 			} else {
+				c.mu.Lock()
+				c.client = client
+				c.mu.Unlock()
 				go c.pass(client, server)
 				go c.pass(server, client)
 			}
@@ -103,6 +108,13 @@ func (c *Cable) ClaimVersion(version string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.version = version
+}
+
+// Complain sends the broker an error, as if from the hub.
+func (c *Cable) Complain(text string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, _ = io.WriteString(c.client, "-ERR '"+text+"'\r\n")
 }
 
 // CutAfter lets that many more bytes pass, and then none.

@@ -49,7 +49,8 @@ type Conn struct {
 	nats *nats.Conn
 	js   jetstream.JetStream
 	// said is the hub's latest complaint, which explains a request that gets no answer.
-	said atomic.Pointer[error]
+	said   atomic.Pointer[error]
+	closed chan struct{}
 }
 
 // plainDialer keeps a link without TLS on this machine, whatever servers the hub advertises.
@@ -135,7 +136,9 @@ func (c *Conn) dial(secure bool) (err error) {
 			c.said.Store(&err)
 		}
 	}
+	c.closed = make(chan struct{})
 	options := []nats.Option{
+		nats.ClosedHandler(func(*nats.Conn) { close(c.closed) }),
 		nats.Name("relay " + c.Machine), nats.CustomInboxPrefix("_INBOX_" + c.Machine), nats.Timeout(patience), nats.PingInterval(5 * time.Second),
 		nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(), nats.ReconnectWait(pause), nats.ReconnectBufSize(-1),
 		nats.ReconnectErrHandler(hear), nats.DisconnectErrHandler(hear), nats.ReconnectHandler(func(*nats.Conn) { c.said.Store(nil) }),
@@ -168,6 +171,9 @@ func (c *Conn) dial(secure bool) (err error) {
 
 // Close ends the connection.
 func (c *Conn) Close() { c.nats.Close() }
+
+// Closed is closed once the connection will not come back. That follows Close, and also most errors that a hub sends.
+func (c *Conn) Closed() <-chan struct{} { return c.closed }
 
 // Connected reports whether a server of the hub is there.
 func (c *Conn) Connected() bool { return c.nats.IsConnected() }

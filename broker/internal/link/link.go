@@ -70,12 +70,26 @@ func (l *Link) Wake(machines []string) {
 }
 
 func (l *Link) start(s settings, stored bool) {
-	w := startWorker(l.ctx, l.options, &claim{file: l.file, settings: s, stored: stored})
+	l.run(&claim{file: l.file, settings: s, stored: stored})
+}
+
+func (l *Link) run(name *claim) {
+	w := startWorker(l.ctx, l.options, name, l.replace)
 	l.worker.Store(w)
 	// These fail only in a broker that is stopping.
-	_ = l.options.Broker.SetMachine(s.Machine)
+	_ = l.options.Broker.SetMachine(w.settings.Machine)
 	machines, _, _ := l.options.Broker.Unsent()
 	w.wake(machines)
+}
+
+// replace starts the work again on a new connection, unless w has been stopped meanwhile.
+func (l *Link) replace(w *worker) {
+	l.changing.Lock()
+	defer l.changing.Unlock()
+	if l.worker.Load() == w && l.ctx.Err() == nil {
+		l.stop(false)
+		l.run(w.name)
+	}
 }
 
 func (l *Link) stop(left bool) {

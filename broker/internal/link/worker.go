@@ -38,12 +38,33 @@ type worker struct {
 	othersAt time.Time
 }
 
-func startWorker(ctx context.Context, options Options, name *claim) *worker {
+// startWorker starts the work. It calls lost if the hub ends the connection for good.
+func startWorker(ctx context.Context, options Options, name *claim, lost func(*worker)) *worker {
 	w := &worker{options: options, settings: name.settings.Settings, name: name, ready: make(chan struct{}), senders: map[string]bool{}, troubles: map[string]error{}}
 	w.ctx, w.cancel = context.WithCancel(ctx)
 	w.announced.Store(&announcement{})
 	w.running.Go(w.run)
+	go func() {
+		if w.waitUntilLost() {
+			lost(w)
+		}
+	}()
 	return w
+}
+
+// waitUntilLost reports false if the worker stops first.
+func (w *worker) waitUntilLost() bool {
+	select {
+	case <-w.ready:
+	case <-w.ctx.Done():
+		return false
+	}
+	select {
+	case <-w.conn.Closed():
+		return hub.Pause(w.ctx)
+	case <-w.ctx.Done():
+		return false
+	}
 }
 
 // stop ends the work, and tells the other machines that this one is away, or has left.
