@@ -2,6 +2,7 @@ package speed
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -9,6 +10,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/creack/pty"
+	"golang.org/x/sys/unix"
 
 	"github.com/relay/relay/client"
 	"github.com/relay/relay/integration/rig"
@@ -18,6 +22,7 @@ import (
 // BenchmarkHooks makes the benchmark's own process the agent, so that no fake host is timed.
 func BenchmarkHooks(b *testing.B) {
 	w := world(b)
+	writeToTerminal(b)
 	inbox, err := net.Listen("unix", w.Path("inbox"))
 	rig.Must(b, err)
 	defer func() { _ = inbox.Close() }()
@@ -52,6 +57,21 @@ func BenchmarkHooks(b *testing.B) {
 		drain(w, self)
 	}
 	row("from accepting a message, before its sync, until the doorbell has arrived", ms(delays.median()), "99th percentile "+ms(delays.at(0.99)), "2 ms")
+}
+
+// writeToTerminal makes the process's output a terminal, without which it is a one-shot run and is never rung. Rows are printed as before.
+func writeToTerminal(b *testing.B) {
+	master, terminal, err := pty.Open()
+	rig.Must(b, err)
+	saved, err := unix.Dup(1)
+	rig.Must(b, err)
+	stdout := os.Stdout
+	os.Stdout = os.NewFile(uintptr(saved), "stdout")
+	rig.Must(b, unix.Dup2(int(terminal.Fd()), 1))
+	b.Cleanup(func() {
+		rig.Must(b, errors.Join(unix.Dup2(saved, 1), os.Stdout.Close(), terminal.Close(), master.Close()))
+		os.Stdout = stdout
+	})
 }
 
 // mcpServer returns a function that times one call of a tool, on bare pipes, and the server's pid.
