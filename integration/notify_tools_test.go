@@ -71,14 +71,13 @@ func TestWithDBusTheDesktopShowsNamesAsTextAndNoMessage(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)
 	address := privateBus(w)
-	w.Configure(fmt.Sprintf("notify_desktop = %q", address), `inbound = "hold"`)
+	w.Configure(fmt.Sprintf("notify_desktop = %q", address))
 	rig.Contains(t, w.Run("api", "doctor").OK(), "none: no desktop was found")
 	shown := serveNotifications(t, address)
 	rig.Contains(t, w.Run("api", "doctor").OK(), "on the desktop, through test-server")
 
-	w.Run("web", "join").OK()
-	w.Run("api", "send", "web", "the secret").OK()
-	rig.Equal(t, "the first", nextNotification(t, shown), "You are needed: relayctl inbox|m1 from shop/api-shell to shop/web-shell waits for approval")
+	w.Run("api", "ask", "user", "the secret?", "--no-wait").OK()
+	rig.Equal(t, "the first", nextNotification(t, shown), "You are needed: relayctl inbox|shop/api-shell asks you a question")
 
 	w.Repo("<b>&co", "ops")
 	w.Agent(protocol.Claude, "ops").Hook("Notification", `"notification_type":"permission_prompt"`)
@@ -138,4 +137,6 @@ func TestWithCurlTheNtfyExamplePushesTheSummary(t *testing.T) {
 	rig.Equal(t, "the push", nextNotification(t, pushed), "POST /topic default m1 from shop/web-shell to shop/api waits for approval")
 	a.Hook("Notification", `"notification_type":"permission_prompt"`)
 	rig.Equal(t, "the push", nextNotification(t, pushed), "POST /topic high shop/api needs input")
+	a.Run("ask", "user", "the secret?", "--no-wait").OK()
+	rig.Equal(t, "the push", nextNotification(t, pushed), "POST /topic high shop/api asks you a question: see relayctl inbox")
 }

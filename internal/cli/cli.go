@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/internal/cli/admin"
 	"github.com/relay/relay/internal/cli/agents"
 	"github.com/relay/relay/internal/cli/console"
@@ -115,9 +116,9 @@ func newRoot(con *console.Console, only string) *cobra.Command {
 	}
 	root.PersistentFlags().BoolVar(&con.JSON, "json", false, "print one JSON object per line")
 	root.PersistentFlags().StringVar(&con.Options.As, "as", "", "act as the shell session `NAME` (default: RELAY_SESSION, else WORKTREE-shell)")
-	_ = root.RegisterFlagCompletionFunc("as", func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-		return con.CompleteSessions(cmd, nil, typed)
-	})
+	_ = root.RegisterFlagCompletionFunc("as", con.FlagCompletion(console.Sessions(func(s protocol.Session) bool {
+		return s.Kind == envelope.Shell && s.Machine == "" && s.Address == s.Name
+	})))
 	cobra.EnableCommandSorting = false
 	if i := slices.IndexFunc(commands, func(c command) bool { return c.name == only }); i >= 0 {
 		root.AddCommand(commands[i].build(con))

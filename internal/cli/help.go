@@ -9,6 +9,7 @@ import (
 
 // daily are the commands on the first screen, each with a line that is short enough for it.
 var daily = []struct{ name, does string }{
+	{"inbox", "List everything that needs you"},
 	{"top", "Watch sessions and messages, live"},
 	{"reply", "Answer a message"},
 	{"approve", "Let a held or stopped message through"},

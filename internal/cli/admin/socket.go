@@ -23,7 +23,7 @@ func Socket(con *console.Console) *cobra.Command {
   relayctl socket                 # list them`,
 		Long:              "Mount the socket's folder, since the socket is made anew at each restart. The session\nbelongs to the repository in which you run this, and reaches only that.",
 		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: con.CompleteSessions,
+		ValidArgsFunction: con.Completion(console.Sessions(func(s client.Session) bool { return s.Socket != "" })),
 		RunE: con.WithClient(func(args []string) (err error) {
 			switch {
 			case len(args) == 0 && req == (protocol.SocketRequest{}):

@@ -42,7 +42,7 @@ func Ask(con *console.Console) *cobra.Command {
 			}
 			return con.Client.Ack(con.Ctx, answer)
 		}),
-		ValidArgsFunction: con.CompleteSessions,
+		ValidArgsFunction: con.CompleteRecipients,
 	}
 	f.add(cmd, protocol.Fail)
 	cmd.Flags().BoolVar(&noWait, "no-wait", false, "print the receipt; the answer then comes as a message")

@@ -11,7 +11,7 @@ import (
 
 // Cancel returns the command "relayctl cancel".
 func Cancel(con *console.Console) *cobra.Command {
-	return aboutMessage(con, &cobra.Command{
+	return aboutMessage(con, withdrawable, &cobra.Command{
 		Use:     "cancel ID...",
 		Short:   "Withdraw an unread message",
 		Example: "  relayctl cancel m12 m13",
@@ -20,8 +20,8 @@ func Cancel(con *console.Console) *cobra.Command {
 
 // Approve returns the command "relayctl approve".
 func Approve(con *console.Console) *cobra.Command {
-	return aboutMessage(con, &cobra.Command{
-		Use:     "approve ID",
+	return aboutMessage(con, undecided, &cobra.Command{
+		Use:     "approve ID...",
 		Short:   "Let a held or stopped message through, or start the helper that it asks for",
 		Example: "  relayctl show m12 && relayctl approve m12",
 	}, func(con *console.Console, m client.Message) string {
@@ -45,10 +45,10 @@ func Approve(con *console.Console) *cobra.Command {
 
 // Deny returns the command "relayctl deny".
 func Deny(con *console.Console) *cobra.Command {
-	return aboutMessage(con, &cobra.Command{
-		Use:     "deny ID",
+	return aboutMessage(con, undecided, &cobra.Command{
+		Use:     "deny ID...",
 		Short:   "End a held or stopped message unread",
-		Example: "  relayctl deny m12",
+		Example: "  relayctl deny m12 m13",
 	}, describeState, func(id client.ID) (client.Message, error) {
 		return client.Do(con.Ctx, con.Client, protocol.OpDeny, protocol.IDRequest{ID: id})
 	})

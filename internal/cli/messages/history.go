@@ -57,7 +57,7 @@ func Log(con *console.Console) *cobra.Command {
 	flags.StringVar(&req.Session, "session", "", "only messages from or to `NAME`")
 	flags.StringVar(&since, "since", "", "only messages since `WHEN`: 2h, 15:04, 2027-01-31, or both")
 	flags.StringVar(&req.Grep, "grep", "", "only texts that match the regular expression `PATTERN`")
-	_ = cmd.RegisterFlagCompletionFunc("session", con.CompleteSessions)
+	_ = cmd.RegisterFlagCompletionFunc("session", con.FlagCompletion(console.Sessions(console.AnySession)))
 	return cmd
 }
 
@@ -89,7 +89,7 @@ func Trace(con *console.Console) *cobra.Command {
 		Short:             "Print the chain that a message is in, as a tree",
 		Example:           "  relayctl trace m12",
 		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: completeReceived(con),
+		ValidArgsFunction: con.Completion(viewable),
 		RunE: con.WithClient(func(args []string) error {
 			id, err := parseID(args[0])
 			if err != nil {

@@ -33,13 +33,13 @@ func Queues(con *console.Console) *cobra.Command {
 				return []string{m.Label(), m.From, m.To, string(m.State), strconv.Itoa(m.Hop), envelope.Age(time.Since(m.SentAt)), m.Why(), m.Preview()}
 			})
 		}),
-		ValidArgsFunction: con.CompleteSessions,
+		ValidArgsFunction: con.Completion(console.Sessions(console.AnySession)),
 	}
 }
 
 // Show returns the command "relayctl show".
 func Show(con *console.Console) *cobra.Command {
-	return aboutMessage(con, &cobra.Command{
+	return aboutMessage(con, viewable, &cobra.Command{
 		Use:     "show ID...",
 		Short:   "Print a message, with its state and times",
 		Example: "  relayctl show m12",

@@ -40,6 +40,6 @@ pipe, not a terminal. A failure to notify is reported, and never changes the exi
 	cmd.Flags().SetInterspersed(false)
 	cmd.Flags().StringVar(&to, "notify", "", "send the report to `TO`")
 	cmd.Flags().BoolVar(&newChain, "new-chain", false, "send it at hop 1, whatever this shell has received")
-	_ = cmd.RegisterFlagCompletionFunc("notify", con.CompleteSessions)
+	_ = cmd.RegisterFlagCompletionFunc("notify", con.CompleteRecipients)
 	return cmd
 }

@@ -86,7 +86,7 @@ func sendCommand(con *console.Console, ifPending protocol.IfPending, cmd *cobra.
 		f.all, err = strconv.ParseBool(value)
 		return err
 	})
-	cmd.ValidArgsFunction = con.CompleteSessions
+	cmd.ValidArgsFunction = con.CompleteRecipients
 	cmd.RunE = con.WithClient(func(args []string) error {
 		var recipients []string
 		if !f.all {
@@ -177,7 +177,7 @@ func Reply(con *console.Console) *cobra.Command {
 			}
 			return sendToEach(con, []string{""}, text, f, client.InReplyTo(id), client.Typed())
 		}),
-		ValidArgsFunction: completeReceived(con),
+		ValidArgsFunction: con.Completion(answerable),
 	}
 	f.add(cmd, protocol.Fail)
 	return cmd

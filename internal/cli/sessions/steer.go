@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/relay/relay/client"
+	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/internal/cli/console"
 	"github.com/relay/relay/protocol"
 )
@@ -23,7 +24,7 @@ func Policy(con *console.Console) *cobra.Command {
 inbox, and off nothing. The value "default" returns to the broker's setting. With
 a flag and no NAME, it sets the policy of this shell's own session.`,
 		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: con.CompleteSessions,
+		ValidArgsFunction: con.Completion(console.Sessions(console.LocalSession)),
 		RunE: con.WithClient(func(args []string) error {
 			req.Name = strings.Join(args, "")
 			if len(args) == 1 && req.Name == "" {
@@ -58,7 +59,7 @@ func Resume(con *console.Console) *cobra.Command {
 	describe := func(s client.Session) string {
 		return con.Line("%s may go on: depth 0, and a full allowance", s.Address)
 	}
-	return aboutSession(con, protocol.OpResume, describe, &cobra.Command{
+	return aboutSession(con, protocol.OpResume, console.LocalSession, describe, &cobra.Command{
 		Use:     "resume NAME...",
 		Short:   "Let a stopped session go on: depth 0 and a full allowance",
 		Example: "  relayctl resume api",
@@ -73,7 +74,8 @@ func Forget(con *console.Console) *cobra.Command {
 		}
 		return con.Line("%s is forgotten", s.Address)
 	}
-	return aboutSession(con, protocol.OpForget, describe, &cobra.Command{
+	unused := func(s client.Session) bool { return !s.State.Live() && s.Socket == "" && s.Machine == "" }
+	return aboutSession(con, protocol.OpForget, unused, describe, &cobra.Command{
 		Use:     "forget NAME...",
 		Short:   "Remove a session that nobody is behind",
 		Example: "  relayctl forget api-2 api-3",
@@ -83,7 +85,10 @@ func Forget(con *console.Console) *cobra.Command {
 // Ring returns the command "relayctl ring".
 func Ring(con *console.Console) *cobra.Command {
 	describe := func(r protocol.RingResult) string { return con.Line("%s, %d unread: %s", r.Name, r.Unread, r.Outcome) }
-	return aboutSession(con, protocol.OpRing, describe, &cobra.Command{
+	ringable := func(s client.Session) bool {
+		return s.Kind == envelope.Agent && s.State.Live() && !s.OneShot && s.Machine == ""
+	}
+	return aboutSession(con, protocol.OpRing, ringable, describe, &cobra.Command{
 		Use:     "ring NAME...",
 		Short:   "Ring an agent's doorbell again",
 		Example: "  relayctl ring api",
@@ -91,8 +96,8 @@ func Ring(con *console.Console) *cobra.Command {
 }
 
 // aboutSession makes cmd take the names of sessions, request op for each, and print the results.
-func aboutSession[T any](con *console.Console, op protocol.Op[protocol.NameRequest, T], describe func(T) string, cmd *cobra.Command) *cobra.Command {
-	cmd.Args, cmd.ValidArgsFunction = cobra.MinimumNArgs(1), con.CompleteSessions
+func aboutSession[T any](con *console.Console, op protocol.Op[protocol.NameRequest, T], takes func(client.Session) bool, describe func(T) string, cmd *cobra.Command) *cobra.Command {
+	cmd.Args, cmd.ValidArgsFunction = cobra.MinimumNArgs(1), con.Completion(console.Sessions(takes))
 	cmd.RunE = con.WithClient(func(args []string) error {
 		return con.Each(args, func(name string) error {
 			result, err := client.Do(con.Ctx, con.Client, op, protocol.NameRequest{Name: name})

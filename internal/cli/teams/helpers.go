@@ -20,7 +20,7 @@ func Wait(con *console.Console) *cobra.Command {
 		Short:             "Block until a session is idle with its mail read, needs input, or exits",
 		Example:           "  relayctl send api \"run the tests\" && relayctl wait api --timeout 10m\n  relayctl wait api --json | jq -r .outcome",
 		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: con.CompleteSessions,
+		ValidArgsFunction: con.Completion(console.Sessions(func(s client.Session) bool { return !s.Self && s.Machine == "" })),
 		RunE: con.WithClient(func(args []string) error {
 			if notify {
 				rest, err := con.Client.NotifyRest(con.Ctx, args[0])
@@ -87,7 +87,7 @@ func Dismiss(con *console.Console) *cobra.Command {
 		Long: `The helper's worktree and branch are removed if its work is committed and merged.
 Whatever is removed can be put back for 7 days.`,
 		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: con.CompleteSessions,
+		ValidArgsFunction: con.Completion(console.Sessions(func(s client.Session) bool { return s.Parent != "" && s.Machine == "" })),
 		RunE: con.WithClient(func(args []string) error {
 			dismiss := con.Client.Dismiss
 			switch {

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/relay/relay/client"
+	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/internal/cli/console"
 	"github.com/relay/relay/protocol"
 )
@@ -27,10 +28,10 @@ func Task(con *console.Console) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(taskAddCommand(con), taskListCommand(con),
-		aboutTask(con, "show", "Print a task, whole", (*client.Client).ShowTask, frameTask),
+		aboutTask(con, anyTask, "show", "Print a task, whole", (*client.Client).ShowTask, frameTask),
 		taskClaimCommand(con), taskDoneCommand(con),
-		aboutTask(con, "release", "Make a claimed task free again", (*client.Client).ReleaseTask, describeTask),
-		aboutTask(con, "remove", "Drop a task, which then blocks no other", (*client.Client).RemoveTask, func(con *console.Console, t client.Task) string { return con.Line("%s is removed", t.ID) }),
+		aboutTask(con, releasable, "release", "Make a claimed task free again", (*client.Client).ReleaseTask, describeTask),
+		aboutTask(con, anyTask, "remove", "Drop a task, which then blocks no other", (*client.Client).RemoveTask, func(con *console.Console, t client.Task) string { return con.Line("%s is removed", t.ID) }),
 	)
 	return cmd
 }
@@ -53,9 +54,9 @@ func printTask(con *console.Console, t client.Task, err error, describe func(*co
 	return console.Emit(con, t, func(t client.Task) string { return describe(con, t) })
 }
 
-func aboutTask(con *console.Console, verb, short string, do func(*client.Client, context.Context, client.TaskID) (client.Task, error), describe func(*console.Console, client.Task) string) *cobra.Command {
+func aboutTask(con *console.Console, takes taskFilter, verb, short string, do func(*client.Client, context.Context, client.TaskID) (client.Task, error), describe func(*console.Console, client.Task) string) *cobra.Command {
 	return &cobra.Command{
-		Use: verb + " ID", Short: short, Example: "  relayctl task " + verb + " t1", Args: cobra.ExactArgs(1), ValidArgsFunction: completeTasks(con),
+		Use: verb + " ID", Short: short, Example: "  relayctl task " + verb + " t1", Args: cobra.ExactArgs(1), ValidArgsFunction: completeTasks(con, takes),
 		RunE: con.WithClient(func(args []string) error {
 			id, err := protocol.ParseTaskID(args[0])
 			if err != nil {
@@ -125,7 +126,7 @@ func taskClaimCommand(con *console.Console) *cobra.Command {
 		Short:             "Take a task, by default the oldest that is ready, and print it",
 		Example:           "  relayctl task claim t2\n  relayctl task claim --wait --json | jq -r .id",
 		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: completeTasks(con),
+		ValidArgsFunction: completeTasks(con, claimable),
 		RunE: con.WithClient(func(args []string) (err error) {
 			if len(args) > 0 {
 				options.ID, err = protocol.ParseTaskID(args[0])
@@ -150,7 +151,7 @@ func taskDoneCommand(con *console.Console) *cobra.Command {
 		Short:             "Complete a task",
 		Example:           "  relayctl task done t1 \"it is in db/0042.sql\"\n  make test 2>&1 | tail | relayctl task done t2 -",
 		Args:              cobra.MinimumNArgs(1),
-		ValidArgsFunction: completeTasks(con),
+		ValidArgsFunction: completeTasks(con, finishable),
 		RunE: con.WithClient(func(args []string) error {
 			id, err := protocol.ParseTaskID(args[0])
 			if err != nil {
@@ -168,12 +169,30 @@ func taskDoneCommand(con *console.Console) *cobra.Command {
 	return cmd
 }
 
-// completeTasks offers the ids of the tasks that are not completed.
-func completeTasks(con *console.Console) cobra.CompletionFunc {
+// A taskFilter reports whether a command takes a task from this caller.
+type taskFilter func(t client.Task, caller client.Session) bool
+
+func anyTask(client.Task, client.Session) bool { return true }
+
+func claimable(t client.Task, _ client.Session) bool {
+	return t.State == protocol.TaskPending && len(t.BlockedBy) == 0
+}
+
+func finishable(t client.Task, caller client.Session) bool {
+	return t.State != protocol.TaskCompleted && (caller.Kind != envelope.Agent || t.Owner == caller.Address)
+}
+
+func releasable(t client.Task, caller client.Session) bool {
+	return t.State == protocol.TaskInProgress && finishable(t, caller)
+}
+
+// completeTasks offers the ids of the tasks that a command takes.
+func completeTasks(con *console.Console, takes taskFilter) cobra.CompletionFunc {
 	return con.Completion(func(ctx context.Context, c *client.Client) (choices []string) {
 		tasks, _ := c.Tasks(ctx, true)
+		caller := console.Self(ctx, c)
 		for _, t := range tasks {
-			if t.State != protocol.TaskCompleted {
+			if takes(t, caller) {
 				choices = append(choices, t.ID.String()+"\t"+c.Audience().Line(t.Title))
 			}
 		}
