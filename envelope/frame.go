@@ -1,6 +1,7 @@
 package envelope
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -201,7 +202,7 @@ func (m Message) Headline() string {
 	if m.ReplyTo != 0 {
 		about += ", reply to " + m.ReplyTo.String()
 	}
-	return fmt.Sprintf("%s %s → %s, hop %d%s, %s", m.ID, from, m.To, m.Hop, about, m.Outcome())
+	return fmt.Sprintf("%s %s → %s, hop %d%s, %s", m.ID, from, cmp.Or(m.To, "(unknown)"), m.Hop, about, m.Outcome())
 }
 
 // Label returns the id, with its machine if it is another's.
