@@ -114,7 +114,7 @@ func (s *Sender) findParent(p *Send) error {
 		return protocol.Errorf(protocol.Forbidden, "%s was sent to %s, and you are %s", m.ID, parent.To.Name, from.Name).
 			Hintf("reply from that session, or use send")
 	case !m.Parts.Involves(from.ID):
-		return protocol.Errorf(protocol.UnknownMessage, "%s is %s, so you have not received it", m.ID, m.Parts.State()).Hintf("use send")
+		return errNotReceived(m)
 	}
 	to, err := s.authorOf(p, m)
 	if err != nil {
@@ -139,4 +139,8 @@ func (s *Sender) authorOf(p *Send, m *mail.Message) (*directory.Session, error) 
 		return nil, protocol.Errorf(protocol.UnknownSession, "%s, which sent %s, no longer exists", author.Name, m.ID).Advise(protocol.ListSessions)
 	}
 	return x, nil
+}
+
+func errNotReceived(m *mail.Message) error {
+	return protocol.Errorf(protocol.UnknownMessage, "%s is %s, so you have not received it", m.ID, m.Parts.State()).Hintf("use send")
 }

@@ -20,10 +20,12 @@ func (s *Sender) judge(p *Send) (terms, error) {
 	case err != nil && t.answers():
 		p.stopped = s.logged(p, err)
 		return s.termsOf(p), nil
-	case err != nil || t.Free || t.answers():
+	case err != nil:
 		return t, err
+	case t.Free || t.answers():
+		return t, s.checkWait(p, t)
 	}
-	return t, cmp.Or(s.checkWait(p), s.guards.CheckRate(p.Session, s.rateTime(p)))
+	return t, cmp.Or(s.checkWait(p, t), s.guards.CheckRate(p.Session, s.rateTime(p)))
 }
 
 // checkLimits applies the limits on unattended work. Another machine has applied its own to an answer.
@@ -44,8 +46,9 @@ func (s *Sender) checkLimits(p *Send, t terms) (err error) {
 }
 
 // checkWait refuses a wait that would never end, or drops it if the sender yields.
-func (s *Sender) checkWait(p *Send) error {
-	if p.Request.Until == "" {
+// An answer that goes to a waiting asker sets that asker going again.
+func (s *Sender) checkWait(p *Send, t terms) error {
+	if p.Request.Until == "" || t.answers() && s.followers.AskerWaits(p.Parent, t.target) {
 		return nil
 	}
 	err := s.waits.CheckDeadlock(p.Session, p.To)
@@ -63,6 +66,8 @@ func (s *Sender) checkParties(p *Send) error {
 		return protocol.Errorf(protocol.SelfMessage, "%s is your own session", from.Name).Advise(protocol.NameScript)
 	case !to.Listed() || s.dir.Get(to.ID) == nil:
 		return protocol.Errorf(protocol.UnknownSession, "%s no longer exists", to.Name).Advise(protocol.ListSessions)
+	case p.Parent != nil && !p.Parent.Parts.Involves(p.Parent.First().To.ID) && p.Forwarded == nil: // It ended unread while the reply waited.
+		return errNotReceived(p.Parent)
 	case !s.dir.Reaches(from, to) && !s.forPerson(p.Parent):
 		return s.dir.OutOfReach(from)
 	case s.inbound(p) == protocol.InboundRefuse || s.dir.Reach(to) == protocol.ReachOff:

@@ -105,12 +105,11 @@ func (s *Sender) recheck(pair mail.Pair) {
 		delete(s.stale, pair)
 		for _, w := range s.parked.At(pair) {
 			p := w.Request
-			stillBlocked := s.mail.Slot(pair) != nil && p.Request.IfPending == protocol.Wait && p.Parent == nil
-			if stillBlocked && !s.answerRetry(p) {
-				continue
-			}
-			if !stillBlocked {
+			pending := s.mail.Slot(pair)
+			if stillBlocked := pending != nil && p.Request.IfPending == protocol.Wait && p.Parent == nil; !stillBlocked {
 				s.attempt(p)
+			} else if !s.answerRetry(p) {
+				s.block(p, pending) // Its reader may have given the message back, and left a circle.
 			}
 			if p.parked == nil { // A waiting reader takes that message before the next send meets it.
 				s.recheck(pair)
