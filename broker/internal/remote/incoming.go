@@ -53,6 +53,9 @@ func (ms *Machines) ReceiveNeeds(c *call.Call, p Packet) (needs call.Needs) {
 	for _, id := range ids {
 		if m := ms.mail.Get(id); m != nil {
 			needs.Surveys = append(needs.Surveys, ms.dir.Worktrees().Unconfirmed(&c.Look, ms.dir.Get(m.First().From.ID))...)
+			for _, e := range m.Parts {
+				needs.History = append(needs.History, ms.mail.History().Load(c, e.MovedTo)...)
+			}
 		}
 	}
 	return needs

@@ -79,10 +79,12 @@ func (ms *Machines) giveUp(m *mail.Message, news record.Status) {
 }
 
 func (ms *Machines) conclude(m *mail.Message, news record.Status) {
+	if news.State.Read() {
+		ms.correctSeparated(m, news)
+	}
 	var refused *record.Part
 	ms.mail.Update(m, func(p *record.Part) bool {
-		// This machine may have ended it in ignorance of its delivery.
-		mistaken := news.State.Read() && p.MovedTo == 0 && (p.State == envelope.Expired || p.State == envelope.Replaced)
+		mistaken := news.State.Read() && p.MovedTo == 0 && endedHere(p)
 		if !news.Origin.Covers(p) || !p.State.Pending() && !mistaken {
 			return false
 		}
@@ -101,6 +103,20 @@ func (ms *Machines) conclude(m *mail.Message, news record.Status) {
 		told := *m.Part(refused.Index)
 		told.ID = cmp.Or(told.MovedTo, told.ID)
 		ms.mail.Tell(from, deliver.Refusal(&told).Message+" ("+string(told.Reason)+").")
+	}
+}
+
+// endedHere reports whether this machine may have ended a part without knowing that it had been read.
+func endedHere(p *record.Part) bool {
+	return p.State == envelope.Expired || p.State == envelope.Replaced
+}
+
+// correctSeparated marks as read those parts of m that were ended here, and given ids of their own, before the news came.
+func (ms *Machines) correctSeparated(m *mail.Message, news record.Status) {
+	for _, e := range m.Parts.Only(news.Origin.Covers) {
+		if separated := ms.mail.Get(e.MovedTo); separated != nil && endedHere(separated.First()) {
+			ms.mail.UpdatePart(separated, 0, func(p *record.Part) { p.Conclude(news.State, ms.deps.Step.Nanos()) })
+		}
 	}
 }
 
