@@ -59,6 +59,9 @@ func (c *client) request(op string, body object, done func(reply)) {
 	sent["caller"] = must(json.Marshal(caller))
 	b.Request(conn, op, must(json.Marshal(sent)), func(answer []byte) {
 		if r := decodeJSON[reply](answer); c.conn == conn {
+			if onReply := c.actor.machine.world.onReply; onReply != nil {
+				onReply(c, op, answer)
+			}
 			if op == "await" {
 				delete(r.Result, "waiting") // It says only that this caller is reading it.
 			}

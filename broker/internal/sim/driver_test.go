@@ -85,6 +85,9 @@ func (b *broker) Advance(to time.Time) {
 	b.now = to
 }
 
+// Now returns the broker's time, which is behind the world's during an Advance.
+func (b *broker) Now() time.Time { return b.now }
+
 // Wake moves the clock in one jump, as after the machine has slept.
 func (b *broker) Wake(at time.Time) {
 	b.now = at
@@ -229,10 +232,9 @@ func (b *broker) step(input func(*core.Core)) {
 	for _, h := range out.Launches {
 		b.launch(h)
 	}
-	answers := b.answers
-	b.answers = nil
-	for _, answer := range answers {
-		answer()
+	// An answer may cause another step. Clients still get theirs in the order of the decisions.
+	for len(b.answers) > 0 {
+		shift(&b.answers, "answer")()
 	}
 }
 

@@ -36,6 +36,8 @@ type world struct {
 	// ringFailure is what comes of ringing a doorbell.
 	ringFailure error
 	out         output
+	// onReply, if it is set, is told of each reply before its client is.
+	onReply func(c *client, op string, answer []byte)
 }
 
 // A machine is a broker with its disk, and the work that it has asked for and the story has yet to finish.
