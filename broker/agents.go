@@ -10,6 +10,7 @@ import (
 	"github.com/relay/relay/broker/internal/hostwatch"
 	"github.com/relay/relay/broker/internal/loop"
 	"github.com/relay/relay/broker/internal/record"
+	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/internal/hosts"
 	"github.com/relay/relay/protocol"
 )
@@ -30,7 +31,7 @@ func hostCaller(c *call.Call) hostwatch.Caller {
 
 // report applies an event from a hook or an MCP server.
 func (h agentHandlers) report(c *call.Call, req protocol.AgentRequest) (result protocol.AgentResult, err error) {
-	req.Reply = h.texts.lastWords(req.Reply)
+	req.Reply, req.Needs = h.texts.lastWords(req.Reply), envelope.Mend(req.Needs)
 	report, err := h.hosts.Identify(hostCaller(c), req)
 	if err != nil {
 		return result, err

@@ -37,6 +37,8 @@ type InboxItem struct {
 	Since   time.Time `json:"since"`
 	// Message has the start of the text, and its Bytes say whether there is more.
 	Message *envelope.Message `json:"message,omitzero"`
+	// Needs is what an agent that needs input waits for, if its host has told. It is the agent's text.
+	Needs string `json:"needs,omitzero"`
 	// Attach is the shell command that shows the session's terminal, if relay started it.
 	Attach string `json:"attach,omitzero"`
 }

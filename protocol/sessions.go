@@ -61,6 +61,17 @@ type Session struct {
 	Inbound   Inbound   `json:"inbound"`
 	Reach     Reach     `json:"reach"`
 	ActiveAt  time.Time `json:"active_at,omitzero"`
+	// Since is when an agent entered its State.
+	Since time.Time `json:"since,omitzero"`
+
+	// Only the owner is told the rest, and only in the list of sessions.
+
+	// Needs is what an agent that needs input waits for, and LastWords the start of an idle agent's last reply.
+	// The broker stores neither, so both are empty after a restart.
+	Needs     string `json:"needs,omitzero"`
+	LastWords string `json:"last_words,omitzero"`
+	// PID is a process in a running agent's terminal, if relay knows of one.
+	PID int `json:"pid,omitzero"`
 }
 
 // SessionsRequest lists sessions.
@@ -149,3 +160,22 @@ func (s Session) Activity() string {
 	}
 	return strings.TrimSpace("(" + strings.Join(notes, "; ") + ") " + s.Status)
 }
+
+// Detail returns Activity, with what the agent needs or last said. It is not yet escaped.
+func (s Session) Detail() string {
+	var parts []string
+	if s.Needs != "" {
+		parts = append(parts, "needs "+s.Needs)
+	}
+	if activity := s.Activity(); activity != "" {
+		parts = append(parts, activity)
+	}
+	if s.LastWords != "" {
+		parts = append(parts, "said: "+s.LastWords)
+	}
+	return strings.Join(parts, "; ")
+}
+
+// Gone reports whether nobody is behind the session and no mail waits for it, so that a list can leave it out.
+// A script that waits for an answer is not gone.
+func (s Session) Gone() bool { return !s.State.Live() && s.Unread+s.Held == 0 && len(s.WaitingOn) == 0 }

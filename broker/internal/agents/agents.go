@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/relay/relay/broker/internal/alert"
 	"github.com/relay/relay/broker/internal/call"
@@ -17,6 +18,7 @@ import (
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/broker/internal/step"
 	"github.com/relay/relay/broker/internal/wait"
+	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
 )
@@ -84,6 +86,10 @@ func (a *Agents) Update(c *call.Call, x *directory.Session, r Report) {
 	case !reflect.DeepEqual(row.Agent, was):
 		a.dir.Put(row)
 	}
+	if text := remark(r); text != "" {
+		x.SetRemark(text)
+		a.step.Touch()
+	}
 	if x.Agent.Inbox != was.Inbox {
 		a.Connected.Raise(x)
 	}
@@ -98,6 +104,19 @@ func (a *Agents) Update(c *call.Call, x *directory.Session, r Report) {
 		a.Prompted.Raise(x)
 	}
 	a.mail.Recheck(x)
+}
+
+// remark returns the start of the text that explains a report's state, as one line. A host may
+// report one state twice and give the text only once, so an empty remark replaces none.
+func remark(r Report) string {
+	switch r.Event {
+	case protocol.AgentNeedsInput:
+		return strings.Clone(envelope.Message{Text: r.Needs}.Preview())
+	case protocol.AgentIdle:
+		return strings.Clone(envelope.Message{Text: r.Reply}.Preview())
+	default:
+		return ""
+	}
 }
 
 // reported returns an agent as it is after a report.

@@ -142,8 +142,14 @@ func (d *Directory) DefaultShell(worktree uint64) *Session {
 	return index.First(d.byWorktree[worktree], func(x *Session) bool { return !x.IsAgent() && !x.Chosen && x.Listed() })
 }
 
-// Put stores a session's row.
+// Put stores a session's row. If an agent's state changes with it, it notes the time and drops the remark.
 func (d *Directory) Put(row record.Session) *Session {
+	switch x := d.Get(row.ID); {
+	case x == nil && row.Agent.State.Live() && row.Kind == envelope.Agent:
+		row.Agent.Since = d.step.Nanos()
+	case x != nil && x.Agent.State != row.Agent.State:
+		row.Agent.Since, x.remark = d.step.Nanos(), ""
+	}
 	d.step.Emit(record.Event{Session: &row})
 	return d.Get(row.ID)
 }

@@ -17,6 +17,8 @@ type Session struct {
 	activeAt        int64
 	// seen is the Serial of the last Look that showed its worktree to exist.
 	seen uint64
+	// remark is the text that came with an agent's present state. It is not in the row, so it is never stored.
+	remark string
 }
 
 // Row returns a copy of the row, to change and Put.
@@ -59,6 +61,12 @@ func (x *Session) ActiveAt() int64 { return x.activeAt }
 
 // MarkActive notes a use of the session, unless a later one is known.
 func (x *Session) MarkActive(nanos int64) { x.activeAt = max(x.activeAt, nanos) }
+
+// Remark returns what an agent that needs input waits for, or how an idle agent's last reply began. It is for the owner alone.
+func (x *Session) Remark() string { return x.remark }
+
+// SetRemark sets the remark, which lasts until the agent's state changes.
+func (x *Session) SetRemark(text string) { x.remark = text }
 
 // CountReaders adds to the number of calls that wait for x's mail.
 func (x *Session) CountReaders(change int) { x.readers += change }

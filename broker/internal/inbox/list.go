@@ -1,6 +1,7 @@
 package inbox
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -69,7 +70,7 @@ func (in *Inbox) sessionEntries() (entries []entry) {
 			entries = append(entries, entry{need: protocol.NeedAllowance, since: since, session: x})
 		}
 		if x.State() == protocol.NeedsInput {
-			entries = append(entries, entry{need: protocol.NeedInput, since: record.Time(x.ActiveAt()), session: x})
+			entries = append(entries, entry{need: protocol.NeedInput, since: record.Time(cmp.Or(x.Agent.Since, x.ActiveAt())), session: x})
 		}
 	}
 	return entries
@@ -78,10 +79,12 @@ func (in *Inbox) sessionEntries() (entries []entry) {
 func (in *Inbox) item(who call.Caller, e entry) protocol.InboxItem {
 	item := protocol.InboxItem{Need: e.need, Since: e.since}
 	if e.message == nil {
-		v := in.deps.Views.Session(who.Viewpoint, e.session)
+		v := in.deps.Views.Listed(who, e.session)
 		item.Session, item.Attach, item.Why = v.Address, v.Attach, "is waiting for input in its terminal"
 		if e.need == protocol.NeedAllowance {
 			item.Why = fmt.Sprintf("has sent %d messages since its last prompt, and may send no more", v.Spent)
+		} else {
+			item.Needs = v.Needs
 		}
 		return item
 	}

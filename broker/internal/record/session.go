@@ -63,6 +63,8 @@ type Agent struct {
 	Launcher identity.Process `cbor:"12,keyasint,omitzero"`
 	// OneShot is set for a run that no person sits at, such as a script's.
 	OneShot bool `cbor:"13,keyasint,omitempty"`
+	// Since is when State last changed. It is zero if the agent has never run, and in older rows.
+	Since int64 `cbor:"14,keyasint,omitempty"`
 }
 
 // Guard is the part of a session that changes with its traffic.

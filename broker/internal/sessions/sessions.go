@@ -88,7 +88,7 @@ func (s *Sessions) List(c *call.Call, req protocol.SessionsRequest) (list protoc
 		if !x.Listed() || x.Remote() || !s.dir.Sees(who.Session, x) || req.Peers && !peer {
 			continue
 		}
-		list.Sessions = append(list.Sessions, s.views.Session(who.Viewpoint, x))
+		list.Sessions = append(list.Sessions, s.views.Listed(who, x))
 		if len(list.Sessions) == inspect.PageSize {
 			list.Next = uint64(x.ID)
 			break

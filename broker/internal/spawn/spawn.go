@@ -23,6 +23,7 @@ import (
 	"github.com/relay/relay/broker/internal/view"
 	"github.com/relay/relay/broker/internal/wait"
 	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/config"
 	"github.com/relay/relay/protocol"
 )
@@ -90,6 +91,12 @@ func New(d Deps) *Helpers {
 		}
 	})
 	d.Views.SessionShown.On(hs.describeSession)
+	d.Views.Terminal.On(func(x *directory.Session) (pane identity.Process) {
+		if h := hs.rows[x.ID]; active(h) {
+			pane = h.Pane
+		}
+		return pane
+	})
 	return hs
 }
 

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/relay/relay/broker/internal/call"
 	"github.com/relay/relay/broker/internal/directory"
 	"github.com/relay/relay/broker/internal/guard"
 	"github.com/relay/relay/broker/internal/mail"
@@ -22,6 +23,8 @@ import (
 type Views struct {
 	// Waiting may say why a pending message has not been read. The first answer counts.
 	Waiting step.Query[*mail.Message, string]
+	// Terminal may name the process in a session's terminal, where that is not the agent's own.
+	Terminal step.Query[*directory.Session, identity.Process]
 	// MessageShown and SessionShown let a feature add to a view.
 	MessageShown step.Signal[ShownMessage]
 	SessionShown step.Signal[ShownSession]
@@ -128,6 +131,7 @@ func (vs *Views) Session(from directory.Viewpoint, x *directory.Session) protoco
 		Repo: x.Place.RepoName(), Worktree: x.Place.Path, Branch: x.Place.Branch,
 		Host: x.Agent.Host, Hooks: x.Agent.Hooks, Gated: x.Agent.HoldsRings, OneShot: x.Agent.OneShot,
 		Depth: vs.guards.Depth(x), Spent: vs.guards.Spent(x), Inbound: vs.dir.Inbound(x), Reach: vs.dir.Reach(x), ActiveAt: record.Time(x.ActiveAt()),
+		Since: record.Time(x.Agent.Since),
 	}
 	for _, m := range vs.mail.Inbox(x) {
 		if m.Queued() {
@@ -147,6 +151,24 @@ func (vs *Views) Session(from directory.Viewpoint, x *directory.Session) protoco
 	vs.SessionShown.Raise(ShownSession{&v, x, from})
 	if viewer != nil && viewer.Isolated {
 		v.Worktree, v.Attach = x.Place.Folder(), "" // It is told no path of this machine.
+	}
+	return v
+}
+
+// Listed is Session with the details that only the owner is told. A shell that has an agent's marker is not the owner.
+func (vs *Views) Listed(who call.Caller, x *directory.Session) protocol.Session {
+	v := vs.Session(who.Viewpoint, x)
+	if !who.Person() || !x.LiveAgent() {
+		return v
+	}
+	if v.State == protocol.NeedsInput {
+		v.Needs = x.Remark()
+	} else {
+		v.LastWords = x.Remark()
+	}
+	v.PID = vs.Terminal.Ask(x).PID
+	if v.PID == 0 && !x.Agent.Shared { // A shared process belongs to whichever terminal came first.
+		v.PID = x.Agent.Process.PID
 	}
 	return v
 }

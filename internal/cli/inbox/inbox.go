@@ -118,6 +118,9 @@ func describe(con *console.Console, item protocol.InboxItem, next []string) stri
 	} else {
 		text = con.Line("%s (%s)", item.Brief(), age)
 	}
+	if item.Needs != "" {
+		text += con.Client.Audience().Quote(item.Needs)
+	}
 	if len(next) == 0 {
 		return text + "  Answer it in its own terminal.\n"
 	}

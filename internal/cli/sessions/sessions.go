@@ -7,10 +7,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/relay/relay/client"
+	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/cli/console"
 )
@@ -57,13 +59,32 @@ func List(con *console.Console) *cobra.Command {
 			client.SortSessions(sessions)
 			header := []string{"NAME", "KIND", "STATE", "WORKTREE", "BRANCH", "UNREAD", "STATUS"}
 			return console.List(con, sessions, "no sessions yet", header, func(s client.Session) []string {
-				if s.Parent != "" && console.IsTerminal(con.Out) {
-					s.Address = "└ " + s.Address
+				if console.IsTerminal(con.Out) {
+					return terminalRow(s)
 				}
-				return []string{s.Address, string(s.Kind), string(s.State), filepath.Base(cmp.Or(s.Worktree, "-")), cmp.Or(s.Branch, "-"), strconv.Itoa(s.Unread), s.Activity()}
+				return plainRow(s)
 			})
 		}),
 	}
+}
+
+// plainRow returns a session's cells for a pipe. Scripts compare them, so each holds one bare value.
+func plainRow(s client.Session) []string {
+	return []string{s.Address, string(s.Kind), string(s.State), filepath.Base(cmp.Or(s.Worktree, "-")), cmp.Or(s.Branch, "-"), strconv.Itoa(s.Unread), s.Activity()}
+}
+
+// terminalRow adds an agent's host, its time in its state, and what it needs or last said.
+func terminalRow(s client.Session) []string {
+	const name, kind, state, status = 0, 1, 2, 6
+	cells := plainRow(s)
+	cells[kind], cells[status] = cmp.Or(string(s.Host), cells[kind]), s.Detail()
+	if s.Parent != "" {
+		cells[name] = "└ " + cells[name]
+	}
+	if !s.Since.IsZero() {
+		cells[state] += " " + envelope.Age(time.Since(s.Since))
+	}
+	return cells
 }
 
 // Status returns the command "relayctl status".
