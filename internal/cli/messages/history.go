@@ -2,17 +2,13 @@ package messages
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"math"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/relay/relay/client"
-	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/internal/cli/console"
 	"github.com/relay/relay/protocol"
 )
@@ -80,61 +76,4 @@ func parseTime(text string) (time.Time, error) {
 
 func describeEntry(con *console.Console, m client.Message) string {
 	return con.Line("%s %s", m.SentAt.Local().Format(time.DateTime), m.Headline()) + con.Client.Audience().Quote(m.Text)
-}
-
-// Trace returns the command "relayctl trace".
-func Trace(con *console.Console) *cobra.Command {
-	return &cobra.Command{
-		Use:               "trace ID",
-		Short:             "Print the chain that a message is in, as a tree",
-		Example:           "  relayctl trace m12",
-		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: con.Completion(viewable),
-		RunE: con.WithClient(func(args []string) error {
-			id, err := parseID(args[0])
-			if err != nil {
-				return err
-			}
-			chain, err := con.Client.Trace(con.Ctx, id)
-			if err != nil || con.JSON {
-				return errors.Join(err, console.EmitAll(con, chain, nil))
-			}
-			return con.Print(drawTree(con, chain))
-		}),
-	}
-}
-
-// drawTree draws each message under the one that led to it. A message whose cause is not in the chain is a root.
-func drawTree(con *console.Console, chain []client.Message) string {
-	children := map[client.ID][]client.Message{}
-	for _, m := range chain {
-		if _, found := slices.BinarySearchFunc(chain, m.Cause, func(m client.Message, id client.ID) int { return cmp.Compare(m.ID, id) }); !found {
-			m.Cause = 0
-		}
-		children[m.Cause] = append(children[m.Cause], m)
-	}
-	var b strings.Builder
-	var draw func(m client.Message, branch, indent string)
-	draw = func(m client.Message, branch, indent string) {
-		times := "sent " + m.SentAt.Local().Format(time.DateTime)
-		if !m.DeliveredAt.IsZero() {
-			times += fmt.Sprintf(", read %s later", m.DeliveredAt.Sub(m.SentAt).Round(time.Millisecond))
-		}
-		if m.State == envelope.Refused {
-			times += "; STOPPED HERE"
-		}
-		b.WriteString(con.Line("%s%s (%s)", branch, m.Headline(), times))
-		b.WriteString(con.Line("%s%s%s", indent, envelope.Marker, m.Preview()))
-		for i, child := range children[m.ID] {
-			if i+1 < len(children[m.ID]) {
-				draw(child, indent+"├─ ", indent+"│  ")
-			} else {
-				draw(child, indent+"└─ ", indent+"   ")
-			}
-		}
-	}
-	for _, root := range children[0] {
-		draw(root, "", "")
-	}
-	return b.String()
 }
