@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -60,9 +61,17 @@ func (c call) sessions(protocol.None) (string, error) {
 		return n
 	}
 	slices.SortStableFunc(sessions, func(a, b client.Session) int { return rank(a) - rank(b) })
-	var lines []string
+	var lines, gone []string
 	for _, s := range sessions {
-		text := fmt.Sprintf("%s: %s, %s, in %s", s.Address, cmp.Or(string(s.Host), string(s.Kind)), s.State, cmp.Or(s.Worktree, "no folder"))
+		if s.Gone() && !s.Self {
+			gone = append(gone, s.Address)
+			continue
+		}
+		state := string(s.State)
+		if age := time.Since(s.Since); !s.Since.IsZero() && age >= time.Minute {
+			state += " for " + envelope.Age(age)
+		}
+		text := fmt.Sprintf("%s: %s, %s, in %s", s.Address, cmp.Or(string(s.Host), string(s.Kind)), state, cmp.Or(s.Worktree, "no folder"))
 		if s.Self {
 			text = "You are " + text
 		}
@@ -86,7 +95,20 @@ func (c call) sessions(protocol.None) (string, error) {
 	if len(lines) == 1 {
 		lines = append(lines, "Nobody else is there.\n")
 	}
+	if len(gone) > 0 {
+		lines = append(lines, goneLine(gone))
+	}
 	return c.bounded(lines), err
+}
+
+// goneLine names the first few sessions that are gone, since mail can still be left for them.
+func goneLine(addresses []string) string {
+	const named = 20
+	list := strings.Join(addresses[:min(len(addresses), named)], ", ")
+	if more := len(addresses) - named; more > 0 {
+		list += fmt.Sprintf(" and %d more", more)
+	}
+	return line("Gone, so mail would wait for their return: %s", list)
 }
 
 type statusArgs struct {
