@@ -49,14 +49,26 @@ func allPIDs() (pids []int) {
 
 // Args returns the command line of p, or nil if it cannot be read.
 func (p Process) Args() []string {
-	// The kernel gives a count, the program's path, padding, and the arguments.
+	args, _ := p.startedWith()
+	return args
+}
+
+// environ returns the environment with which p started, or nil if it cannot be read.
+func (p Process) environ() []string {
+	_, env := p.startedWith()
+	return env
+}
+
+func (p Process) startedWith() (args, env []string) {
+	// The kernel gives a count, the program's path, padding, the arguments, and the environment.
 	raw, err := unix.SysctlRaw("kern.procargs2", p.PID)
 	if err != nil || len(raw) < 4 {
-		return nil
+		return nil, nil
 	}
 	_, rest, _ := strings.Cut(string(raw[4:]), "\x00")
-	args := strings.Split(strings.TrimLeft(rest, "\x00"), "\x00")
-	return args[:min(len(args), int(binary.NativeEndian.Uint32(raw)))]
+	all := strings.Split(strings.TrimLeft(rest, "\x00"), "\x00")
+	count := min(len(all), int(binary.NativeEndian.Uint32(raw)))
+	return all[:count], all[count:]
 }
 
 func birth(path string) (inode uint64, born int64, err error) {

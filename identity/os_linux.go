@@ -83,6 +83,12 @@ func (p Process) Args() []string {
 	return strings.Split(strings.TrimRight(string(raw), "\x00"), "\x00")
 }
 
+// environ returns the environment with which p started, as far as it can be read.
+func (p Process) environ() []string {
+	raw, _ := os.ReadFile("/proc/" + strconv.Itoa(p.PID) + "/environ")
+	return strings.Split(string(raw), "\x00")
+}
+
 func birth(path string) (inode uint64, born int64, err error) {
 	var st unix.Statx_t
 	if err := unix.Statx(unix.AT_FDCWD, path, 0, unix.STATX_INO|unix.STATX_BTIME, &st); err != nil {

@@ -4,6 +4,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -36,6 +37,16 @@ func (p Process) Alive() bool {
 func (p Process) LeadsForegroundJob() bool {
 	own, foreground := jobs(p.PID)
 	return p.PID > 0 && own == p.PID && foreground == p.PID && p.Alive()
+}
+
+// Getenv returns the value that a variable had when p started, or "".
+func (p Process) Getenv(name string) string {
+	for _, entry := range p.environ() {
+		if value, found := strings.CutPrefix(entry, name+"="); found {
+			return value
+		}
+	}
+	return ""
 }
 
 // Ancestry returns the process pid and then its ancestors, nearest first.

@@ -161,11 +161,11 @@ func TestWithTmuxTopShowsTheWholePromptBeforeItApprovesAndTheHelperUnderItsParen
 	lead.Prompt("work")
 	lead.Run("spawn", "aide", "--host", "claude", "--no-wait", strings.Repeat("word ", 60)+"\nthe catch").OK()
 	term := startTop(w)
-	term.press("", "m1 web → aide.*asks to start")
-	term.press("\ta", `(?s)the catch.*press a again`)
+	term.press("", `m1 web asks to start a claude helper \(aide\)`)
+	term.press("a", `(?s)the catch.*press a again`)
 	term.press("a", "m1 is queued")
 	w.Helper("aide")
-	term.press("", `BUSY \(2\).*\n +web .*\n +└ aide, idle`)
+	term.press("", `\n web +busy.*\n └ aide +idle`)
 }
 
 func TestWithTmuxALineOfHelpersStaysUnderItsLead(t *testing.T) {

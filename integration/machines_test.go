@@ -206,7 +206,7 @@ func TestListsShowEveryMachineAndMarkWhatIsStale(t *testing.T) {
 		rig.Contains(t, a.Run("api", "queues", "web-shell@b").OK(), "m1@b\tapi-shell@b\tweb-shell@b\tqueued")
 		rig.Lacks(t, a.Run("api", "queues", "--json").OK()+a.Run("api", "sessions", "--json").OK(), "private", b.Root, "stale")
 		term := startTop(a)
-		term.press("", `(?s)m1@b.*web-shell@b \[1 unread\]`)
+		term.press("", `(?s)web-shell@b +away, 1 unread.*m1@b`)
 		b.Run("web", "stop").OK()
 		term.press("", `\(stale`)
 

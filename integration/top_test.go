@@ -7,17 +7,19 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/charmbracelet/x/vt"
 	"github.com/creack/pty"
 
+	"github.com/relay/relay/client"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/integration/rig"
 	"github.com/relay/relay/protocol"
 )
 
-// terminal runs relayctl top on a pseudo-terminal, with an emulator behind it.
+// terminal runs a program, such as relayctl top, on a pseudo-terminal, with an emulator behind it.
 type terminal struct {
 	w    *rig.World
 	pty  *os.File
@@ -26,13 +28,20 @@ type terminal struct {
 	mu       sync.Mutex
 	emulator *vt.Emulator
 	raw      strings.Builder
+	bells    atomic.Int32
 }
 
 func startTop(w *rig.World, env ...string) *terminal {
-	cmd := w.Command(rig.Cmd{Dir: "shop", Args: []string{"top"}, Env: append(env, "TERM=xterm-256color", "LANG=C.UTF-8")})
+	return startInTerminal(w, rig.Cmd{Dir: "shop", Args: []string{"top"}, Env: env})
+}
+
+func startInTerminal(w *rig.World, c rig.Cmd) *terminal {
+	c.Env = append(c.Env, "TERM=xterm-256color", "LANG=C.UTF-8")
+	cmd := w.Command(c)
 	file, err := pty.StartWithSize(cmd, &pty.Winsize{Cols: 80, Rows: 24})
 	rig.Must(w.T, err)
 	term := &terminal{w: w, pty: file, wait: sync.OnceValue(cmd.Wait), emulator: vt.NewEmulator(80, 24)}
+	term.emulator.SetCallbacks(vt.Callbacks{Bell: func() { term.bells.Add(1) }})
 	go func() { _, _ = io.Copy(file, term.emulator) }()
 	go func() { _, _ = io.Copy(term, file) }()
 	w.T.Cleanup(func() {
@@ -73,6 +82,11 @@ func (term *terminal) resize(width, height int) {
 	rig.Must(term.w.T, pty.Setsize(term.pty, &pty.Winsize{Cols: uint16(width), Rows: uint16(height)}))
 }
 
+func (term *terminal) untilBells(count int32) {
+	term.w.T.Helper()
+	term.w.Until(fmt.Sprint("the bell has rung ", count, " times"), func() bool { return term.bells.Load() == count })
+}
+
 func TestTopShowsAndSteersInATerminal(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)
@@ -80,40 +94,111 @@ func TestTopShowsAndSteersInATerminal(t *testing.T) {
 	a := w.Agent(protocol.Claude, "api")
 	w.Run("shop", "policy", "api", "--inbound", "hold").OK()
 	term := startTop(w)
-	term.press("", `(?s)IDLE \(1\).*> api`)
-	a.Hook("Notification", `"notification_type":"permission_prompt"`)
-	a.Run("status", "注文を移行中 🎉 "+strings.Repeat("長", 40)).OK()
-	term.press("", `(?s)NEEDS INPUT \(1\).*注文を移行中.*… ?│`)
+	term.press("", `(?s)nothing needs you.*\n api  idle \d+s  claude  api`)
 
 	for _, name := range []string{"one", "two", "three"} {
 		w.Run("web", "send", "--as", name, "api", "from "+name+"\n\u009b2Jsecond line").OK()
 	}
-	term.press("", `Queues \(3\)`)
-	term.press("\t\r", `m1 one → api.*held.*\n.*\n?  \| from one *\n  \| \\u009b2Jsecond line`)
-	term.press("a", `m1 is queued`)
-	term.press("", `api \[1 unread\]`)
-	term.press("jd", `m2 is denied`)
-	term.press("", `Queues \(2\)`)
-	term.press("c", `select a message first`) // The next row does not slide under the cursor.
-	term.press("j", `>m3 three`)
+	term.press("", `Inbox \(3\)`)
+	term.press("\r", `m1 one → api.*held.*\n.*\n?  \| from one *\n  \| \\u009b2Jsecond line`)
+	term.press("a", `(?s)Inbox \(2\).*Queues \(1\).*m1 is queued`)
+	term.press("jd", `(?s)Inbox \(1\).*m2 is denied`)
+	term.press("c", `select an unread message first`) // The next row does not slide under the cursor.
+	term.press("j", `> *\d+s  m3 three`)
 	term.press("c", `m3 is cancelled`)
 	untilMessage(w, "m3", envelope.Cancelled)
 
+	a.Run("status", "注文を移行中 🎉 "+strings.Repeat("長", 40)).OK()
+	term.press("", `api +idle \d+s, 1 unread.*\n +\| 注文を移行中.*…`)
 	w.Run("shop", "stop").OK()
 	term.press("", `out of date: the broker was stopped`)
 	w.Run("shop", "policy", "api", "--inbound", "accept").OK()
-	term.press("kshello 世界", `to api: hello 世界`)
-	term.press("\r", `m4 to api is queued`)
+	term.press("\tshello 世界", `to api: hello 世界`)
+	term.press("\r", `as user: m4 to api is queued`)
 	rig.Equal(t, "what was sent", shown(w, "m4").Text, "hello 世界")
+	term.press("\r", `cannot go to api: it does not run in tmux`)
 	term.resize(120, 12)
-	term.press("", `(?m)\A.{45}│━ \[Queues \(2\)\].{58,}\n(.*\n){10}tab pane`)
+	term.press("", `\A─ Inbox \(0\) ─{108}\n(.*\n){10}enter go to it`)
 	term.resize(20, 5)
 	term.press("", "too small")
 	term.press("q", "")
 	rig.Must(t, term.wait())
 }
 
-func TestTopShowsTheTaskList(t *testing.T) {
+func TestThePersonAnswersInTopFromAnotherFolder(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	api := w.Agent(protocol.Claude, "api")
+	w.Write("elsewhere/file", "")
+	api.Run("ask", "user", "may I drop the column?\nIt has no backup.", "--no-wait").OK()
+	term := startInTerminal(w, rig.Cmd{Dir: "elsewhere", Args: []string{"top"}})
+	term.press("", `\A━ \[Inbox \(1\)\].*\n> *\d+s  m1 shop/api asks you  \| may I drop`)
+	rig.Lacks(t, term.screen(), "away", "Queues")
+	term.press("rnot yet", `(?s)\n  \| It has no backup.*reply to shop/api: not yet`)
+	term.press("\r", `(?s)nothing needs you.*as user: m2 to shop/api`)
+	answer := rig.One[client.Message](api.Run("recv", "--json"))
+	rig.Equal(t, "the answer", fmt.Sprint(answer.From, " ", answer.FromKind, " ", answer.ReplyTo, " ", answer.Text), "user person m1 not yet")
+	term.untilBells(0) // What was there at the start is no news.
+
+	// A plain message leaves the inbox once it has been opened, and can still be answered.
+	api.Run("send", "user", "the backup is made").OK()
+	term.press("", `m3 shop/api tells you`)
+	term.untilBells(1)
+	term.press("\r", `r reply.*esc back`)
+	untilMessage(w, "m3", envelope.Delivered)
+	term.press("rthanks\r", `as user: m4 to shop/api`)
+	api.Run("ask", "user", "and now?", "--no-wait").OK()
+	term.untilBells(2)
+}
+
+func TestTopSaysWhenItsTextIsNotFromUser(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	api := w.Agent(protocol.Claude, "api")
+	api.Run("ask", "user", "may I?", "--no-wait").OK()
+	term := startInTerminal(w, rig.Cmd{Dir: "shop", Program: "/bin/sh", Args: []string{"-c", "relayctl top; true"}})
+	term.press("", "asks you")
+	term.press("ryes\r", `as shop-shell, not as user: m2 to api`)
+
+	// A question for the person's own shell is in the inbox too, though nobody reads that shell's mail.
+	api.Run("recv").OK()
+	api.Run("ask", "shop-shell", "which one?", "--no-wait").OK()
+	term.press("", `Inbox \(1\).*\n.*m3 api asks you, as shop-shell  \| which one\?`)
+	term.press("rthe first\r", `(?s)nothing needs you.*m4 to api`)
+	term.press("q", "")
+	rig.Must(t, term.wait())
+}
+
+func TestOneKeyInTopLetsStoppedWorkGoOn(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t, "allowance = 1")
+	api, web := w.Agent(protocol.Claude, "api"), w.Agent(protocol.Claude, "web")
+	api.Prompt("work")
+	api.Run("send", "web", "first").OK()
+	web.Run("recv").OK()
+	api.Run("send", "web", "second").Fails(protocol.AllowanceSpent)
+	term := startTop(w)
+	term.press("", `Inbox \(2\).*\n>.*api has sent 1 messages`)
+	term.press("a", `(?s)Inbox \(1\).*api may send again`)
+	rig.Equal(t, "what api has spent", w.Session("api").Spent, 0)
+	term.press("j", `>.*m2 api wrote to web, and was stopped`)
+	term.press("a", `(?s)nothing needs you.*m2 is on its way to web as m3`)
+	rig.Contains(t, web.Run("recv").OK(), "  | second")
+}
+
+func TestTopShowsWhatAnAgentNeedsAndLastSaid(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	api, web := w.Agent(protocol.Claude, "api"), w.Agent(protocol.Claude, "web")
+	term := startTop(w)
+	api.Hook("Stop", `"last_assistant_message":"All tests\npass.\u009b2J"`)
+	term.press("", `api  idle \d+s +claude  api  \| said: All tests pass.\\u009b2J`)
+	web.Hook("PermissionRequest", `"tool_name":"Bash"`)
+	term.press("", `(?s)web is waiting for input in its terminal  \| permission to use Bash.*\n web  needs input \d+s.*needs permission to use Bash.*\n api `)
+	term.untilBells(1)
+}
+
+func TestTopShowsTasksAndExitsInTheFeed(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)
 	term := startTop(w)
@@ -121,20 +206,33 @@ func TestTopShowsTheTaskList(t *testing.T) {
 	w.Run("api", "task", "add", "write the migration").OK()
 	w.Run("api", "task", "add", "ship", "--after", "t1").OK()
 	w.Run("web", "task", "claim").OK()
-	term.press("", `(?s)Tasks \(2\).*t1 in_progress by web-shell: write the.*t2 pending, blocked by t1: ship`)
+	term.press("", `(?s)Tasks \(2\).*t1 in_progress by web-shell  \| write the.*t2 pending, blocked by t1  \| ship`)
+	w.Run("web", "task", "done", "t1").OK()
+	w.Run("api", "task", "remove", "t2").OK()
+	term.press("", "t2 removed")
+	w.Agent(protocol.Claude, "web").Hook("SessionEnd")
+	term.press("", `(?s)Feed.*web exited.*t2 removed.*t1 completed by web-shell.*t1 claimed by web-shell.*t2 added by api-shell.*t1 added`)
 }
 
-func TestTopScrollsThroughTwoHundredSessionsWithoutColour(t *testing.T) {
+func TestTopFoldsTwoHundredSessionsAndScrollsWithoutColour(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)
-	w.Agent(protocol.Claude, "api").Prompt("work")
+	api := w.Agent(protocol.Claude, "api")
+	api.Prompt("work")
 	for i := range 200 {
 		w.Client("web", fmt.Sprintf("s%03d", i))
 	}
+	api.Run("send", "s100", "mail keeps a session in view").OK()
+	listed := api.Tools().Call("sessions", "")
+	rig.Contains(t, listed, "\ns100: shell, away", "\nGone, so mail would wait for their return: s000, s001,", "s019 and 179 more\n")
+	rig.Equal(t, "the lines that an agent is shown", strings.Count(listed, "\n"), 3)
+
 	term := startTop(w, "NO_COLOR=1")
-	term.press("", `(?s)Sessions \(201\).*BUSY \(1\).*OFFLINE \(200\)`)
-	term.press("\x1b[F", `> s199`)
-	term.press("k", `> s198`)
+	term.press("", `Sessions \(201\).*\n api +busy.*\n s100 +away, 1 unread.*\n ▸ 199 gone: s000, s001.*\n─`)
+	term.press("g", `>▾ 199 gone *\n s000`)
+	term.press("\x1b[F", `>s199`)
+	term.press("k", `>s198`)
+	term.press("g", `>▸ 199 gone`)
 	term.mu.Lock()
 	defer term.mu.Unlock()
 	if colour := regexp.MustCompile(`\x1b\[(\d+;)*[349]\d(;\d+)*m`).FindString(strings.NewReplacer("39", "", "49", "").Replace(term.raw.String())); colour != "" {

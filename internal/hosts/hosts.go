@@ -68,6 +68,8 @@ type Host struct {
 	// Follow tells the listener of the conversations of the host whose settings are in dir, until it loses
 	// the host or ctx ends. It is called once Install has called [setup.Plan.RecordDir].
 	Follow func(ctx context.Context, dir string, listener ConversationListener) error
+	// TerminalsIn returns the processes that show a Shared host's conversations in a folder.
+	TerminalsIn func(dir string) []identity.Process
 
 	// The doorbell. Without these, only a hook can carry one.
 

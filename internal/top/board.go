@@ -3,6 +3,7 @@ package top
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"charm.land/bubbles/v2/textinput"
@@ -10,7 +11,6 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/relay/relay/client"
-	"github.com/relay/relay/protocol"
 )
 
 // board is the model of the screen.
@@ -19,15 +19,21 @@ type board struct {
 	client        *client.Client
 	width, height int
 	snapshot
-	stale error
+	// loaded is set once there has been a snapshot, and stale while it is out of date.
+	loaded bool
+	stale  error
+	// events are the exits and the changes of tasks, newest first.
+	events []event
 
-	sessionPane, queuePane, taskPane, feedPane pane
-	focus                                      int
+	inboxPane, sessionPane, queuePane, taskPane, feedPane pane
+	focus                                                 *pane
+	// unfolded is set while the sessions that are gone have a row each.
+	unfolded bool
 	// opened is the message that fills the screen, if it has an id.
 	opened client.Message
 	reader viewport.Model
-	// to is the recipient of the message that is being written, if any.
-	to     string
+	// draft is the message that is being written, if it has a recipient. The writer has its text.
+	draft  draft
 	writer textinput.Model
 	// lastAction is the outcome of the last action.
 	lastAction outcome
@@ -37,7 +43,7 @@ type outcome struct {
 	text string
 	err  error
 	// unsent is what was being written, if the error is that of sending it.
-	unsent, to string
+	unsent draft
 }
 
 // tick comes each second, to redraw the ages without asking the broker.
@@ -46,31 +52,56 @@ type tick struct{}
 func nextTick() tea.Cmd { return tea.Tick(time.Second, func(time.Time) tea.Msg { return tick{} }) }
 
 func newBoard(ctx context.Context, c *client.Client) *board {
-	b := &board{ctx: ctx, client: c, reader: viewport.New(), writer: textinput.New()}
-	b.sessionPane.empty, b.queuePane.empty, b.feedPane.empty = "no sessions yet", "no unread messages", "no messages yet"
-	b.writer.Prompt = ""
+	b := &board{
+		ctx: ctx, client: c, reader: viewport.New(), writer: textinput.New(),
+		inboxPane:   pane{important: true},
+		sessionPane: pane{important: true, empty: "no sessions yet"},
+		feedPane:    pane{empty: "nothing has happened yet"},
+	}
+	b.focus, b.writer.Prompt = &b.inboxPane, ""
 	b.fill()
 	return b
 }
 
-// panes returns the visible panes. The task list is hidden while it is empty.
+// panes returns the visible panes, from the top of the screen to the bottom.
 func (b *board) panes() []*pane {
-	if len(b.tasks) == 0 {
-		return []*pane{&b.sessionPane, &b.queuePane, &b.feedPane}
-	}
-	return []*pane{&b.sessionPane, &b.queuePane, &b.feedPane, &b.taskPane}
+	all := []*pane{&b.inboxPane, &b.sessionPane, &b.queuePane, &b.taskPane, &b.feedPane}
+	return slices.DeleteFunc(all, func(p *pane) bool { return len(p.rows) == 0 && p.empty == "" })
 }
 
 // fill rebuilds the rows of every pane from the snapshot.
 func (b *board) fill() {
-	b.sessionPane.set(fmt.Sprintf("Sessions (%d)", len(b.sessions)), sessionRows(b.sessions))
-	b.queuePane.set(fmt.Sprintf("Queues (%d)", len(b.queues)), queueRows(b.queues))
-	b.feedPane.set("Feed, newest first", feedRows(b.feed))
-	b.taskPane.set(fmt.Sprintf("Tasks (%d)", len(b.tasks)), taskRows(b.tasks))
-	b.focus %= len(b.panes())
-	if p := b.panes()[b.focus]; len(p.rows) > 0 && p != &b.feedPane {
-		p.pinned = true // Otherwise a key could act on a new row that has just moved under the cursor.
+	switch {
+	case !b.loaded:
+		b.inboxPane.empty = "…"
+	case b.inboxErr != nil:
+		b.inboxPane.empty = b.inboxErr.Error()
+	default:
+		b.inboxPane.empty = "nothing needs you"
 	}
+	inbox, queues := b.inboxRows(), b.queueRows()
+	b.inboxPane.set(fmt.Sprintf("Inbox (%d)", len(inbox)+b.inbox.Count-len(b.inbox.Items)), inbox)
+	b.sessionPane.set(fmt.Sprintf("Sessions (%d)", len(b.sessions)), sessionRows(b.sessions, b.unfolded, b.width))
+	b.queuePane.set(fmt.Sprintf("Queues (%d)", len(queues)), queues)
+	b.taskPane.set(fmt.Sprintf("Tasks (%d)", len(b.tasks)), taskRows(b.tasks))
+	b.feedPane.set("Feed, newest first", feedRows(b.feed, b.events))
+	if !slices.Contains(b.panes(), b.focus) {
+		b.focus, b.inboxPane.lost = &b.inboxPane, true // A key that was meant for the hidden pane must not act here.
+	}
+	if len(b.focus.rows) > 0 && b.focus != &b.feedPane {
+		b.focus.pinned = true // Otherwise a key could act on a new row that has just moved under the cursor.
+	}
+}
+
+// load takes a new snapshot, and rings the terminal's bell if something new needs the person.
+func (b *board) load(now snapshot) (cmd tea.Cmd) {
+	if b.loaded && hasNews(b.needs(), now.needs()) {
+		cmd = tea.Raw("\a")
+	}
+	b.events = newest(append(b.events, changes(b.snapshot, now)...))
+	b.snapshot, b.loaded, b.stale = now, true, nil
+	b.fill()
+	return cmd
 }
 
 // Init implements tea.Model.
@@ -81,23 +112,21 @@ func (b *board) Update(msg tea.Msg) (_ tea.Model, cmd tea.Cmd) {
 	switch msg := msg.(type) {
 	case tea.WindowSizeMsg:
 		b.width, b.height = msg.Width, msg.Height
+		b.fill()
 		b.layOutReader()
 	case snapshot:
-		b.snapshot, b.stale = msg, nil
-		b.fill()
+		cmd = b.load(msg)
 	case fetchFailed:
 		b.stale = msg.err
 	case tick:
 		b.fill()
 		cmd = nextTick()
-	case client.Message:
-		b.opened = msg
-		b.layOutReader()
-		b.reader.GotoTop()
+	case wholeMessage:
+		cmd = b.showWhole(msg.Message)
 	case outcome:
 		b.lastAction = msg
-		if msg.unsent != "" && b.to == "" {
-			cmd = b.write(msg.to, msg.unsent)
+		if msg.unsent.to != "" && b.draft.to == "" {
+			cmd = b.write(msg.unsent)
 		}
 	case tea.KeyPressMsg:
 		b.lastAction = outcome{}
@@ -106,110 +135,4 @@ func (b *board) Update(msg tea.Msg) (_ tea.Model, cmd tea.Cmd) {
 		b.writer, cmd = b.writer.Update(msg)
 	}
 	return b, cmd
-}
-
-func (b *board) press(msg tea.KeyPressMsg) (cmd tea.Cmd) {
-	p, key := b.panes()[b.focus], msg.String()
-	subject := p.selected()
-	if b.opened.ID != 0 {
-		subject = row{to: b.opened.To, message: b.opened}
-	}
-	switch {
-	case key == "ctrl+c":
-		return tea.Quit
-	case b.to != "":
-		return b.typed(msg)
-	case key == "s" && subject.to != "":
-		return b.write(subject.to, "")
-	case key == "a" && subject.message.Spawn != "" && b.opened.ID == 0:
-		b.lastAction.text = "this is the whole prompt: press a again to start the helper"
-		return b.open(subject.message.ID)
-	case subject.message.ID != 0 && (key == "a" || key == "d" || key == "c"):
-		b.opened = client.Message{}
-		return b.decide(key, subject.message)
-	case b.opened.ID != 0 && (key == "esc" || key == "q" || key == "enter"):
-		b.opened = client.Message{}
-	case b.opened.ID != 0:
-		b.reader, cmd = b.reader.Update(msg)
-	case key == "q":
-		return tea.Quit
-	case key == "enter" && subject.message.ID != 0:
-		return b.open(subject.message.ID)
-	default:
-		b.navigate(p, key)
-	}
-	return cmd
-}
-
-func (b *board) navigate(p *pane, key string) {
-	panes := len(b.panes())
-	moves := map[string]int{"up": -1, "k": -1, "down": 1, "j": 1, "pgup": -b.height / 2, "pgdown": b.height / 2, "home": -len(p.rows), "end": len(p.rows)}
-	switch key {
-	case "tab", "right":
-		b.focus = (b.focus + 1) % panes
-	case "shift+tab", "left":
-		b.focus = (b.focus + panes - 1) % panes
-	case "a", "d", "c", "enter":
-		b.lastAction.text = "select a message first, with tab and the arrows"
-		return
-	default:
-		if !p.lost {
-			p.move(moves[key])
-		}
-		p.pinned = p.cursor > 0
-	}
-	b.panes()[b.focus].lost = false
-	b.fill()
-}
-
-func (b *board) open(id client.ID) tea.Cmd {
-	return func() tea.Msg {
-		m, err := b.client.Show(b.ctx, id)
-		if err != nil {
-			return outcome{err: err}
-		}
-		return m
-	}
-}
-
-func (b *board) decide(key string, m client.Message) tea.Cmd {
-	return func() tea.Msg {
-		var err error
-		switch key {
-		case "a":
-			m, err = client.Do(b.ctx, b.client, protocol.OpApprove, protocol.ApproveRequest{ID: m.ID, Bytes: m.Bytes})
-		case "d":
-			m, err = client.Do(b.ctx, b.client, protocol.OpDeny, protocol.IDRequest{ID: m.ID})
-		default:
-			m, err = b.client.Cancel(b.ctx, m.ID)
-		}
-		return outcome{text: fmt.Sprintf("%s is %s", m.ID, m.Outcome()), err: err}
-	}
-}
-
-func (b *board) write(to, text string) tea.Cmd {
-	b.to = to
-	b.writer.SetValue(text)
-	return b.writer.Focus()
-}
-
-func (b *board) typed(msg tea.KeyPressMsg) (cmd tea.Cmd) {
-	to, text := b.to, b.writer.Value()
-	switch msg.String() {
-	case "enter":
-		cmd = func() tea.Msg {
-			receipt, err := b.client.Post(b.ctx, to, text, client.Timeout(5*time.Second))
-			if err != nil {
-				return outcome{err: err, unsent: text, to: to}
-			}
-			return outcome{text: receipt.Summary()}
-		}
-		fallthrough
-	case "esc":
-		b.to = ""
-		b.writer.Blur()
-	default:
-		b.writer, cmd = b.writer.Update(msg)
-	}
-	return cmd
 }

@@ -9,24 +9,73 @@ import (
 
 	"github.com/relay/relay/client"
 	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/protocol"
 )
 
-// A row is one line of a pane.
+var (
+	bold   = lipgloss.NewStyle().Bold(true)
+	faint  = lipgloss.NewStyle().Faint(true)
+	urgent = lipgloss.NewStyle().Foreground(lipgloss.Yellow)
+	failed = lipgloss.NewStyle().Foreground(lipgloss.Red)
+)
+
+// A row is one entry of a pane. Its texts are not yet escaped.
 type row struct {
-	// key identifies what the row is about. A row without one cannot be selected.
-	key   string
-	text  string
-	style lipgloss.Style
-	// to is where a message written on this row goes, and message what the row shows, if any.
+	// key identifies what the row is about, from one snapshot to the next.
+	key string
+	// text is relay's own words. quote is a session's, and is drawn behind a marker.
+	text, quote string
+	style       lipgloss.Style
+
+	// to is where a message written on this row goes. The other fields are set where they apply.
 	to      string
 	message client.Message
+	session client.Session
+	need    protocol.Need
+}
+
+// inline returns the row on one line, escaped.
+func (r row) inline() (text, quote string) {
+	if r.quote != "" {
+		quote = envelope.Marker + envelope.Person.Line(r.quote)
+	}
+	return envelope.Person.Line(r.text), quote
+}
+
+// overflows reports whether one line would cut off the row's quote.
+func (r row) overflows(width int) bool {
+	text, quote := r.inline()
+	return quote != "" && 1+ansi.StringWidth(text+quote) > width
+}
+
+// lines draws the row. With split, its quote has a line of its own.
+func (r row) lines(width int, selected, split bool) []string {
+	text, quote := r.inline()
+	var below []string
+	if split {
+		below, quote = []string{faint.Render(fit("   "+quote, width))}, ""
+	}
+	if selected {
+		return append([]string{r.style.Reverse(true).Render(fit(">"+text+quote, width))}, below...)
+	}
+	text = ansi.Truncate(" "+text, width, "…")
+	return append([]string{r.style.Render(text) + faint.Render(fit(quote, width-ansi.StringWidth(text)))}, below...)
+}
+
+// fit escapes text, and cuts or pads it to exactly width cells.
+func fit(text string, width int) string {
+	text = ansi.Truncate(envelope.Person.Line(text), width, "…")
+	return text + strings.Repeat(" ", max(0, width-ansi.StringWidth(text)))
 }
 
 // A pane is a list whose selection stays on its row as others come and go.
 type pane struct {
+	// empty is shown when there are no rows. Without it, an empty pane is hidden.
 	title, empty string
-	rows         []row
-	cursor, top  int
+	// important panes get more of the screen, and use spare lines for quotes that would be cut off.
+	important   bool
+	rows        []row
+	cursor, top int
 	// pinned is set once the user has chosen a row. Until then the first is selected.
 	pinned bool
 	// lost is set when the chosen row has gone. Nothing is selected until the user moves.
@@ -43,68 +92,64 @@ func (p *pane) selected() row {
 func (p *pane) set(title string, rows []row) {
 	key := p.selected().key
 	p.title, p.rows = title, rows
-	if at := slices.IndexFunc(rows, func(r row) bool { return r.key == key }); at >= 0 && key != "" && p.pinned {
+	switch at := slices.IndexFunc(rows, func(r row) bool { return r.key == key }); {
+	case !p.pinned || len(rows) == 0:
+		p.cursor, p.lost = 0, false
+	case at >= 0:
 		p.cursor = at
-	} else if !p.pinned {
-		p.cursor = 0
-	} else if key != "" {
+	case key != "":
 		p.lost = true
 	}
 	p.move(0)
 }
 
-// move goes by some rows, and then on to the nearest that can be selected.
-func (p *pane) move(by int) {
-	p.cursor = max(0, min(p.cursor+by, len(p.rows)-1))
-	steps := []int{1, -1}
-	if by < 0 {
-		slices.Reverse(steps)
-	}
-	for _, step := range steps {
-		for at := p.cursor; at >= 0 && at < len(p.rows); at += step {
-			if p.rows[at].key != "" {
-				p.cursor = at
-				return
-			}
-		}
-	}
-}
+func (p *pane) move(by int) { p.cursor = max(0, min(p.cursor+by, len(p.rows)-1)) }
 
-var (
-	bold  = lipgloss.NewStyle().Bold(true)
-	faint = lipgloss.NewStyle().Faint(true)
-)
-
-// fit escapes text, and cuts or pads it to exactly width cells.
-func fit(text string, width int) string {
-	text = ansi.Truncate(envelope.Person.Line(text), width, "…")
-	return text + strings.Repeat(" ", max(0, width-ansi.StringWidth(text)))
-}
-
-// lines returns exactly height lines of width cells. The focus shows without colour too.
-func (p *pane) lines(width, height int, focused bool) []string {
-	room := height - 1
-	p.top = max(0, min(p.top, p.cursor-1, len(p.rows)-room), p.cursor+2-room)
-	p.top = max(0, min(p.top, p.cursor, len(p.rows)-room))
-	title, style := "─ "+p.title+" ", faint
-	if focused {
-		title, style = "━ ["+p.title+"] ", bold
-	}
-	if p.top+room < len(p.rows) {
-		title += "↓ "
-	}
-	lines := []string{style.Render(ansi.Truncate(title+strings.Repeat(title[:len("─")], width), width, ""))}
-	for at := p.top; len(lines) < height; at++ {
+// overflowing returns the rows whose quotes could use a line of their own, the selected one first.
+func (p *pane) overflowing(width int) (rows []int) {
+	for at, r := range p.rows {
 		switch {
-		case at == 0 && len(p.rows) == 0:
-			lines = append(lines, faint.Render(fit(" "+p.empty, width)))
-		case at >= len(p.rows):
-			lines = append(lines, fit("", width))
-		case at == p.cursor && focused && !p.lost:
-			lines = append(lines, p.rows[at].style.Reverse(true).Render(fit(">"+p.rows[at].text, width)))
+		case !p.important || !r.overflows(width):
+		case at == p.cursor:
+			rows = slices.Insert(rows, 0, at)
 		default:
-			lines = append(lines, p.rows[at].style.Render(fit(" "+p.rows[at].text, width)))
+			rows = append(rows, at)
 		}
 	}
-	return lines
+	return rows
+}
+
+// lines returns the title and then exactly room lines, of width cells. The focus shows without colour too.
+func (p *pane) lines(width, room int, focused bool) []string {
+	p.top = max(0, min(p.top, p.cursor, len(p.rows)-room), p.cursor+1-max(room, 1))
+	lines := []string{p.heading(width, len(p.rows)-p.top-room, focused)}
+	if len(p.rows) == 0 {
+		lines = append(lines, faint.Render(fit(" "+p.empty, width)))
+	}
+	var split []int
+	if spare := room - len(p.rows); spare > 0 {
+		split = p.overflowing(width)
+		split = split[:min(len(split), spare)]
+	}
+	for at := p.top; at < len(p.rows) && len(lines) <= room; at++ {
+		lines = append(lines, p.rows[at].lines(width, at == p.cursor && focused && !p.lost, slices.Contains(split, at))...)
+	}
+	for len(lines) <= room {
+		lines = append(lines, fit("", width))
+	}
+	return lines[:room+1]
+}
+
+func (p *pane) heading(width, below int, focused bool) string {
+	rule, title, style := "─", p.title, faint
+	if focused {
+		rule, title, style = "━", "["+p.title+"]", bold
+	}
+	if p.top > 0 {
+		title += " ↑"
+	}
+	if below > 0 {
+		title += " ↓"
+	}
+	return style.Render(ansi.Truncate(rule+" "+title+" "+strings.Repeat(rule, width), width, ""))
 }

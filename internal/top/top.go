@@ -25,6 +25,10 @@ type snapshot struct {
 	sessions     []client.Session
 	queues, feed []client.Message
 	tasks        []client.Task
+	inbox        protocol.Inbox
+	// The rest of the board works without these two lists. An agent may not see
+	// the inbox, and a folder that is gone, or a policy, leaves no task list.
+	inboxErr, tasksErr error
 }
 
 // fetchFailed says that the snapshot is out of date.
@@ -78,7 +82,8 @@ func fetch(ctx context.Context, c *client.Client) (now snapshot, err error) {
 	if err != nil {
 		return now, err
 	}
-	now.tasks, _ = c.Tasks(ctx, true) // A folder that is gone, or a policy, leaves no list.
+	now.inbox, now.inboxErr = c.Inbox(ctx)
+	now.tasks, now.tasksErr = c.Tasks(ctx, true)
 	now.feed, err = c.Log(ctx, protocol.LogRequest{Last: feedLength, Preview: true})
 	return now, err
 }

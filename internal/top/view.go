@@ -23,42 +23,65 @@ func (b *board) View() tea.View {
 	case b.width < minWidth || b.height < minHeight:
 		view.Content = fit("too small; q quits", b.width)
 	case b.opened.ID != 0:
-		view.Content = b.reader.View() + "\n" + b.footer("↑↓ scroll  s send  a approve  d deny  c cancel  esc back")
+		view.Content = b.reader.View() + "\n" + b.footer()
 	default:
-		view.Content = b.columns() + b.footer("tab pane  ↑↓ select  enter open  s send  a approve  d deny  c cancel  q quit")
+		var lines []string
+		panes := b.panes()
+		for i, room := range b.share(panes) {
+			lines = append(lines, panes[i].lines(b.width, room, panes[i] == b.focus)...)
+		}
+		view.Content = strings.Join(append(lines, b.footer()), "\n")
 	}
 	return view
 }
 
-// columns puts the first pane on the left, and stacks the others beside it.
-func (b *board) columns() string {
-	height, narrow, panes := b.height-footerLines, min(b.width*3/8, 48), b.panes()
-	left := panes[0].lines(narrow, height, b.focus == 0)
-	var right []string
-	for i := 1; i < len(panes); i++ {
-		right = append(right, panes[i].lines(b.width-narrow-1, (height-len(right))/(len(panes)-i), b.focus == i)...)
+// share returns how many lines each pane gets below its title. Each line in turn goes to the pane
+// that has the fewest for its weight, and can use another. The last pane takes what none can use.
+func (b *board) share(panes []*pane) []int {
+	const forRows, forQuotes, forOthers = 8.0, 4.0, 1.0
+	rooms, quotes := make([]int, len(panes)), make([]int, len(panes))
+	for i, p := range panes {
+		quotes[i] = len(p.overflowing(b.width))
 	}
-	var out strings.Builder
-	for i := range height {
-		out.WriteString(left[i] + faint.Render("│") + right[i] + "\n")
+	for range b.height - footerLines - len(panes) {
+		next, best := len(panes)-1, 0.0
+		for i, p := range panes {
+			weight := forOthers
+			switch rows := max(1, len(p.rows)); {
+			case rooms[i] >= rows+quotes[i]:
+				weight = 0
+			case rooms[i] >= rows:
+				weight = forQuotes
+			case p.important || p == b.focus:
+				weight = forRows
+			}
+			if claim := weight / (float64(rooms[i]) + 0.5); claim > best {
+				next, best = i, claim
+			}
+		}
+		rooms[next]++
 	}
-	return out.String()
+	return rooms
 }
 
-func (b *board) footer(keys string) string {
+func (b *board) footer() string {
 	notice := fit(b.lastAction.text, b.width)
 	switch {
 	case b.lastAction.err != nil:
 		notice = failed.Render(fit(b.lastAction.err.Error(), b.width))
 	case b.stale != nil:
 		notice = failed.Render(fit("out of date: "+b.stale.Error(), b.width))
-	case b.to != "":
+	case b.draft.to != "":
 		notice = faint.Render(fit("enter sends, esc gives up", b.width))
 	}
-	if b.to == "" {
-		return notice + "\n" + faint.Render(fit(keys, b.width))
+	if b.draft.to == "" {
+		return notice + "\n" + faint.Render(fit(b.help(), b.width))
 	}
-	prompt := ansi.Truncate("to "+envelope.Person.Line(b.to), b.width/3, "…") + ": "
+	prompt := "to " + envelope.Person.Line(b.draft.to)
+	if b.draft.replyTo != 0 {
+		prompt = "reply " + prompt
+	}
+	prompt = ansi.Truncate(prompt, b.width/3, "…") + ": "
 	b.writer.SetWidth(b.width - ansi.StringWidth(prompt) - 2)
 	return notice + "\n" + ansi.Truncate(bold.Render(prompt)+b.writer.View(), b.width, "")
 }

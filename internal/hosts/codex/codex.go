@@ -37,6 +37,7 @@ var Host = hosts.Host{
 	LateHooks:          true,
 	NoHookBeforePrompt: true,
 	Follow:             follow,
+	TerminalsIn:        terminalsIn,
 
 	HasInbox:     isDaemon,
 	SendDoorbell: sendDoorbell,

@@ -1,0 +1,86 @@
+package top
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/relay/relay/client"
+	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/protocol"
+)
+
+// needs returns the inbox, oldest first. It adds the questions for the shell that
+// top runs in: that is the person too, and is where an agent asks back after "relayctl send".
+func (s snapshot) needs() []protocol.InboxItem {
+	items := slices.Clone(s.inbox.Items)
+	for _, m := range s.queues {
+		if m.Question && m.State == envelope.Queued && s.isOwnShell(m.To) {
+			items = append(items, protocol.InboxItem{Need: protocol.NeedAnswer, Session: m.From, Why: "asks you, as " + m.To, Since: m.SentAt, Message: &m})
+		}
+	}
+	slices.SortStableFunc(items, func(a, b protocol.InboxItem) int { return a.Since.Compare(b.Since) })
+	return items
+}
+
+func (s snapshot) session(address string) client.Session {
+	if at := slices.IndexFunc(s.sessions, func(x client.Session) bool { return x.Address == address }); at >= 0 {
+		return s.sessions[at]
+	}
+	return client.Session{}
+}
+
+func (s snapshot) isOwnShell(address string) bool {
+	x := s.session(address)
+	return x.Self && x.Kind == envelope.Shell
+}
+
+// canAnswer reports whether m was sent to the person.
+func (s snapshot) canAnswer(m client.Message) bool {
+	return m.ID != 0 && m.FromKind != envelope.Relay && (m.To == envelope.User || s.isOwnShell(m.To))
+}
+
+func itemKey(item protocol.InboxItem) string {
+	if item.Message != nil {
+		return item.Message.ID.String()
+	}
+	return string(item.Need) + " " + item.Session
+}
+
+func (s snapshot) inboxRows() (rows []row) {
+	for _, item := range s.needs() {
+		r := row{key: itemKey(item), need: item.Need, to: item.Session, style: urgent, quote: item.Needs}
+		id := ""
+		if m := item.Message; m != nil {
+			id, r.message, r.quote = m.ID.String()+" ", *m, m.Preview()
+		} else {
+			r.session = s.session(item.Session)
+		}
+		if item.Need == protocol.NeedReading {
+			r.style = bold
+		}
+		r.text = fmt.Sprintf("%3s  %s%s %s", envelope.Age(time.Since(item.Since)), id, item.Session, item.Why)
+		rows = append(rows, r)
+	}
+	return rows
+}
+
+// hasNews reports whether the inbox has a new item, or a further question in an old one.
+// Other text that joins an unread message is no news, or a chatty script would keep the bell ringing.
+func hasNews(before, now []protocol.InboxItem) bool {
+	known := map[string]int{}
+	for _, item := range before {
+		known[itemKey(item)] = questions(item)
+	}
+	return slices.ContainsFunc(now, func(item protocol.InboxItem) bool {
+		asked, old := known[itemKey(item)]
+		return !old || questions(item) > asked
+	})
+}
+
+func questions(item protocol.InboxItem) int {
+	if item.Need != protocol.NeedAnswer {
+		return 0
+	}
+	return max(1, item.Message.Questions)
+}
