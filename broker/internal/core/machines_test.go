@@ -191,3 +191,10 @@ func TestAListSaysWhetherToAskForOtherMachines(t *testing.T) {
 		t.Fatal("it should say so only on a linked broker, and not for peers")
 	}
 }
+
+func TestASenderForWhichThereIsNoRoomIsTold(t *testing.T) {
+	l := newLinked(t, func(s *config.Settings) { s.MaxSessions = 1 })
+	if got := l.receive("desk", record.Item{Mail: l.mail("api")}); !slices.Equal(got, []string{"refused limit"}) {
+		t.Fatalf("the receipts are %q", got)
+	}
+}

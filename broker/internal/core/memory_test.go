@@ -132,3 +132,20 @@ func TestAConnectionWaitsOnAtMost1024Messages(t *testing.T) {
 		t.Fatal(err)
 	}
 }
+
+func TestASendEndsTheUncollectedWaitOfAnEarlierOneWithItsCallNumber(t *testing.T) {
+	f := newFixture(t)
+	me := f.join("me")
+	me.Token = 1
+	for _, to := range []string{"api", "web"} {
+		f.join(to)
+		must(f, f.ops.Send, me, protocol.SendRequest{To: to, Text: "hello", Until: protocol.UntilRead})
+	}
+	if targets := must(f, f.ops.Join, me, protocol.None{}).WaitingOn; !slices.Equal(targets, []string{"web"}) {
+		t.Fatalf("it waits on %q", targets)
+	}
+	first := begin(f, f.ops.Await, me, protocol.AwaitRequest{ID: 1, Until: protocol.UntilRead})
+	if f.read(shell("api")); first.result.ID != 1 {
+		t.Fatalf("the wait for m1 ended with %+v", first)
+	}
+}

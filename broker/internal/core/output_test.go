@@ -2,14 +2,17 @@ package core
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/relay/relay/broker/internal/agents"
 	"github.com/relay/relay/broker/internal/call"
+	"github.com/relay/relay/broker/internal/directory"
 	"github.com/relay/relay/broker/internal/mail/deliver"
 	"github.com/relay/relay/broker/internal/record"
+	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
 )
@@ -197,5 +200,40 @@ func TestThereAreAtMost100000TasksAndAPageOfThemFitsInAnAnswer(t *testing.T) {
 	}
 	if list := must(f, f.ops.TaskList, me, protocol.TaskListRequest{}); len(list.Tasks) != 3 || list.Next != 4 {
 		t.Fatalf("a page has %d tasks, and leads to %s", len(list.Tasks), list.Next)
+	}
+}
+
+func TestARefusalNamesTheEntryThatHasItsTextIfOneHas(t *testing.T) {
+	f := newFixture(t)
+	me := f.join("me")
+	logged := func(n int) envelope.ID {
+		return protocol.AsError(begin(f, f.ops.Send, me, protocol.SendRequest{To: fmt.Sprint("nobody", n), Text: "hello"}).err).Logged
+	}
+	for n := range 17 {
+		logged(n)
+	}
+	if repeated, counted := logged(0), logged(99); repeated != 1 || counted != 0 {
+		t.Fatalf("a repeat names %s, and one that is only counted %s", repeated, counted)
+	}
+}
+
+func TestAnEndedHelpersBranchIsAnothersWhileItsWorktreeIsThere(t *testing.T) {
+	f := newFixture(t)
+	me := f.join("me")
+	var others []string
+	for i, name := range []string{"first", "second"} {
+		begin(f, f.ops.Spawn, shell("me"), protocol.SpawnRequest{Name: name})
+		id, look := f.TakeOutput().Launches[0].Session, directory.Look{Place: shop}
+		look.Place.ID, look.Place.Path = uint64(2+i), "/src/"+name
+		f.do(func() {
+			f.Helpers.Placed(id, &look)
+			f.Helpers.Launched(id, identity.Process{PID: 7}, "", nil)
+		})
+		me.Surveys = nil
+		others = must(f, f.ops.Dismiss, me, protocol.NameRequest{Name: name}).Others
+		f.do(func() { f.Helpers.Ended(id) })
+	}
+	if !slices.Equal(others, []string{"first"}) {
+		t.Fatalf("the others are %q", others)
 	}
 }

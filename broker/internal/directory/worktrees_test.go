@@ -95,3 +95,13 @@ func TestARepositoryIsNoLongerSurveyedOnceItsLastSessionHasLeft(t *testing.T) {
 		t.Fatalf("with no session, %v is wanted", wanted)
 	}
 }
+
+func TestASessionThatIsStoredAtAnOldPlaceIsCorrectedByTheSameSurvey(t *testing.T) {
+	d, look, old := withShells(t, shop), surveyed(6, false, shop), shop
+	old.Branch = "earlier"
+	d.Worktrees().Update(look)
+	x := d.Move(&Look{Place: old}, d.All()[0].Row())
+	if d.Worktrees().Update(look); x.Place != shop {
+		t.Fatalf("it is at %+v", x.Place)
+	}
+}
