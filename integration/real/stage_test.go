@@ -130,6 +130,12 @@ func (s *stage) result(folder, text string) string {
 func (s *stage) delivered(folder, text, header string) {
 	s.T.Helper()
 	rig.Contains(s.T, s.result(folder, text), header, "not the user", "  | "+text)
+	s.onlyInResults(folder, text)
+}
+
+// onlyInResults checks that a message's text is in no request, except in the tool results of the folder and in its sender's calls.
+func (s *stage) onlyInResults(folder, text string) {
+	s.T.Helper()
 	for _, r := range s.model.received() {
 		known := 0
 		for _, p := range r.parts {
