@@ -33,10 +33,14 @@ func TestTheTermsOfEachKindOfMessage(t *testing.T) {
 	}{
 		{Message{}, 1, Terms{Hop: 2, Weight: 2}},
 		{Message{Asks: true}, 1, Terms{Hop: 2, Weight: 2}},
-		{Message{Answers: true}, 1, Terms{Hop: 2, Free: true}},
-		{Message{Answers: true}, 4, Terms{Hop: 4, Free: true}},
+		{Message{Answers: true}, 1, Terms{Hop: 2, AnyDepth: true, Free: true}},
+		{Message{Answers: true}, 4, Terms{Hop: 4, AnyDepth: true, Free: true}},
 		{Message{Answers: true, Asks: true}, 1, Terms{Hop: 2, Weight: 2}},
 		{Message{Progress: true}, 1, Terms{Hop: 2}},
+		{Message{Progress: true, Asks: true}, 1, Terms{Hop: 2, Weight: 2}},
+		{Message{Asks: true, AsksBack: true}, 2, Terms{Hop: 2, AnyDepth: true}},
+		{Message{ToPerson: true}, 4, Terms{Hop: 4, AnyDepth: true}},
+		{Message{Attended: true}, 4, Terms{Hop: 1, Weight: 1, AnyDepth: true, Free: true}},
 	} {
 		if got := c.message.Terms(c.depth, 4); got != c.want {
 			t.Errorf("%+v from depth %d: %+v, want %+v", c.message, c.depth, got, c.want)

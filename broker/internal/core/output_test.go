@@ -26,7 +26,7 @@ func TestTheBrokerIsToldWhenThereMayBeOtherProcessesToWatch(t *testing.T) {
 	}{
 		{"a start", func() {}, true},
 		{"a shell", func() { f.join("me") }, false},
-		{"an agent", func() { f.agent("api") }, true},
+		{"an agent", func() { f.agent("web") }, true},
 		{"a request for a helper", func() { begin(f, f.ops.Spawn, shell("me"), protocol.SpawnRequest{Name: "tests"}) }, true},
 		{"its launch", func() { f.do(func() { f.Helpers.Launched(3, identity.Process{PID: 7}, "", nil) }) }, true},
 	} {
