@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -69,4 +70,15 @@ func TestTheTimeInAStateRunsFromItsChangeAndOutlivesARestart(t *testing.T) {
 	w.Signal(syscall.SIGKILL)
 	rig.Equal(t, "the same time in the list", w.Session("api").Since.Equal(asking.Since), true)
 	rig.Equal(t, "the same time in the inbox", rig.One[protocol.InboxItem](w.Run("shop", "inbox", "--json")).Since.Equal(asking.Since), true)
+}
+
+func TestSessionsHasDetailsOnATerminalAndBareValuesInAPipe(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Client("web", "a-script")
+	w.Agent(protocol.Claude, "api").Hook("Stop", `"last_assistant_message":"done"`)
+	rig.Equal(t, "a pipe's rows", w.Run("shop", "sessions").OK(), "a-script\tshell\taway\tweb\tweb\t0\t\napi\tagent\tidle\tapi\tapi\t0\t\n")
+	term := startInTerminal(w, rig.Cmd{Dir: "shop", Args: []string{"sessions"}})
+	wanted := regexp.MustCompile(`\napi +claude +idle \d+s .* said: done *\na-script +shell +away`)
+	w.Until("the table is shown", func() bool { return wanted.MatchString(term.screen()) })
 }

@@ -57,6 +57,9 @@ func List(con *console.Console) *cobra.Command {
 				return err
 			}
 			client.SortSessions(sessions)
+			if !con.JSON && console.IsTerminal(con.Out) {
+				sessions = goneLast(sessions)
+			}
 			header := []string{"NAME", "KIND", "STATE", "WORKTREE", "BRANCH", "UNREAD", "STATUS"}
 			return console.List(con, sessions, "no sessions yet", header, func(s client.Session) []string {
 				if console.IsTerminal(con.Out) {
@@ -66,6 +69,25 @@ func List(con *console.Console) *cobra.Command {
 			})
 		}),
 	}
+}
+
+// goneLast moves the sessions that are gone to the end of a sorted list. A helper stays under its parent.
+func goneLast(sessions []client.Session) []client.Session {
+	var present, gone []client.Session
+	for len(sessions) > 0 {
+		size := 1
+		for size < len(sessions) && sessions[size].Parent != "" {
+			size++
+		}
+		family := sessions[:size]
+		if slices.ContainsFunc(family, func(s client.Session) bool { return !s.Gone() }) {
+			present = append(present, family...)
+		} else {
+			gone = append(gone, family...)
+		}
+		sessions = sessions[size:]
+	}
+	return append(present, gone...)
 }
 
 // plainRow returns a session's cells for a pipe. Scripts compare them, so each holds one bare value.
