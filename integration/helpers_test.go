@@ -166,6 +166,8 @@ func TestWithTmuxTopShowsTheWholePromptBeforeItApprovesAndTheHelperUnderItsParen
 	term.press("a", "m1 is queued")
 	w.Helper("aide")
 	term.press("", `\n web +busy.*\n └ aide +idle`)
+	w.Run("shop", "dismiss", "aide").OK()
+	term.press("", `aide exited`)
 }
 
 func TestWithTmuxALineOfHelpersStaysUnderItsLead(t *testing.T) {

@@ -41,6 +41,11 @@ func changes(before, now snapshot) (events []event) {
 			add(s.Since, s.Address, s.Address+" exited", "")
 		}
 	}
+	for _, s := range before.sessions {
+		if s.Kind == envelope.Agent && s.State.Live() && s.Machine == "" && !now.stillLists(s) {
+			add(time.Now(), "", s.Address+" exited", "") // A dismissed helper leaves the list at once.
+		}
+	}
 	listed := map[protocol.TaskID]bool{}
 	for _, t := range now.tasks {
 		listed[t.ID] = true
@@ -60,6 +65,11 @@ func changes(before, now snapshot) (events []event) {
 		}
 	}
 	return events
+}
+
+// stillLists reports whether a session of an earlier snapshot is in this one. Its address may have changed, but not the time of its state.
+func (s snapshot) stillLists(old client.Session) bool {
+	return slices.ContainsFunc(s.sessions, func(x client.Session) bool { return x.Address == old.Address || x.Since.Equal(old.Since) })
 }
 
 // feedRows merges the latest messages with the other events, newest first.
