@@ -5,6 +5,7 @@ package integration
 import (
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -28,8 +29,7 @@ func agentInTmux(w *rig.World, tmux func(...string) string) {
 	w.Write("start.sh", `at=$1/helper-api
 export FAKE_CONTROL="$at.control" FAKE_INBOX="$at.inbox"
 echo "the terminal of api"
-"$1/claude" >"$at.out" &
-echo $! >"$at.pid"
+sh -c 'echo $$ >"$0.pid"; exec "$1/claude" >"$0.out"' "$at" "$1" &
 wait
 `)
 	rig.Must(w.T, os.Symlink(filepath.Join(rig.Bin, "fakehost"), w.Path("claude")))
@@ -60,7 +60,7 @@ func TestWithTmuxEnterInTopSwitchesToAnAgentInTheSameServer(t *testing.T) {
 	agentInTmux(w, tmux)
 	term := startInTerminal(w, rig.Cmd{Program: "tmux", Dir: "shop", Args: []string{"-S", socket, "new-session", "-s", "board", "relayctl", "top"}})
 	term.press("", `api  idle`)
-	term.press("\t\r", `the terminal of api`)
+	term.press("\t\r", `(?s)the terminal of api.*To return to top: C-b L`)
 	rig.Equal(t, "the sessions that have a client", tmux("list-clients", "-F", "#{session_name}"), "work")
 	term.press("\x02L", `>api  idle`)
 }
@@ -76,4 +76,27 @@ func TestWithTmuxEnterInTopGoesToAHelperFromTheUsersServer(t *testing.T) {
 	term.press("", `tests +idle`)
 	term.press("\t\r", `To return to top: your prefix twice, then d`)
 	term.press("\x02\x02d", `>tests +idle`)
+}
+
+func TestWithTmuxEnterInTopFindsTheOneCodexTerminalOfAWorktree(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux lists the processes in a folder")
+	}
+	t.Parallel()
+	w := rig.New(t)
+	_, tmux := usersTmux(w)
+	w.Agent(protocol.Codex, "api")
+	w.Write("terminal/screen.sh", "echo the terminal of codex; read line")
+	rig.Must(t, os.Symlink("/bin/sh", w.Path("terminal/codex")))
+	open := func() {
+		pane := tmux("new-window", "-d", "-P", "-t", "work:", "-c", w.Path("api"), w.Path("terminal/codex"), w.Path("terminal/screen.sh"))
+		w.Until("the terminal runs", func() bool { return tmux("capture-pane", "-p", "-t", pane) != "" })
+	}
+	open()
+	term := startTop(w)
+	term.press("", `api  idle`)
+	term.press("\t\r", `the terminal of codex`)
+	term.press("\x02d", `>api  idle`)
+	open()
+	term.press("\r", `cannot go to api: .* several terminals`)
 }

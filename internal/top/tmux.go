@@ -42,22 +42,32 @@ func (b *board) goTo(s client.Session) tea.Cmd {
 		}
 		own := tmuxSocket(os.Getenv("TMUX"))
 		if own == p.socket {
-			_, err = runTmux(b.ctx, p.socket, "switch-client", "-t", p.id)
+			_, err = runTmux(b.ctx, p.socket, p.show(b.ctx, "#{prefix} L, or l within a session", "switch-client")...)
 			return done(err)
 		}
 		return tea.ExecProcess(p.attach(b.ctx, own != ""), done)()
 	}
 }
 
-// attach returns the command that shows the pane, and says there how to come back.
+// attach returns the command that shows the pane in this terminal.
 func (p tmuxPane) attach(ctx context.Context, nested bool) *exec.Cmd {
-	back := "To return to top: #{prefix} d"
+	back := "#{prefix} d"
 	if nested {
-		back = "To return to top: your prefix twice, then d"
+		back = "your prefix twice, then d"
 	}
-	cmd := exec.CommandContext(ctx, "tmux", "-S", p.socket, "attach-session", "-E", "-t", p.id, ";", "display-message", "-d", "4000", back)
+	cmd := exec.CommandContext(ctx, "tmux", append([]string{"-S", p.socket}, p.show(ctx, back, "attach-session")...)...)
 	cmd.Env = append(os.Environ(), "TMUX=") // With it set, tmux refuses to run inside another.
 	return cmd
+}
+
+// show returns the arguments that apply a command of tmux to the pane, and then say which keys lead back.
+// The -E keeps the board's variables out of the pane's session.
+func (p tmuxPane) show(ctx context.Context, back, command string) []string {
+	args := []string{command, "-E", "-t", p.id, ";", "display-message"}
+	if _, err := runTmux(ctx, p.socket, "display-message", "-p", "-d", "1", ""); err == nil { // tmux has -d since 3.2.
+		args = append(args, "-d", "4000")
+	}
+	return append(args, "To return to top: "+back)
 }
 
 // findPane returns the pane of a session. If its host runs all conversations in one
