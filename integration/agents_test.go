@@ -272,14 +272,15 @@ func TestTwoAgentsThatAskEachOtherWithoutEndAreStopped(t *testing.T) {
 	rig.Contains(t, tools[0].Refused(protocol.AllowanceSpent, "send", `"to":"web","text":"and now?","ask":true`), `ask "user" one question`)
 	a.Prompt("go on")
 
-	// Answers that ask back are stopped by their hops.
+	// The allowance stops answers that ask back too. The last one still arrives.
 	asked := strings.Fields(tools[0].Call("send", `"to":"web","text":"you?","ask":true`))[0]
-	for hop := 2; hop <= 4; hop++ {
-		tools[(hop+1)%2].Call("read", "")
-		asked = strings.Fields(tools[(hop+1)%2].Call("send", `"reply_to":%q,"text":"and you?","ask":true`, asked))[0]
+	for turn := 1; turn < 10; turn++ {
+		tools[turn%2].Call("read", "")
+		asked = strings.Fields(tools[turn%2].Call("send", `"reply_to":%q,"text":"and you?","ask":true`, asked))[0]
 	}
 	tools[0].Call("read", "")
-	tools[0].Refused(protocol.HopLimit, "send", `"reply_to":%q,"text":"and you?","ask":true`, asked)
+	tools[0].Refused(protocol.AllowanceSpent, "send", `"reply_to":%q,"text":"the last","ask":true`, asked)
+	rig.Contains(t, tools[1].Call("read", ""), "| the last", "Do not answer it now")
 }
 
 func TestACodexThatNobodyHasPromptedHasAnAddress(t *testing.T) {
