@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -29,6 +28,8 @@ type text struct {
 	reply, answers *text
 	// direct is set for an answer that went past an unread message to a waiting asker.
 	direct bool
+	// noReceipt is set for an answer that was sent though its wait was refused.
+	noReceipt bool
 
 	// shown is set once its recipient has seen it, taken once it has been under a lease, and read once that is acknowledged.
 	held, shown, taken, read bool
@@ -108,7 +109,10 @@ func (m *model) sendReplied(c *command, code protocol.Code, answer []byte) {
 	case protocol.UnknownSession: // A container is not told what is beyond its reach.
 		causes[code] = t.from.container && !t.from.reaches(t.to)
 	}
-	if m.judge(c, code, causes) {
+	if t.noReceipt {
+		m.require(t.isAnswer(), "%s got deadlock and was sent, though it is no answer", t)
+		m.accepted(c, parent, m.receiptOf(t, decodeJSON[reply](answer).Error))
+	} else if m.judge(c, code, causes) {
 		m.accepted(c, parent, result[protocol.Receipt](answer))
 	} else if m.stopsQuestion(c, parent, code) {
 		m.accepted(c, parent, m.receiptOf(t, decodeJSON[reply](answer).Error))
@@ -117,8 +121,7 @@ func (m *model) sendReplied(c *command, code protocol.Code, answer []byte) {
 
 // receiptOf returns the receipt for an answer whose sender got a refusal, which names the answer's message.
 func (m *model) receiptOf(t *text, refusal *protocol.Error) protocol.Receipt {
-	var id envelope.ID
-	check(id.UnmarshalText([]byte(regexp.MustCompile(`\bm\d+`).FindString(refusal.Message))))
+	id := refusal.Sent
 	r := protocol.Receipt{Appended: slices.ContainsFunc(m.texts, func(old *text) bool { return old.from == t.from && old.senderID == id })}
 	r.ID, r.From, r.To = id, t.from.name, t.to.addressFor(t.from)
 	return r
@@ -157,7 +160,7 @@ func (m *model) accepted(c *command, parent *text, r protocol.Receipt) {
 		m.checkSlot(c, r)
 		m.arrive(t, r.ID)
 	}
-	m.require((r.State == envelope.Held) == t.held && r.State.Pending() || r.Appended || t.stopped != "", "the receipt says that %s is %s", t, r.State)
+	m.require((r.State == envelope.Held) == t.held && r.State.Pending() || r.Appended || t.stopped != "" || t.noReceipt, "the receipt says that %s is %s", t, r.State)
 	m.texts, c.waiting = append(m.texts, t), c.until != ""
 	m.excuseCircle(c)
 	if parent == nil {

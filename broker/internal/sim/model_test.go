@@ -156,6 +156,10 @@ func (m *model) replied(name, op string, answer []byte) {
 		m.require(c.timeout > 0 && m.now.Sub(c.began) >= c.timeout, "%s timed out early", name)
 	case code == protocol.Deadlock:
 		m.confirmDeadlock(c)
+		if op == "send" && decodeJSON[reply](answer).Error.Sent != 0 {
+			c.until, c.text.noReceipt = "", true
+			m.sendReplied(c, "", answer)
+		}
 	case c.helper != nil:
 		m.helperReplied(c, op, code, answer)
 	case strings.HasPrefix(op, "task_"):

@@ -112,7 +112,7 @@ func (s *Sender) markAnswered(p *Send, target, answer *record.Part) {
 	parent := p.Parent
 	s.mail.UpdatePart(parent, target.Index, func(row *record.Part) {
 		row.Answer, row.AnswerPart, row.AnsweredAt = answer.ID, answer.Index, s.step.Nanos()
-		row.Open, row.Owed, row.Kept = false, false, false
+		row.Open, row.Owed = false, false
 		if row.State == envelope.Delivered {
 			row.State = envelope.Answered
 		}
@@ -159,6 +159,12 @@ func (s *Sender) acknowledge(p *Send, m *mail.Message, key record.Key) {
 		s.finish(p, protocol.Receipt{}, onlyAnswered(p.stopped, part))
 		return
 	}
+	if p.noWait != nil && !p.Request.Yield {
+		e := *protocol.AsError(p.noWait)
+		e.Message, e.Sent = fmt.Sprintf("%s; your answer was sent all the same, as %s", e.Message, m.ID), m.ID
+		s.finish(p, protocol.Receipt{}, &e)
+		return
+	}
 	shown := m.Parts.Only(func(other *record.Part) bool {
 		return other == part || other.Index < part.Index && other.State.Pending() && part.State.Pending()
 	})
@@ -170,7 +176,7 @@ func (s *Sender) acknowledge(p *Send, m *mail.Message, key record.Key) {
 		}
 		r.UnreadFrom = s.mail.CountFree(m.Pair().Back())
 	}
-	if r.Yielded = p.yielded; p.Request.Until != "" && !p.yielded {
+	if r.Yielded = p.noWait != nil; p.Request.Until != "" && !r.Yielded {
 		s.followers.Reserve(p.Caller, m, deliver.Follow{Until: p.Request.Until, Part: part.Index, Renew: p.Request.Renew})
 	}
 	s.finish(p, r, nil)

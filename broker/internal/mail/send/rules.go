@@ -45,17 +45,18 @@ func (s *Sender) checkLimits(p *Send, t terms) (err error) {
 	return err
 }
 
-// checkWait refuses a wait that would never end, or drops it if the sender yields.
+// checkWait refuses a wait that would never end, or drops it if the sender yields or the send is an answer.
 // An answer that goes to a waiting asker sets that asker going again.
 func (s *Sender) checkWait(p *Send, t terms) error {
 	if p.Request.Until == "" || t.answers() && s.followers.AskerWaits(p.Parent, t.target) {
 		return nil
 	}
 	err := s.waits.CheckDeadlock(p.Session, p.To)
-	if p.yielded = err != nil && p.Request.Yield; p.yielded {
-		return nil
+	if !p.Request.Yield && !t.answers() {
+		return err
 	}
-	return err
+	p.noWait = err
+	return nil
 }
 
 func (s *Sender) checkParties(p *Send) error {

@@ -82,8 +82,8 @@ type Send struct {
 
 	// stopped is the refusal of its question, if it goes on as only an answer.
 	stopped *protocol.Error
-	// yielded is set if it goes on without its wait.
-	yielded bool
+	// noWait is the refusal of its wait, if it goes on without that.
+	noWait error
 	done    func(protocol.Receipt, error)
 	// parked is set while it waits for the slot.
 	parked *wait.Waiter[mail.Pair, *Send, protocol.Receipt]
