@@ -113,7 +113,7 @@ func (m *model) priceSend(c *command, parent *text, code protocol.Code) reasons 
 	return reasons{
 		protocol.HopLimit:       t.ways == nil || code == protocol.HopLimit && len(t.ways) < len(ways),
 		protocol.AllowanceSpent: t.costs() && c.by.outOfAllowance(),
-		protocol.RateLimited:    !t.isAnswer() && c.by.outOfTokens(m.now),
+		protocol.RateLimited:    !t.isAnswer() && c.by.outOfTokens(m.now, code),
 	}
 }
 
@@ -158,8 +158,8 @@ func (m *model) chargeSend(c *command, r protocol.Receipt) {
 }
 
 // priceWork returns the guards' causes to refuse a new task or a helper.
-func (m *model) priceWork(x *session) reasons {
-	return reasons{protocol.HopLimit: x.depth >= maxHops, protocol.AllowanceSpent: x.outOfAllowance(), protocol.RateLimited: x.outOfTokens(m.now)}
+func (m *model) priceWork(x *session, code protocol.Code) reasons {
+	return reasons{protocol.HopLimit: x.depth >= maxHops, protocol.AllowanceSpent: x.outOfAllowance(), protocol.RateLimited: x.outOfTokens(m.now, code)}
 }
 
 // chargeWork returns the hop of a new task, or of a helper's prompt.

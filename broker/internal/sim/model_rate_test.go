@@ -1,6 +1,10 @@
 package sim
 
-import "time"
+import (
+	"time"
+
+	"github.com/relay/relay/protocol"
+)
 
 // A bucket is kept as the time at which it will be full again.
 type bucket struct{ full time.Time }
@@ -13,8 +17,10 @@ func (x *session) tokenTime() time.Duration {
 	return time.Duration(float64(time.Second) / shellRate)
 }
 
-func (x *session) outOfTokens(now time.Time) bool {
-	return x.full.Sub(now) > (burst-1)*x.tokenTime()
+// outOfTokens judges a request that got a code. At the very moment when a token is due, either outcome is right.
+func (x *session) outOfTokens(now time.Time, code protocol.Code) bool {
+	delay := x.full.Sub(now.Add((burst - 1) * x.tokenTime()))
+	return delay > 0 || delay == 0 && code == protocol.RateLimited
 }
 
 func (x *session) takeToken(now time.Time) {

@@ -71,7 +71,7 @@ func (m *model) onOffer(t *text) bool {
 // owed returns the texts that a reader must get now. What may just have been withdrawn, or is for a waiting asker, is not among them.
 func (m *model) owed(x *session) []*text {
 	return filter(m.texts, func(t *text) bool {
-		return t.to == x && m.onOffer(t) && t.withdrawals == nil && !(t.isAnswer() && m.askerWaits(t.answers))
+		return t.to == x && m.onOffer(t) && t.withdrawals == nil && (!t.isAnswer() || !m.askerWaits(t.answers))
 	})
 }
 

@@ -74,7 +74,7 @@ func (m *model) requireGate(c *command) {
 }
 
 func (m *model) addReplied(c *command, after *task, code protocol.Code, answer []byte) {
-	x, causes := c.by, m.priceWork(c.by)
+	x, causes := c.by, m.priceWork(c.by, code)
 	causes[protocol.UnknownTask] = c.task != 0 && after == nil
 	if !m.judge(c, code, causes) {
 		return
@@ -171,7 +171,7 @@ func (m *model) helperReplied(c *command, op string, code protocol.Code, answer 
 	}
 	all := filter(m.liveHelpers(), func(other *helper) bool { return other.parent.machine == x.machine })
 	own := filter(all, func(other *helper) bool { return other.parent == x })
-	causes := m.priceWork(x)
+	causes := m.priceWork(x, code)
 	causes[protocol.Limit], causes[protocol.Forbidden] = len(own) >= 3 || len(all) >= 10, x.container
 	m.sawIf(code == protocol.Limit && len(own) < 3, "all agents have 10 helpers")
 	if m.judge(c, code, causes) {

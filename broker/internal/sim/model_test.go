@@ -178,9 +178,12 @@ func (m *model) replied(name, op string, answer []byte) {
 	}
 }
 
+// outOfSight reports whether the broker has no way to tell that a lease is c's.
+func (c *command) outOfSight() bool { return c.cut && c.by.container }
+
 // active reports whether a command waits or holds a lease that its end would free.
 func (m *model) active(c *command) bool {
-	return c.waiting || m.leasedTo(c) != nil && !(c.cut && c.by.container)
+	return c.waiting || m.leasedTo(c) != nil && !c.outOfSight()
 }
 
 // ended notes the end of a command's process. A broker cannot see that of a container's, once it has no connection to it.

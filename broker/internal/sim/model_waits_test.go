@@ -184,7 +184,8 @@ func (m *model) blocked(c *command) bool {
 
 // stuck is blocked, except where a reader is at work on the message that the command waits for.
 func (m *model) stuck(c *command) bool {
-	return m.blocked(c) && !c.excused && !(c.parked() && slices.ContainsFunc(m.inFlight(c.by, c.target), (*text).leased))
+	beingRead := c.parked() && slices.ContainsFunc(m.inFlight(c.by, c.target), (*text).leased)
+	return m.blocked(c) && !c.excused && !beingRead
 }
 
 // distance returns the fewest waits that lead from one session to another, or 0 if none do.

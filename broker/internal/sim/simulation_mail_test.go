@@ -30,6 +30,9 @@ func (s *simulation) post(c *command, address string) {
 	t := &text{words: fmt.Sprint("x", s.serial), from: c.by, to: c.target, question: s.oneIn(3) && (c.id == 0 || s.oneIn(2))}
 	c.text, c.newChain, c.ttl = t, s.oneIn(12), pick(s, 24*time.Hour, 24*time.Hour, time.Minute)
 	c.choice = pick(s, protocol.Fail, protocol.Append, protocol.Append, protocol.Append, protocol.Replace, protocol.Wait)
+	if c.choice == protocol.Wait && c.id != 0 && t.far() && s.unread(c.by, c.id) != nil {
+		c.choice = protocol.Append // One packet could free the slot and add to that message, and the model cannot see in which order.
+	}
 	if t.question && !s.oneIn(3) {
 		c.until = protocol.UntilAnswered
 	} else if s.oneIn(6) {
@@ -79,7 +82,7 @@ func (s *simulation) endLease() {
 	switch {
 	case c.renew && s.oneIn(2):
 		s.step("%s renew %s", c.name, strings.Join(ids, " "))
-	case s.oneIn(4) && !(c.cut && c.by.container):
+	case s.oneIn(4) && !c.outOfSight():
 		s.step("%s release ids=[%s]", c.name, strings.Join(ids, ","))
 	default:
 		s.step("%s ack %s", c.name, strings.Join(ids, " "))
