@@ -8,7 +8,16 @@ import (
 
 // Inbox lists everything that needs the person, oldest first. An agent may not call it.
 func (c *Client) Inbox(ctx context.Context) (protocol.Inbox, error) {
-	return Do(ctx, c, protocol.OpInbox, protocol.None{})
+	return Do(ctx, c, protocol.OpInbox, protocol.InboxRequest{})
+}
+
+// WholeItem returns an item of the inbox with all of its text, or as it is if it has left the inbox since.
+func (c *Client) WholeItem(ctx context.Context, item protocol.InboxItem) (protocol.InboxItem, error) {
+	if m := item.Message; m == nil || len(m.Text) >= m.Bytes {
+		return item, nil
+	}
+	list, err := Do(ctx, c, protocol.OpInbox, protocol.InboxRequest{ID: item.Message.ID})
+	return append(list.Items, item)[0], err
 }
 
 // Seen takes messages that the person has been shown out of the inbox. A question stays until it is answered.

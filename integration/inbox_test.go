@@ -49,6 +49,7 @@ func TestOnlyAReplyTypedAsACommandOfItsOwnIsFromUser(t *testing.T) {
 		if len(answers) != 1 {
 			t.Fatalf("%s gave %d answers:\n%s", line, len(answers), shown)
 		}
+		rig.Contains(t, shown, "as "+from)
 		rig.Equal(t, line+": the sender", answers[0].From, from)
 		rig.Equal(t, line+": from the person", answers[0].FromKind == envelope.PersonKind, from == "user")
 		rig.Equal(t, line+": refilled", w.Session("api").Spent == 0, from == "user")

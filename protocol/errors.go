@@ -109,6 +109,8 @@ type Error struct {
 	ID envelope.ID `json:"id,omitzero"`
 	// Logged is the entry in the history that has the text of a refused send, if one has.
 	Logged envelope.ID `json:"logged,omitzero"`
+	// Kept is set if that entry waits in the person's inbox.
+	Kept bool `json:"kept,omitzero"`
 	// Sent is set if the text was delivered after all, as an answer, and only its question or its wait was refused.
 	Sent envelope.ID `json:"sent,omitzero"`
 	// UnreadFrom is as in a Receipt.

@@ -9,10 +9,15 @@ import (
 
 // The operations on the person's inbox.
 const (
-	OpInbox Op[None, Inbox] = "inbox"
+	OpInbox Op[InboxRequest, Inbox] = "inbox"
 	// OpSeen takes messages out of the inbox. Their questions stay.
 	OpSeen Op[AckRequest, None] = "seen"
 )
+
+// InboxRequest lists the inbox. With an ID it lists only that message, with its whole text.
+type InboxRequest struct {
+	ID envelope.ID `json:"id,omitzero"`
+}
 
 // Need is a way in which the person is needed.
 type Need string

@@ -51,6 +51,8 @@ type Meeting struct {
 	Fits bool
 	// PartlyRead is set if some of it has been read, and HoldsAnswer if it has an answer that its asker has yet to see.
 	PartlyRead, HoldsAnswer bool
+	// Closed is set if the send is to follow it, and not to join it.
+	Closed bool
 }
 
 // Decide applies the rule of one message in flight.
@@ -71,7 +73,7 @@ func (m Meeting) Decide() Action {
 		return Block
 	case m.Slot == Leased && !m.CannotWait:
 		return Linger
-	case choice == protocol.Append && (beingRead || m.PartlyRead): // Text cannot join what a reader has had.
+	case choice == protocol.Append && (beingRead || m.PartlyRead || m.Closed): // Text cannot join what a reader has had.
 		return Take
 	case choice == protocol.Append:
 		return Join

@@ -15,13 +15,13 @@ func Fill(e *protocol.Error) *protocol.Error {
 	}
 	filled := *e
 	filled.Hint = strings.NewReplacer("{id}", e.ID.String(), "{logged}", e.Logged.String(), "{session}", e.Session).Replace(words[e.Advice])
-	if e.Code.Stops() && e.Logged != 0 {
+	if e.Kept {
 		filled.Hint += "; the text is kept, and the owner can let it through: relayctl approve " + e.Logged.String()
 	}
 	return &filled
 }
 
-const manyRounds = "; for work over many rounds use ask, since questions and answers between two agents add no hops"
+const manyRounds = "; for work over many rounds, begin with ask, since answers and questions back add no hops"
 
 var words = map[protocol.Advice]string{
 	protocol.ListSessions:    "relayctl sessions lists who is there",

@@ -10,7 +10,7 @@ func advice(e *protocol.Error) string {
 	case protocol.WaitLonger:
 		return `send it later, or with if_pending "append"`
 	case protocol.StopChain:
-		return `do not retry. If the work needs to go on, say so to "user". Questions (ask) and their answers between two agents add no hops`
+		return `do not retry. If the work needs to go on, say so to "user". An answer, and a question back to an agent that has asked you, still pass`
 	case protocol.StopRounds:
 		return `do not retry. If the work needs more rounds, say why to "user"`
 	case protocol.ReadInstead:

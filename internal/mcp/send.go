@@ -79,7 +79,7 @@ func (c call) send(args sendArgs) (string, error) {
 		}
 		return "", withNote{err, fate(receipt, e) + unread}
 	case answer.ID != 0:
-		return c.present(protocol.Delivery{Messages: []client.Message{answer}}) + c.unreadNow(receipt.To, answer.ID), nil
+		return c.present(protocol.Delivery{Messages: []client.Message{answer}}) + line("[relay] Your question was %s.", receipt.ID) + c.unreadNow(receipt.To, answer.ID), nil
 	case receipt.Yielded:
 		return sent + line("It was sent without waiting, because %s is itself waiting for you. Call relay_read and answer first.", receipt.To) + c.laterAnswer(), nil
 	case args.Ask:
@@ -95,9 +95,11 @@ func fate(receipt client.Receipt, e *protocol.Error) string {
 	switch {
 	case receipt.ID != 0:
 		return line("Your text was sent, as %s.", receipt.ID)
-	case e.Sent != 0:
+	case e.Sent != 0 && e.Kept:
 		return line("Your text was sent, as the answer %s. Its question is kept in the user's inbox.", e.Sent)
-	case e.Code.Stops() && e.Logged != 0:
+	case e.Sent != 0:
+		return line("Your text was sent, as the answer %s.", e.Sent)
+	case e.Kept:
 		return line("Your text was not sent. It is kept for the user as %s, and is delivered if they approve it.", e.Logged)
 	case e.Code.Class() == protocol.ClassFailure || e.Code == protocol.Unreachable:
 		return "Your text may or may not have been sent.\n"

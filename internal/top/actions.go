@@ -29,6 +29,15 @@ func (b *board) open(r row) tea.Cmd {
 		return b.showWhole(m)
 	}
 	return func() tea.Msg {
+		if r.need != "" {
+			item, err := b.client.WholeItem(b.ctx, protocol.InboxItem{Message: &m})
+			if err != nil {
+				return outcome{err: err}
+			}
+			if len(item.Message.Text) >= item.Message.Bytes { // Otherwise it is the shell's own mail, or has left the inbox.
+				return wholeMessage{*item.Message}
+			}
+		}
 		whole, err := b.client.Show(b.ctx, m.ID)
 		if err != nil {
 			return outcome{err: err}

@@ -125,7 +125,7 @@ func New(settings config.Settings, gateSetting func(protocol.Host) string) *Core
 		Step: s, Settings: &settings, Directory: dir, Callers: callers, Waits: waits, Mail: ml,
 		Agents: c.Agents, Doorbells: c.Doorbells, Sessions: c.sessions, Views: views,
 	})
-	c.inbox = inbox.New(inbox.Deps{Directory: dir, Callers: callers, Guards: guards, Mail: ml, Sender: c.sender, Views: views, Alerts: alerts})
+	c.inbox = inbox.New(inbox.Deps{Directory: dir, Callers: callers, Guards: guards, Mail: ml, Sender: c.sender, Followers: c.followers, Views: views, Alerts: alerts})
 	c.steering = inspect.NewSteering(s, c.inspector, c.Machines, c.Helpers, c.inbox)
 	views.Waiting.On(c.Doorbells.Waiting)
 

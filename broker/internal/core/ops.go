@@ -46,7 +46,7 @@ type Ops struct {
 	Root    Op[envelope.ID, envelope.ID]
 	Present Op[inspect.Page, protocol.MessageList]
 
-	Inbox Op[protocol.None, protocol.Inbox]
+	Inbox Op[protocol.InboxRequest, protocol.Inbox]
 	Seen  Op[protocol.AckRequest, protocol.None]
 
 	Agent Op[agents.Report, Reported]

@@ -4,11 +4,14 @@
 package inbox
 
 import (
+	"fmt"
+
 	"github.com/relay/relay/broker/internal/alert"
 	"github.com/relay/relay/broker/internal/call"
 	"github.com/relay/relay/broker/internal/directory"
 	"github.com/relay/relay/broker/internal/guard"
 	"github.com/relay/relay/broker/internal/mail"
+	"github.com/relay/relay/broker/internal/mail/deliver"
 	"github.com/relay/relay/broker/internal/mail/send"
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/broker/internal/view"
@@ -23,18 +26,30 @@ type Deps struct {
 	Guards    *guard.Guards
 	Mail      *mail.Mail
 	Sender    *send.Sender
+	Followers *deliver.Followers
 	Views     *view.Views
 	Alerts    *alert.Alerts
 }
 
 // Inbox is the route to the person. It implements send.Route, and inspect.Keeper.
-type Inbox struct{ deps Deps }
+type Inbox struct {
+	deps Deps
+	// unseen has each sender's latest message for the person, until anyone is shown it. After a restart, any may have been.
+	unseen map[record.SessionID]envelope.ID
+}
 
 // New returns the inbox, and makes it the sender's route to the person.
 func New(d Deps) *Inbox {
-	in := &Inbox{d}
+	in := &Inbox{d, map[record.SessionID]envelope.ID{}}
 	d.Sender.Inbox = in
 	d.Mail.Changed.On(in.dropResent)
+	d.Sender.Shown.On(func(m *mail.Message) bool { return in.has(m) && in.unseen[m.Pair().From] != m.ID })
+	d.Directory.Forgetting.On(func(x *directory.Session) { delete(in.unseen, x.ID) })
+	d.Views.TextShown.On(func(p *record.Part) {
+		if in.unseen[p.From.ID] == p.ID {
+			delete(in.unseen, p.From.ID)
+		}
+	})
 	d.Views.Waiting.On(func(m *mail.Message) string {
 		if in.has(m) {
 			return "in the user's inbox"
@@ -63,8 +78,26 @@ func (in *Inbox) Find(call.Caller, directory.Address) (*directory.Session, error
 
 // Carry tells the person of a new message, and of each question. It implements send.Route.
 func (in *Inbox) Carry(a send.Accepted) {
-	if part := a.Message.Parts.Last(); (part.Index == 0 || part.Question) && !a.Approved {
+	part := a.Message.Parts.Last()
+	if part.Index == 0 {
+		in.unseen[part.From.ID] = part.ID
+	}
+	if (part.Index == 0 || part.Question) && !a.Approved {
 		in.deps.Alerts.Raise(alert.Inbox, a.Session, part)
+	}
+}
+
+// Dismiss tells the asker of a question for the person that it is being withdrawn, unless a call of its own waits to hear that. It implements inspect.Keeper.
+func (in *Inbox) Dismiss(m *mail.Message) {
+	untold := func(p *record.Part) bool { return p.Unanswered() && !in.deps.Followers.AskerWaits(m, p) }
+	if in.has(m) && m.Parts.Pending().Any(untold) {
+		in.tellSender(m, "Your question %s to user was taken out of the inbox without an answer.")
+	}
+}
+
+func (in *Inbox) tellSender(m *mail.Message, format string) {
+	if from := in.deps.Directory.Get(m.Pair().From); from != nil && !from.Remote() {
+		in.deps.Mail.Tell(from, fmt.Sprintf(format, m.ID))
 	}
 }
 

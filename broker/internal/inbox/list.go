@@ -9,7 +9,9 @@ import (
 
 	"github.com/relay/relay/broker/internal/call"
 	"github.com/relay/relay/broker/internal/directory"
+	"github.com/relay/relay/broker/internal/index"
 	"github.com/relay/relay/broker/internal/mail"
+	"github.com/relay/relay/broker/internal/mail/send"
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/protocol"
@@ -27,16 +29,23 @@ type entry struct {
 }
 
 // List returns everything that needs the person, oldest first.
-func (in *Inbox) List(c *call.Call, _ protocol.None) (protocol.Inbox, error) {
+func (in *Inbox) List(c *call.Call, req protocol.InboxRequest) (protocol.Inbox, error) {
 	who, err := in.deps.Callers.Owner(c, "inbox", call.Keeps)
 	if err != nil {
 		return protocol.Inbox{}, err
 	}
 	entries := append(in.messageEntries(), in.sessionEntries()...)
+	if req.ID != 0 {
+		entries = index.Filter(entries, func(e entry) bool { return e.message != nil && e.message.ID == req.ID })
+	}
 	slices.SortStableFunc(entries, func(a, b entry) int { return a.since.Compare(b.since) })
 	list := protocol.Inbox{Count: len(entries)}
 	for _, e := range entries[:min(len(entries), maxItems)] {
-		list.Items = append(list.Items, in.item(who, e))
+		item := in.item(who, e)
+		if item.Message != nil && req.ID == 0 {
+			item.Message.Text = strings.Clone(envelope.Prefix(item.Message.Text, textBytes))
+		}
+		list.Items = append(list.Items, item)
 	}
 	return list, nil
 }
@@ -89,11 +98,13 @@ func (in *Inbox) item(who call.Caller, e entry) protocol.InboxItem {
 		return item
 	}
 	v := in.deps.Views.Inspected(who.Place, e.message.Parts, shown(e))
-	v.Text = strings.Clone(envelope.Prefix(v.Text, textBytes))
 	if v.Spawn != "" {
 		item.Need = protocol.NeedHelper
 	}
 	item.Session, item.Message, item.Why = v.From, &v, why(item.Need, v)
+	if kept := in.deps.Mail.Kept(e.message.Pair().From); len(kept) == send.MaxKept && kept[len(kept)-1] == e.message {
+		item.Why += "; any later ones are only in the log"
+	}
 	return item
 }
 
@@ -113,7 +124,7 @@ func shown(e entry) record.Message {
 func why(need protocol.Need, m envelope.Message) string {
 	switch {
 	case need == protocol.NeedAnswer && m.Questions > 1:
-		return fmt.Sprintf("asks you %d questions", m.Questions)
+		return fmt.Sprintf("asks you %d questions, and each reply answers the next", m.Questions)
 	case need == protocol.NeedAnswer:
 		return "asks you"
 	case need == protocol.NeedReading:

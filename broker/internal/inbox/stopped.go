@@ -25,8 +25,12 @@ func (in *Inbox) Approve(m *mail.Message, done func(envelope.ID, error)) {
 
 // Drop takes a stopped message out of the inbox. The history keeps its text. It implements inspect.Keeper.
 func (in *Inbox) Drop(m *mail.Message) {
-	if m.First().Kept {
-		in.deps.Mail.UpdatePart(m, m.First().Index, func(p *record.Part) { p.Kept = false })
+	if !m.First().Kept {
+		return
+	}
+	in.deps.Mail.UpdatePart(m, m.First().Index, func(p *record.Part) { p.Kept = false })
+	if m.First().Question {
+		in.tellSender(m, "Your question %s, which a limit had stopped, was not approved. No answer will come.")
 	}
 }
 

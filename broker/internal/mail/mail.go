@@ -151,6 +151,12 @@ func (ml *Mail) Owed(x *directory.Session) []*Message { return slices.Clone(ml.o
 // Kept returns the messages of a sender that a limit has stopped, and that wait for the person.
 func (ml *Mail) Kept(from record.SessionID) []*Message { return slices.Clone(ml.kept[from]) }
 
+// IsKept reports whether a message is among those.
+func (ml *Mail) IsKept(id envelope.ID) bool {
+	m := ml.Get(id)
+	return m != nil && m.First().Kept
+}
+
 // Live returns the messages that are in memory, oldest first.
 func (ml *Mail) Live() []*Message { return ml.messages.Values() }
 

@@ -132,7 +132,9 @@ func (m *model) stopsQuestion(c *command, parent *text, code protocol.Code) bool
 // chargeSend takes what an accepted send costs. The receipt of a stopped question has no hop.
 func (m *model) chargeSend(c *command, r protocol.Receipt) {
 	t := c.text
-	ways := filter(t.ways, func(w way) bool { return r.Hop == w.hop || r.Appended && r.Hop > w.hop || t.stopped != "" || t.noReceipt })
+	ways := filter(t.ways, func(w way) bool {
+		return r.Hop == w.hop || r.Appended && r.Hop > w.hop || t.stopped != "" || t.noReceipt
+	})
 	m.require(ways != nil && r.Hop <= maxHops, "%s has hop %d, and should count as one of %v", t, r.Hop, t.ways)
 	t.hop = maxHops
 	for _, w := range ways {

@@ -28,6 +28,8 @@ type Views struct {
 	// MessageShown and SessionShown let a feature add to a view.
 	MessageShown step.Signal[ShownMessage]
 	SessionShown step.Signal[ShownSession]
+	// TextShown is raised with the first part of each view that has the text.
+	TextShown step.Signal[*record.Part]
 
 	dir    *directory.Directory
 	guards *guard.Guards
@@ -111,6 +113,7 @@ func latestAnswered(whole record.Message) (answered *record.Part) {
 func (vs *Views) Message(from identity.Place, whole, parts record.Message) envelope.Message {
 	v := vs.Header(from, whole, parts)
 	v.Text = parts.Text()
+	vs.TextShown.Raise(parts.First())
 	return v
 }
 

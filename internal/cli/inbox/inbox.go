@@ -76,15 +76,12 @@ func fetch(con *console.Console, wait bool, timeout time.Duration) (list protoco
 func show(con *console.Console, list protocol.Inbox, consume bool) error {
 	var printed []client.Message
 	for i, item := range list.Items {
-		if m := item.Message; m != nil && len(m.Text) < m.Bytes {
-			whole, err := con.Client.Show(con.Ctx, m.ID)
-			if err != nil {
-				return err
-			}
-			item.Message = &whole
+		item, err := con.Client.WholeItem(con.Ctx, item)
+		if err != nil {
+			return err
 		}
 		next := commands(item)
-		err := console.Emit(con, entry{item, next}, func(entry) string { return strings.Repeat("\n", min(i, 1)) + describe(con, item, next) })
+		err = console.Emit(con, entry{item, next}, func(entry) string { return strings.Repeat("\n", min(i, 1)) + describe(con, item, next) })
 		if err != nil {
 			return err
 		}

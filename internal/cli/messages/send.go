@@ -153,7 +153,16 @@ func sendToEach(con *console.Console, recipients []string, text string, f sendFl
 	return report.Failure(status)
 }
 
+// describeReceipt also tells the person who has answered the inbox under which name that went.
 func describeReceipt(con *console.Console, r client.Receipt) string {
+	if r.FromKind == envelope.PersonKind {
+		return con.Line("as user: %s", r.Summary())
+	}
+	if r.ReplyTo != 0 && r.FromKind == envelope.Shell && console.IsTerminal(con.Err) {
+		if parent, _ := con.Client.Show(con.Ctx, r.ReplyTo); parent.To == envelope.User { // Only a hint depends on it.
+			return con.Line("as %s, not as user: %s", r.From, r.Summary())
+		}
+	}
 	return con.Line("%s", r.SummaryFor(con.Client.Audience()))
 }
 

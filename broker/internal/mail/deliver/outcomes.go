@@ -96,7 +96,7 @@ func (fs *Followers) GiveUp(m *mail.Message, questions record.Message, code prot
 		return
 	}
 	name := fs.dir.NameOf(asker.Place, first.To)
-	e := noAnswer(code, name, questions.Last())
+	e := fs.noAnswer(code, name, questions.Last())
 
 	untold := false
 	for _, q := range questions {
@@ -116,7 +116,7 @@ func (fs *Followers) GiveUp(m *mail.Message, questions record.Message, code prot
 }
 
 // noAnswer says why the session called name has not answered a question.
-func noAnswer(code protocol.Code, name string, question *record.Part) *protocol.Error {
+func (fs *Followers) noAnswer(code protocol.Code, name string, question *record.Part) *protocol.Error {
 	e := protocol.Errorf(code, "%s read %s and went idle without answering", name, question.ID)
 	if code == protocol.Gone {
 		e = protocol.Errorf(code, "%s exited without answering %s", name, question.ID)
@@ -124,8 +124,11 @@ func noAnswer(code protocol.Code, name string, question *record.Part) *protocol.
 	e.ID, e.Hint = question.ID, "if it answers later, the answer arrives as an ordinary message"
 	switch instead := question.Instead; {
 	case instead.Stopped != "":
-		e.Message = fmt.Sprintf("%s wrote to you after %s, but a limit stopped that message (%s, %s), and it waits for the user's approval", name, question.ID, instead.ID, instead.Stopped)
-		e.Logged, e.Advice = instead.ID, protocol.AwaitApproval
+		e.Message += fmt.Sprintf("; it did write to you, but a limit stopped that (%s, %s)", instead.ID, instead.Stopped)
+		if fs.mail.IsKept(instead.ID) {
+			e.Message += ", and it waits for the user's approval"
+			e.Logged, e.Advice = instead.ID, protocol.AwaitApproval
+		}
 	case instead.ID != 0:
 		e.Message += fmt.Sprintf("; it wrote you %s without marking that as the answer, and the question stays open", instead.ID)
 		e.Advice = protocol.ReadInstead

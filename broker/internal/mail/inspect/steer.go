@@ -20,11 +20,13 @@ type Steering struct {
 	keeper  Keeper
 }
 
-// Keeper decides on the messages that a limit has stopped.
+// Keeper has the messages that wait for the person, among them those that a limit has stopped.
 type Keeper interface {
 	// Approve calls done with the id of the message that carries m's text.
 	Approve(m *mail.Message, done func(envelope.ID, error))
 	Drop(m *mail.Message)
+	// Dismiss is told before anyone but its sender withdraws m.
+	Dismiss(m *mail.Message)
 }
 
 func stopped(m *mail.Message) bool {
@@ -79,6 +81,9 @@ func (s *Steering) Cancel(c *call.Call, req protocol.IDRequest) (none envelope.M
 	case m.Leased():
 		return none, protocol.Errorf(protocol.InFlight, "%s is being read at this moment, so it cannot be withdrawn", m.ID).About(m.ID).Hintf("send a correction instead")
 	default:
+		if !who.Is(m.First().From.ID) {
+			s.keeper.Dismiss(m)
+		}
 		return s.end(who, m, envelope.Cancelled, m.Parts.Pending()), nil
 	}
 	return s.view(who, m), nil

@@ -2,6 +2,7 @@ package send
 
 import (
 	"crypto/sha256"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -20,8 +21,8 @@ const (
 	refusalRun = 10 * time.Minute
 	// A sender has at most this many rows within a run, and fewer for addresses that meant no session.
 	refusalRows, refusedAddresses = 200, 16
-	// maxKept bounds the stopped messages of one sender that wait for the person. The rest are only in the history.
-	maxKept = 20
+	// MaxKept bounds the stopped messages of one sender that wait for the person. The rest are only in the history.
+	MaxKept = 20
 )
 
 // refusals puts refused sends into the history, with their text. A repeat of the
@@ -89,7 +90,7 @@ func (r *refusals) log(p *Send, row record.Part, code protocol.Code) envelope.ID
 		row.To.Name = r.addressee(p)
 	}
 	row.Reason, row.ExpiresAt, row.Answers = code, 0, nil
-	row.Kept = code.Stops() && len(r.mail.Kept(row.From.ID)) < maxKept
+	row.Kept = code.Stops() && len(r.mail.Kept(row.From.ID)) < MaxKept
 	row.Conclude(envelope.Refused, row.SentAt)
 	stored := r.mail.Add(row, p.Request.Text).First()
 	r.alertOnce(p.Session, stored, key.cause, rows)
@@ -115,6 +116,9 @@ func keyOf(p *Send, row record.Part, code protocol.Code, rows map[refusalKey]rec
 		cause.chain = row.Chain
 	}
 	room, content := refusalRows, p.Request.Text
+	if code.Stops() { // It may be approved, and is then sent as it was meant.
+		content = fmt.Sprint(row.Question, row.ReplyTo, " ") + content
+	}
 	if p.To == nil {
 		room, content = refusedAddresses, p.Request.To+"\x00"+content
 	}

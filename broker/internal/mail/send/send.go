@@ -27,6 +27,8 @@ import (
 type Sender struct {
 	// Remote is the route to sessions on other machines, and Inbox the one to the person here.
 	Remote, Inbox Route
+	// Shown reports whether the person may have seen a message. A reply to that must not answer a question which came later.
+	Shown step.Query[*mail.Message, bool]
 
 	step      *step.Runner
 	settings  *config.Settings
@@ -84,7 +86,7 @@ type Send struct {
 	stopped *protocol.Error
 	// noWait is the refusal of its wait, if it goes on without that.
 	noWait error
-	done    func(protocol.Receipt, error)
+	done   func(protocol.Receipt, error)
 	// parked is set while it waits for the slot.
 	parked *wait.Waiter[mail.Pair, *Send, protocol.Receipt]
 	// met is the lease whose grace it is waiting out, and overdue is set once that is over.
@@ -246,6 +248,7 @@ func (s *Sender) logged(p *Send, err error) *protocol.Error {
 	e := *protocol.AsError(err)
 	e.Logged = s.refusals.log(p, s.draft(p, s.termsOf(p)), e.Code)
 	if e.Code.Stops() && e.Logged != 0 {
+		e.Kept = s.mail.IsKept(e.Logged)
 		s.noteInstead(p, record.Instead{ID: e.Logged, Stopped: e.Code})
 	}
 	if p.To != nil {

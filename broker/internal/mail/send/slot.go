@@ -34,9 +34,6 @@ func (s *Sender) attempt(p *Send) {
 // meet gathers what the slot's rule has to know.
 func (s *Sender) meet(p *Send, t terms, pending *mail.Message) ratelimit.Meeting {
 	m := ratelimit.Meeting{Choice: p.Request.IfPending, Answers: t.answers(), CannotWait: p.Forwarded != nil}
-	if (p.To.IsPerson() || p.attended()) && m.Choice != protocol.Replace {
-		m.Choice = protocol.Append // What is for or from the person never meets a full slot.
-	}
 	if pending == nil {
 		return m
 	}
@@ -47,6 +44,13 @@ func (s *Sender) meet(p *Send, t terms, pending *mail.Message) ratelimit.Meeting
 		m.Slot = ratelimit.Overdue
 	} else if lease != nil {
 		m.Slot = ratelimit.Leased
+	}
+	// What is for or from the person is never refused for a full slot, and replaces no question.
+	if p.To.IsPerson() || p.attended() {
+		if m.Choice != protocol.Replace || pending.Parts.Pending().Any((*record.Part).Unanswered) {
+			m.Choice = protocol.Append
+		}
+		m.Closed = !m.Fits || p.asks() && s.Shown.Ask(pending)
 	}
 	return m
 }
