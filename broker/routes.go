@@ -11,7 +11,7 @@ import (
 // newRouter returns the handler of each operation. Most are the core's own. The
 // rest have work to do off the loop as well, in a handler that has only what it needs.
 func (e *engine) newRouter() *wire.Router {
-	r := &wire.Router{Log: e.log, Begin: func(c *call.Call) error {
+	r := &wire.Router{Pool: wire.NewPool(e.running.Done()), Log: e.log, Begin: func(c *call.Call) error {
 		c.Look = e.facts.Look(c.Dir, c.Worktree)
 		return e.hosts.RefuseAbandoned(c.Conn.Ancestry, c.Conversation)
 	}}

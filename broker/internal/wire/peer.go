@@ -44,13 +44,13 @@ func (p *Peer) Request(subject string, body []byte, answer func([]byte)) {
 		answer(refusal(&p.Conn, protocol.Errorf(protocol.Limit, "this caller already has %d requests open", p.MaxOpen).Hintf("wait for some to end")))
 	default:
 		p.Open.Add(1)
-		go func() {
+		p.Router.Pool.Run(func() {
 			reply := p.serve(route, body)
 			p.Open.Add(-1)
 			if reply != nil {
 				answer(reply)
 			}
-		}()
+		})
 	}
 }
 

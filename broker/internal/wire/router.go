@@ -19,6 +19,7 @@ import (
 
 // Router has the handler of each operation.
 type Router struct {
+	Pool *Pool
 	// Begin finds out where a caller stands, or refuses it.
 	Begin func(*call.Call) error
 	Log   zerolog.Logger
