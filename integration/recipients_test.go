@@ -39,7 +39,7 @@ func TestARunIsOneShotByWhatItsHostDoes(t *testing.T) {
 			rig.Equal(t, "it is one-shot", w.Session("api").OneShot, c.oneShot)
 			w.Run("shop", "join").OK()
 			receipt := tools.Call("send", `"to":"shop-shell","text":"which port?","ask":true`)
-			rig.Equal(t, "a doorbell is promised", strings.Contains(receipt, "with a doorbell"), !c.oneShot)
+			rig.Equal(t, "a doorbell is promised", strings.Contains(receipt, "with a doorbell"), !c.oneShot && args[0] != "gemini")
 		})
 	}
 }

@@ -88,6 +88,8 @@ func (c call) read(args readArgs) (string, error) {
 	switch {
 	case err != nil:
 		return "", err
+	case len(d.Messages) == 0 && args.Wait > c.host.MaxWait.Seconds():
+		return c.nothingNew(d.Recent) + line("One call waits at most %.0f seconds. Call again to wait longer.", wait.Seconds()), nil
 	case len(d.Messages) == 0:
 		return c.nothingNew(d.Recent), nil
 	}

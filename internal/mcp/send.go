@@ -36,6 +36,8 @@ func (c call) notRung(what string) string {
 		return line("This session's main agent will get %s, and you will not.", what)
 	case c.oneShot:
 		return line("No doorbell rings in a one-shot run. To get %s, call relay_read with wait_seconds before you end your turn.", what)
+	case c.host.SendDoorbell == nil:
+		return line("Nothing can wake you once your turn has ended. To get %s before that, call relay_read with wait_seconds.", what)
 	}
 	return ""
 }

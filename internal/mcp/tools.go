@@ -68,7 +68,7 @@ func (c call) sessions(protocol.None) (string, error) {
 			continue
 		}
 		state := string(s.State)
-		if age := time.Since(s.Since); !s.Since.IsZero() && age >= time.Minute {
+		if age := time.Since(s.Since); s.Hooks && !s.Since.IsZero() && age >= time.Minute { // Without hooks, its state never changes.
 			state += " for " + envelope.Age(age)
 		}
 		text := fmt.Sprintf("%s: %s, %s, in %s", s.Address, cmp.Or(string(s.Host), string(s.Kind)), state, cmp.Or(s.Worktree, "no folder"))
