@@ -40,6 +40,12 @@ func TestSixRoundsOfReviewPassInEveryPattern(t *testing.T) {
 		"a fresh question from either side": func(a, b *reviewer) string {
 			return b.tell(a, reply, plain) + b.tell(a, fresh, ask) + a.tell(b, reply, plain) + a.tell(b, fresh, ask)
 		},
+		"an answer, and at once a question": func(a, b *reviewer) string {
+			b.Call("send", `"reply_to":%q,"text":"text"`, b.last)
+			read := b.tell(a, fresh, ask)
+			a.Call("send", `"reply_to":%q,"text":"text"`, a.last)
+			return read + a.tell(b, fresh, ask)
+		},
 		"an answer that asks back":         func(a, b *reviewer) string { return b.tell(a, reply, ask) + a.tell(b, reply, ask) },
 		"a question in reply to an answer": func(a, b *reviewer) string { return b.tell(a, reply, plain) + a.tell(b, reply, ask) },
 	} {

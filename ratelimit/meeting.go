@@ -43,7 +43,9 @@ type Meeting struct {
 	Choice protocol.IfPending
 	// Answers is set for the first reply to a question, and AskerWaits if a caller is blocked on that.
 	Answers, AskerWaits bool
-	CannotWait          bool
+	// Continues is set for one agent's question to another, which is the next turn after any answer that is unread.
+	Continues  bool
+	CannotWait bool
 
 	// The rest is about the message in the slot.
 	Slot Slot
@@ -59,6 +61,9 @@ type Meeting struct {
 func (m Meeting) Decide() Action {
 	choice := m.Choice
 	if m.Answers || choice == protocol.Replace && m.HoldsAnswer { // An answer is never refused, and never lost.
+		choice = protocol.Append
+	}
+	if m.Continues && m.HoldsAnswer && choice != protocol.Wait {
 		choice = protocol.Append
 	}
 	beingRead := m.Slot == Leased || m.Slot == Overdue

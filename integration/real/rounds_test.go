@@ -30,9 +30,9 @@ func askBack(text string) step {
 	return call("send", fmt.Sprintf(`"reply_to":"${1}","text":%q,"ask":true`, text))
 }
 
-// ask is a step that asks a fresh question. It joins the asker's last answer if that is still unread.
+// ask is a step that asks a fresh question.
 func ask(to, text string) step {
-	return call("send", fmt.Sprintf(`"to":%q,"text":%q,"ask":true,"if_pending":"append"`, to, text))
+	return call("send", fmt.Sprintf(`"to":%q,"text":%q,"ask":true`, to, text))
 }
 
 // sides returns who reads the nth question and who has asked it, if the two take turns and api begins.

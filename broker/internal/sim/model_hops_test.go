@@ -87,7 +87,7 @@ func (m *model) ways(c *command, parent *text) (ways []way) {
 	}
 	if t.question && t.from.agent && t.to.agent {
 		asked := slices.ContainsFunc(m.texts, func(q *text) bool { return q.from == t.to && q.to == t.from && q.question && q.shown })
-		if asked {
+		if asked || t.isAnswer() {
 			ways = append(ways, way{hop: max(c.depth, 1), asksBack: true})
 		}
 		if t.isAnswer() {

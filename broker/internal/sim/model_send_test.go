@@ -197,7 +197,7 @@ func (m *model) checkSlot(c *command, r protocol.Receipt) {
 		return
 	}
 	id, leased, hasAnswer := slot[0].readerID, slices.ContainsFunc(slot, (*text).leased), slices.ContainsFunc(slot, (*text).isAnswer)
-	joins := t.isAnswer() || c.choice == protocol.Append || c.choice == protocol.Replace && hasAnswer
+	joins := t.isAnswer() || c.choice == protocol.Append || hasAnswer && (c.choice == protocol.Replace || c.choice == protocol.Fail && t.question && t.from.agent && t.to.agent)
 	partlyRead := slices.ContainsFunc(m.message(t.to, id), func(old *text) bool { return old.read })
 	fits := len(joinWords(append(slices.Clone(slot), t))) <= maxBytes
 	switch {

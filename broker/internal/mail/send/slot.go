@@ -33,7 +33,7 @@ func (s *Sender) attempt(p *Send) {
 
 // meet gathers what the slot's rule has to know.
 func (s *Sender) meet(p *Send, t terms, pending *mail.Message) ratelimit.Meeting {
-	m := ratelimit.Meeting{Choice: p.Request.IfPending, Answers: t.answers(), CannotWait: p.Forwarded != nil}
+	m := ratelimit.Meeting{Choice: p.Request.IfPending, Answers: t.answers(), Continues: p.asks() && p.betweenAgents(), CannotWait: p.Forwarded != nil}
 	if pending == nil {
 		return m
 	}
