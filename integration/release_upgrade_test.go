@@ -48,9 +48,9 @@ func TestReleasedBrokerRefusesAnUpgradedStoreUntouched(t *testing.T) {
 func TestReleasedStoreKeepsAnswersKeysAndMailThatIsBeingRead(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)
-	old := func(name string, args ...string) string {
+	old := func(name string, args ...string) {
 		t.Helper()
-		return w.RunReleased("api", append([]string{"--as", name}, args...)...).OK()
+		w.RunReleased("api", append([]string{"--as", name}, args...)...).OK()
 	}
 	old("bob", "join")
 	old("ann", "ask", "bob", "which port?", "--no-wait", "--key", "port")
