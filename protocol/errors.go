@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/protocol/advice"
 )
 
 // Code is an entry in relay's one catalogue of errors. Codes are errors
@@ -116,8 +117,8 @@ type Error struct {
 	// UnreadFrom is as in a Receipt.
 	UnreadFrom int `json:"unread_from,omitzero"`
 	// Advice is what Hint puts into words, where the broker's rules gave it. Session is the one that it is about.
-	Advice  Advice `json:"advice,omitzero"`
-	Session string `json:"session,omitzero"`
+	Advice  advice.Advice `json:"advice,omitzero"`
+	Session string        `json:"session,omitzero"`
 	// To is the recipient concerned, when a send has several.
 	To string `json:"to,omitzero"`
 	// Candidates are the near or matching addresses for UnknownSession and Ambiguous.
@@ -186,4 +187,16 @@ func OptionalText(raw string, limit int) (string, error) {
 func TextTooLarge(limit int) *Error {
 	return Errorf(TooLarge, "the text is longer than the limit of %d bytes", limit).
 		Hintf("write it to a file and send the path")
+}
+
+// Advise sets the advice and returns e.
+func (e *Error) Advise(what advice.Advice) *Error {
+	e.Advice = what
+	return e
+}
+
+// AdviseFor is Advise for advice about a session.
+func (e *Error) AdviseFor(what advice.Advice, session string) *Error {
+	e.Session = session
+	return e.Advise(what)
 }

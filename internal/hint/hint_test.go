@@ -7,10 +7,11 @@ import (
 	"testing"
 
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/advice"
 )
 
 func TestEveryAdviceHasWordsThatNameWhatItIsAbout(t *testing.T) {
-	source, err := os.ReadFile("../../protocol/advice.go")
+	source, err := os.ReadFile("../../protocol/advice/advice.go")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -19,14 +20,16 @@ func TestEveryAdviceHasWordsThatNameWhatItIsAbout(t *testing.T) {
 		t.Errorf("the protocol has %d kinds of advice, and there are words for %d", len(declared), len(words))
 	}
 	for _, d := range declared {
-		advice, about := protocol.Advice(d[1]), d[2]
-		e := &protocol.Error{Advice: advice, ID: 42, Session: "web"}
+		name, about := advice.Advice(d[1]), d[2]
+		e := &protocol.Error{Advice: name, ID: 42, Logged: 7, Session: "web"}
 		hint := Fill(e).Hint
-		if hint == "" || strings.Contains(hint, "{") || strings.Contains(hint, "m42") != (about == "ID") || strings.Contains(hint, "web") != (about == "Session") {
-			t.Errorf("%s, which is about %q: %q", advice, about, hint)
+		for field, value := range map[string]string{"ID": "m42", "Logged": "m7", "Session": "web"} {
+			if hint == "" || strings.Contains(hint, "{") || strings.Contains(hint, value) != (about == field) {
+				t.Errorf("%s, which is about %q: %q", name, about, hint)
+			}
 		}
 		if e.Hint != "" {
-			t.Errorf("%s: the error itself was changed", advice)
+			t.Errorf("%s: the error itself was changed", name)
 		}
 	}
 }

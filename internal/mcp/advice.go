@@ -1,27 +1,30 @@
 package mcp
 
-import "github.com/relay/relay/protocol"
+import (
+	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/advice"
+)
 
-// advice is an error's hint for a model, which has tools where a shell has commands.
-func advice(e *protocol.Error) string {
+// hintFor returns an error's hint for a model, which has tools where a shell has commands.
+func hintFor(e *protocol.Error) string {
 	switch e.Advice {
-	case protocol.JoinOrWait:
+	case advice.JoinOrWait:
 		return `add to it with if_pending "append", swap it with "replace", or carry on until it has been read`
-	case protocol.WaitLonger:
+	case advice.WaitLonger:
 		return `send it later, or with if_pending "append"`
-	case protocol.StopChain:
+	case advice.StopChain:
 		return `do not retry. If the work needs to go on, say so to "user". An answer, and a question back to an agent that has asked you, still pass`
-	case protocol.StopRounds:
+	case advice.StopRounds:
 		return `do not retry. If the work needs more rounds, say why to "user"`
-	case protocol.ReadInstead:
+	case advice.ReadInstead:
 		return "if you have not seen that message, call relay_read"
-	case protocol.AwaitApproval:
+	case advice.AwaitApproval:
 		return "it comes as a message if the user approves; carry on, or end your turn"
-	case protocol.AwaitPrompt:
+	case advice.AwaitPrompt:
 		return `do not retry. You may still ask "user" one question, and their answer refills the allowance`
-	case protocol.ReadFirst:
+	case advice.ReadFirst:
 		return "call relay_read and answer it first"
-	case protocol.ListSessions, protocol.JoinWorktree, protocol.CheckRemoteLog:
+	case advice.ListSessions, advice.JoinWorktree, advice.CheckRemoteLog:
 		return "relay_sessions lists who is there"
 	default:
 	}

@@ -8,16 +8,17 @@ import (
 
 	"github.com/relay/relay/internal/hint"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/advice"
 )
 
 func TestEveryAdviceHasWordsForAModel(t *testing.T) {
-	source, err := os.ReadFile("../../protocol/advice.go")
+	source, err := os.ReadFile("../../protocol/advice/advice.go")
 	declared := regexp.MustCompile(`Advice = "(\w+)"`).FindAllStringSubmatch(string(source), -1)
 	if len(declared) == 0 {
 		t.Fatalf("found no advice: %v", err)
 	}
 	for _, d := range declared {
-		if advice(hint.Fill(&protocol.Error{Advice: protocol.Advice(d[1])})) == "" {
+		if hintFor(hint.Fill(&protocol.Error{Advice: advice.Advice(d[1])})) == "" {
 			t.Errorf("%s has no words", d[1])
 		}
 	}
@@ -26,19 +27,19 @@ func TestEveryAdviceHasWordsForAModel(t *testing.T) {
 func TestAModelIsToldOfItsToolsAndNotOfCommands(t *testing.T) {
 	for _, c := range []struct {
 		code   protocol.Code
-		advice protocol.Advice
+		advice advice.Advice
 		want   string
 	}{
-		{protocol.InFlight, protocol.JoinOrWait, "if_pending"},
-		{protocol.Timeout, protocol.WaitLonger, "if_pending"},
-		{protocol.HopLimit, protocol.StopChain, "do not retry"},
-		{protocol.AllowanceSpent, protocol.AwaitPrompt, "do not retry"},
-		{protocol.Deadlock, protocol.ReadFirst, "relay_read"},
-		{protocol.UnknownSession, protocol.ListSessions, "relay_sessions"},
-		{protocol.UnknownTask, protocol.ListTasks, "relay_tasks"},
-		{protocol.TooLarge, protocol.WaitForSlot, "say less"},
+		{protocol.InFlight, advice.JoinOrWait, "if_pending"},
+		{protocol.Timeout, advice.WaitLonger, "if_pending"},
+		{protocol.HopLimit, advice.StopChain, "do not retry"},
+		{protocol.AllowanceSpent, advice.AwaitPrompt, "do not retry"},
+		{protocol.Deadlock, advice.ReadFirst, "relay_read"},
+		{protocol.UnknownSession, advice.ListSessions, "relay_sessions"},
+		{protocol.UnknownTask, advice.ListTasks, "relay_tasks"},
+		{protocol.TooLarge, advice.WaitForSlot, "say less"},
 	} {
-		words := advice(hint.Fill(&protocol.Error{Code: c.code, Advice: c.advice}))
+		words := hintFor(hint.Fill(&protocol.Error{Code: c.code, Advice: c.advice}))
 		if !strings.Contains(words, c.want) || strings.Contains(words, "relayctl") || strings.Contains(words, "--") {
 			t.Errorf("%s: %q", c.advice, words)
 		}

@@ -168,7 +168,7 @@ func (e withNote) Unwrap() error { return e.error }
 func result(text string, err error) *sdk.CallToolResult {
 	if err != nil {
 		e := *protocol.AsError(err)
-		e.Message, e.Hint = envelope.Prefix(e.Message, 4500), envelope.Prefix(advice(&e), 500)
+		e.Message, e.Hint = envelope.Prefix(e.Message, 4500), envelope.Prefix(hintFor(&e), 500)
 		text = envelope.Prefix(report.Describe(&e), 7000)
 	}
 	if noted, ok := errors.AsType[withNote](err); ok {

@@ -11,6 +11,7 @@ import (
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/advice"
 )
 
 // Callers works out which session a call speaks for.
@@ -148,7 +149,7 @@ func (cs *Callers) find(c *Call) (*directory.Session, error) {
 	named := cs.dir.Named(name)
 	shell := index.First(named, func(x *directory.Session) bool { return !x.IsAgent() && (x.Chosen || x.Place.SharesNamesWith(c.Place)) })
 	if agent := index.First(named, (*directory.Session).IsAgent); shell == nil && agent != nil {
-		return nil, protocol.Errorf(protocol.Forbidden, "%s is an agent's name, and this is a shell", agent.Name).AdviseFor(protocol.AvoidAgentsName, agent.Name)
+		return nil, protocol.Errorf(protocol.Forbidden, "%s is an agent's name, and this is a shell", agent.Name).AdviseFor(advice.AvoidAgentsName, agent.Name)
 	}
 	return shell, nil
 }
@@ -244,7 +245,7 @@ func (cs *Callers) createShell(c *Call) (*directory.Session, error) {
 	row := record.Session{Kind: envelope.Shell, Place: c.Place, Name: name, Chosen: name != ""}
 	if !row.Chosen {
 		if c.Place.ID == 0 {
-			return nil, protocol.Errorf(protocol.Unidentified, "the request gives neither a working folder that exists nor a name").Advise(protocol.GiveName)
+			return nil, protocol.Errorf(protocol.Unidentified, "the request gives neither a working folder that exists nor a name").Advise(advice.GiveName)
 		}
 		row.Name = cs.dir.FreeName(row, c.Place.Folder(), shellSuffix)
 	}

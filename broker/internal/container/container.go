@@ -23,6 +23,7 @@ import (
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/config"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/advice"
 )
 
 // Deps are what Containers works with.
@@ -120,14 +121,14 @@ func (cs *Containers) Check(c *call.Call, req protocol.SocketRequest) (none Sock
 	}
 	switch x := cs.dir.Holder(record.Session{Chosen: true, Place: c.Place}, req.Name); {
 	case req.Remove && (x == nil || cs.sockets[x.ID] == ""):
-		return none, protocol.Errorf(protocol.UnknownSession, "there is no socket for %q", req.Name).Advise(protocol.ListSockets)
+		return none, protocol.Errorf(protocol.UnknownSession, "there is no socket for %q", req.Name).Advise(advice.ListSockets)
 	case x == nil:
 		return none, nil
 	case !x.Isolated:
-		return none, protocol.Errorf(protocol.BadName, "%s is the name of another session, whose mail a container must not get", x.Name).AdviseFor(protocol.FreeName, x.Name)
+		return none, protocol.Errorf(protocol.BadName, "%s is the name of another session, whose mail a container must not get", x.Name).AdviseFor(advice.FreeName, x.Name)
 	case !req.Remove && x.Place.Group() != c.Place.Group():
 		return none, protocol.Errorf(protocol.BadName, "the container %s belongs to %s, whose sessions and mail this one must not get", x.Name, cmp.Or(x.Place.RepoName(), x.Place.Folder())).
-			AdviseFor(protocol.FreeName, x.Name)
+			AdviseFor(advice.FreeName, x.Name)
 	default:
 		return Socket{x.ID, x.Name, cs.sockets[x.ID]}, nil
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/advice"
 )
 
 // MaxAddressBytes leaves room for a repository's name and a long branch.
@@ -69,7 +70,7 @@ func (d *Directory) Matches(from identity.Place, a Address) (found []*Session, n
 // Resolve returns the one session that a send to an address goes to.
 func (d *Directory) Resolve(from Viewpoint, a Address) (*Session, error) {
 	if a.Typed == "" || len(a.Typed) > MaxAddressBytes {
-		return nil, protocol.Errorf(protocol.BadName, "an address has 1 to %d bytes", MaxAddressBytes).Advise(protocol.ListSessions)
+		return nil, protocol.Errorf(protocol.BadName, "an address has 1 to %d bytes", MaxAddressBytes).Advise(advice.ListSessions)
 	}
 	if a.MeansPerson() && a.Machine == "" {
 		return d.Person(), nil
@@ -84,14 +85,14 @@ func (d *Directory) Resolve(from Viewpoint, a Address) (*Session, error) {
 		e.Candidates = list
 		return nil, e.Hintf("use one of those addresses")
 	case s.vacant.ID != 0 && (from.Session == nil || d.Reach(from.Session) == protocol.ReachAll || s.vacant.Group() == from.Place.Group()):
-		return nil, protocol.Errorf(protocol.UnknownSession, "the worktree %s has no session yet", s.vacant.Folder()).Advise(protocol.JoinWorktree)
+		return nil, protocol.Errorf(protocol.UnknownSession, "the worktree %s has no session yet", s.vacant.Folder()).Advise(advice.JoinWorktree)
 	}
 	e := protocol.Errorf(protocol.UnknownSession, "there is no session %q", a.Typed)
 	e.Candidates = identity.Near(a.Typed, d.addresses(from, d.All()))
 	if len(e.Candidates) > 0 {
 		return nil, e.Hintf("did you mean %s?", strings.Join(e.Candidates, " or "))
 	}
-	return nil, e.Advise(protocol.ListSessions)
+	return nil, e.Advise(advice.ListSessions)
 }
 
 // Lookup is Resolve for a command that is about a session. An exact name means that session even when it is offline.

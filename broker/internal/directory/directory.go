@@ -17,6 +17,7 @@ import (
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/config"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/advice"
 )
 
 // Directory holds every session.
@@ -157,7 +158,7 @@ func (d *Directory) Put(row record.Session) *Session {
 // Create stores a new session, if there is room for it.
 func (d *Directory) Create(look *Look, row record.Session) (*Session, error) {
 	if d.Len() >= d.settings.MaxSessions {
-		return nil, protocol.Errorf(protocol.Limit, "the broker already has %d sessions (max_sessions)", d.Len()).Advise(protocol.ForgetSessions)
+		return nil, protocol.Errorf(protocol.Limit, "the broker already has %d sessions (max_sessions)", d.Len()).Advise(advice.ForgetSessions)
 	}
 	row.ID = d.step.Marks().Session + 1
 	x := d.Put(row)

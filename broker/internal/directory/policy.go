@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/advice"
 )
 
 // Inbound returns what happens to mail for x.
@@ -39,5 +40,5 @@ func (d *Directory) Sees(viewer, x *Session) bool { return !viewer.IsAgent() || 
 // OutOfReach returns the refusal of something that x's reach does not allow.
 func (d *Directory) OutOfReach(x *Session) *protocol.Error {
 	return protocol.Errorf(protocol.Forbidden, "the reach of %s is set to %s, which does not allow this", x.Name, d.Reach(x)).
-		AdviseFor(protocol.WidenReach, x.Name)
+		AdviseFor(advice.WidenReach, x.Name)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/relay/relay/broker/internal/directory"
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/advice"
 )
 
 func (g *Guards) payer(x *directory.Session) *directory.Session { return cmp.Or(g.dir.Get(x.Payer), x) }
@@ -33,7 +34,7 @@ func (g *Guards) CheckAllowance(x *directory.Session) error {
 		who += ", with its helpers,"
 	}
 	return protocol.Errorf(protocol.AllowanceSpent, "%s has sent %d messages since its user last spoke", who, g.settings.Allowance).
-		AdviseFor(protocol.AwaitPrompt, x.Name)
+		AdviseFor(advice.AwaitPrompt, x.Name)
 }
 
 // MayAppeal reports whether x still has the one question for the person that passes when its allowance is spent.

@@ -14,6 +14,7 @@ import (
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/internal/config"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/advice"
 	"github.com/relay/relay/ratelimit"
 )
 
@@ -96,7 +97,7 @@ func (g *Guards) Depth(x *directory.Session) int {
 // Position returns where x stands, or the start of a chain if it asks for a new one and may.
 func (g *Guards) Position(x *directory.Session, newChain bool) (Position, error) {
 	if x.IsAgent() && newChain {
-		return Position{}, protocol.Errorf(protocol.Forbidden, "%s is an agent, and only a shell may start a new chain", x.Name).Advise(protocol.KeepChain)
+		return Position{}, protocol.Errorf(protocol.Forbidden, "%s is an agent, and only a shell may start a new chain", x.Name).Advise(advice.KeepChain)
 	}
 	depth := g.Depth(x)
 	if depth == 0 || newChain {
@@ -124,9 +125,9 @@ func (g *Guards) CheckHop(x *directory.Session, depth int) error {
 	}
 	e := protocol.Errorf(protocol.HopLimit, "this would be hop %d of a chain, and the limit is %d", hop, g.settings.MaxHops)
 	if x.IsAgent() {
-		return e.Advise(protocol.StopChain)
+		return e.Advise(advice.StopChain)
 	}
-	return e.Advise(protocol.StartChain)
+	return e.Advise(advice.StartChain)
 }
 
 // Refresh does what a person's prompt does: the chain and the allowance start again.

@@ -7,6 +7,7 @@ import (
 	"github.com/relay/relay/broker/internal/index"
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/advice"
 )
 
 // maxTalks bounds the conversations that one row remembers. The allowance still ends one that is forgotten.
@@ -53,5 +54,5 @@ func (g *Guards) CheckRound(from, to *directory.Session) error {
 		return nil
 	}
 	return protocol.Errorf(protocol.RoundLimit, "%s and %s have asked each other back %d times since their user last spoke", from.Name, to.Name, g.settings.MaxRounds).
-		Advise(protocol.StopRounds)
+		Advise(advice.StopRounds)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/relay/relay/broker/internal/mail"
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/advice"
 )
 
 // Wait answers once a session has read its mail and gone idle, needs input, or has exited.
@@ -35,7 +36,7 @@ func (t *Turns) Wait(c *call.Call, req protocol.WaitRequest, done func(protocol.
 	w.BlockOn(x)
 	w.Limit(req.Timeout, func() error {
 		return protocol.Errorf(protocol.Timeout, "the time ran out before %s was done; it is %s, with %d unread", rest.Name, x.State(), len(t.deps.Mail.Offered(x))).
-			Advise(protocol.ListQueues)
+			Advise(advice.ListQueues)
 	})
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/internal/config"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/advice"
 )
 
 // Mail holds the live messages. The rest is history, on disk.
@@ -191,7 +192,7 @@ func (ml *Mail) PendingBytes() int64 { return ml.pendingBytes }
 // CheckRoom refuses more unread text than the settings allow.
 func (ml *Mail) CheckRoom(growth int) error {
 	if growth > 0 && ml.pendingBytes+int64(growth) > int64(ml.settings.MaxPendingBytes) {
-		return protocol.Errorf(protocol.Limit, "unread messages already take %d bytes (max_pending_bytes)", ml.pendingBytes).Advise(protocol.ClearQueues)
+		return protocol.Errorf(protocol.Limit, "unread messages already take %d bytes (max_pending_bytes)", ml.pendingBytes).Advise(advice.ClearQueues)
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/advice"
 )
 
 // Needs has a machine looked up at the hub before the first send to it. It implements send.Route.
@@ -51,7 +52,7 @@ func (ms *Machines) Find(who call.Caller, a directory.Address) (*directory.Sessi
 }
 
 func errUnlinked(address string) error {
-	return protocol.Errorf(protocol.UnknownSession, "%s is on another machine, and this broker is not linked", address).Advise(protocol.LinkMachine)
+	return protocol.Errorf(protocol.UnknownSession, "%s is on another machine, and this broker is not linked", address).Advise(advice.LinkMachine)
 }
 
 // Check refuses a send that cannot be passed on. It implements send.Route.
@@ -62,7 +63,7 @@ func (ms *Machines) Check(p *send.Send) error {
 	case len(p.Request.Text) > MaxBytes:
 		return protocol.TextTooLarge(MaxBytes)
 	case ms.outbox.bytes > int64(ms.deps.Settings.MaxPendingBytes):
-		return protocol.Errorf(protocol.Limit, "%d bytes already wait for the hub (max_pending_bytes)", ms.outbox.bytes).Advise(protocol.RunDoctor)
+		return protocol.Errorf(protocol.Limit, "%d bytes already wait for the hub (max_pending_bytes)", ms.outbox.bytes).Advise(advice.RunDoctor)
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/advice"
 )
 
 // maxStandIns bounds the sessions that stand for those of one other machine.
@@ -55,7 +56,7 @@ func (s *standIns) get(c *call.Call, name, machine string, kind envelope.Kind) (
 		s.makeRoom(machine)
 	}
 	if len(s.byMachine[machine]) >= maxStandIns {
-		return nil, protocol.Errorf(protocol.Limit, "%d addresses on %s have unread mail or open questions", maxStandIns, machine).Advise(protocol.ListQueues)
+		return nil, protocol.Errorf(protocol.Limit, "%d addresses on %s have unread mail or open questions", maxStandIns, machine).Advise(advice.ListQueues)
 	}
 	return dir.Create(&c.Look, record.Session{
 		Name: name + "@" + machine, Machine: machine, Chosen: true, Kind: kind,

@@ -11,6 +11,7 @@ import (
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/advice"
 )
 
 // TakeLaunches returns the helpers that the broker is to start. Report to Placed, and then to Launched.
@@ -31,7 +32,7 @@ func (hs *Helpers) awaitLaunch(who call.Caller, id record.SessionID, timeout pro
 		return
 	}
 	hs.waiting.Add(id, who, struct{}{}, func(_ protocol.None, err error) { done(err) }).Limit(timeout, func() error {
-		return protocol.Errorf(protocol.Timeout, "%s has not been started yet", h.Branch).About(h.Prompt).Advise(protocol.RequestStands)
+		return protocol.Errorf(protocol.Timeout, "%s has not been started yet", h.Branch).About(h.Prompt).Advise(advice.RequestStands)
 	})
 }
 

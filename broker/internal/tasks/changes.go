@@ -9,6 +9,7 @@ import (
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/internal/config"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/advice"
 )
 
 // A proposal is a change that has passed every rule but its gate. Making one changes nothing.
@@ -55,7 +56,7 @@ func (p proposal) judge() (warning string, err error) {
 func (ts *Tasks) checkRoom(tasks, bytes int) error {
 	l := ts.lists
 	if l.byID.Len()+tasks > maxTasks || bytes > 0 && l.bytes+int64(bytes) > int64(ts.settings.MaxPendingBytes) {
-		return protocol.Errorf(protocol.Limit, "the task lists already have %d tasks, of %d bytes", l.byID.Len(), l.bytes).Advise(protocol.RemoveTasks)
+		return protocol.Errorf(protocol.Limit, "the task lists already have %d tasks, of %d bytes", l.byID.Len(), l.bytes).Advise(advice.RemoveTasks)
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/broker/internal/step"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/advice"
 )
 
 // Claim gives the caller a task, now or once one is ready. That is a delivery at the task's hop.
@@ -42,7 +43,7 @@ func (ts *Tasks) claim(who call.Caller, req protocol.TaskClaimRequest) (*record.
 	if req.ID == 0 {
 		ready := ts.lists.ready[who.Place.Group()]
 		if ready == nil {
-			return nil, protocol.Errorf(protocol.NoTask, "no task is ready").Advise(protocol.WaitForTask)
+			return nil, protocol.Errorf(protocol.NoTask, "no task is ready").Advise(advice.WaitForTask)
 		}
 		req.ID, _ = ready.Min()
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/config"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/advice"
 )
 
 // maxTasks bounds the tasks in all lists together.
@@ -75,7 +76,7 @@ func (ts *Tasks) checkPolicy(who call.Caller) error {
 		return ts.dir.OutOfReach(x)
 	case ts.dir.Inbound(x) != protocol.InboundAccept:
 		return protocol.Errorf(protocol.Refused, "the inbound policy of %s is %s, which keeps peers' tasks from it too", x.Name, ts.dir.Inbound(x)).
-			AdviseFor(protocol.AcceptInbound, x.Name)
+			AdviseFor(advice.AcceptInbound, x.Name)
 	}
 	return nil
 }
@@ -113,7 +114,7 @@ func (ts *Tasks) find(who call.Caller, id protocol.TaskID) (*record.Task, error)
 	if t := ts.lists.get(id); t != nil && t.Group == who.Place.Group() {
 		return t, nil
 	}
-	return nil, protocol.Errorf(protocol.UnknownTask, "this repository has no task %s", id).Advise(protocol.ListTasks)
+	return nil, protocol.Errorf(protocol.UnknownTask, "this repository has no task %s", id).Advise(advice.ListTasks)
 }
 
 func (ts *Tasks) put(row record.Task, key string) *record.Task {

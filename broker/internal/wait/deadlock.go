@@ -5,6 +5,7 @@ import (
 
 	"github.com/relay/relay/broker/internal/directory"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/advice"
 )
 
 // Targets returns the sessions that x's calls are blocked on.
@@ -42,7 +43,7 @@ func (t *Table) CheckDeadlock(from, to *directory.Session) error {
 		}
 		for _, target := range t.Targets(next[0]) {
 			if target == from {
-				return protocol.Errorf(protocol.Deadlock, "%s is itself waiting for you, so waiting for it would never end", to.Name).Advise(protocol.ReadFirst)
+				return protocol.Errorf(protocol.Deadlock, "%s is itself waiting for you, so waiting for it would never end", to.Name).Advise(advice.ReadFirst)
 			}
 			if !seen[target] {
 				seen[target] = true

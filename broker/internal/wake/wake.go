@@ -15,6 +15,7 @@ import (
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/broker/internal/step"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/advice"
 )
 
 // ringsKept bounds the rings that a message lists.
@@ -169,7 +170,7 @@ func (d *Doorbells) RingByHand(c *call.Call, req protocol.NameRequest, done func
 	result := protocol.RingResult{Name: x.Name, Unread: len(d.mail.Offered(x))}
 	switch {
 	case !x.IsAgent():
-		err = protocol.Errorf(protocol.Usage, "%s is a shell, and only agents have doorbells", x.Name).Advise(protocol.ReadAsShell)
+		err = protocol.Errorf(protocol.Usage, "%s is a shell, and only agents have doorbells", x.Name).Advise(advice.ReadAsShell)
 	case !x.LiveAgent():
 		err = protocol.Errorf(protocol.Gone, "%s is offline", x.Name).Hintf("it is rung when it starts again")
 	case x.Agent.OneShot:

@@ -10,6 +10,7 @@ import (
 	"github.com/relay/relay/broker/internal/wait"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/advice"
 )
 
 // Followers serves the senders who stay for their message to be read or answered.
@@ -163,7 +164,7 @@ func (fs *Followers) Await(c *call.Call, req protocol.AwaitRequest, done func(en
 		if f.Until == protocol.UntilAnswered {
 			return e.Hintf("the question stands, and a late answer arrives as an ordinary message")
 		}
-		return e.Advise(protocol.StillQueued)
+		return e.Advise(advice.StillQueued)
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/relay/relay/broker/internal/step"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/advice"
 )
 
 // recheck has m's followers looked at, once the current decision is complete.
@@ -78,7 +79,7 @@ func (fs *Followers) handAnswer(w *follower, part *record.Part) envelope.Message
 // Refusal returns the error for a part that was accepted here, and then refused by its recipient's machine.
 func Refusal(p *record.Part) *protocol.Error {
 	_, machine := protocol.SplitAddress(p.To.Name)
-	return protocol.Errorf(p.Reason, "%s to %s was refused by %s", p.ID, p.To.Name, machine).About(p.ID).Advise(protocol.CheckRemoteLog)
+	return protocol.Errorf(p.Reason, "%s to %s was refused by %s", p.ID, p.To.Name, machine).About(p.ID).Advise(advice.CheckRemoteLog)
 }
 
 // GiveUp tells the asker of some questions in m not to count on an answer.
@@ -127,11 +128,11 @@ func (fs *Followers) noAnswer(code protocol.Code, name string, question *record.
 		e.Message += fmt.Sprintf("; it did write to you, but a limit stopped that (%s, %s)", instead.ID, instead.Stopped)
 		if fs.mail.IsKept(instead.ID) {
 			e.Message += ", and it waits for the user's approval"
-			e.Logged, e.Advice = instead.ID, protocol.AwaitApproval
+			e.Logged, e.Advice = instead.ID, advice.AwaitApproval
 		}
 	case instead.ID != 0:
 		e.Message += fmt.Sprintf("; it wrote you %s without marking that as the answer, and the question stays open", instead.ID)
-		e.Advice = protocol.ReadInstead
+		e.Advice = advice.ReadInstead
 	}
 	return e
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/relay/relay/broker/internal/wait"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/advice"
 )
 
 const (
@@ -106,7 +107,7 @@ func (rs *Readers) admit(c *call.Call, req protocol.RecvRequest) (call.Caller, e
 	switch {
 	case err != nil:
 	case who.Label() != "":
-		err = protocol.Errorf(protocol.Forbidden, "this command runs under the agent %s, which cannot read as %q", who.Session.Name, c.As).Advise(protocol.DropName)
+		err = protocol.Errorf(protocol.Forbidden, "this command runs under the agent %s, which cannot read as %q", who.Session.Name, c.As).Advise(advice.DropName)
 	case req.Timeout < 0 || req.Limit < 0 || req.MaxBytes < 0:
 		err = protocol.Errorf(protocol.Usage, "a limit cannot be negative")
 	}

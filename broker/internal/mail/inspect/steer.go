@@ -9,6 +9,7 @@ import (
 	"github.com/relay/relay/broker/internal/step"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/advice"
 )
 
 // Steering ends messages unread, and lets held and stopped ones through.
@@ -157,7 +158,7 @@ func (s *Steering) held(c *call.Call, command string, id envelope.ID, wanted env
 	case s.leftMachine(m):
 		err = protocol.Errorf(protocol.Usage, "%s is for another machine, and only the owner there can %s it", id, command)
 	case !m.Held() && m.Parts.Current().State() != wanted:
-		err = protocol.Errorf(protocol.Usage, "%s is %s, not held", id, m.Parts.Current().State()).About(id).Advise(protocol.ListQueues)
+		err = protocol.Errorf(protocol.Usage, "%s is %s, not held", id, m.Parts.Current().State()).About(id).Advise(advice.ListQueues)
 	}
 	return who, m, err
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/advice"
 	"github.com/relay/relay/ratelimit"
 )
 
@@ -71,7 +72,7 @@ func (s *Sender) checkRoom(p *Send, action ratelimit.Action, pending *mail.Messa
 	}
 	if action == ratelimit.Join && !s.mail.Fits(pending, p.Request.Text) {
 		return protocol.Errorf(protocol.TooLarge, "together with the unread message %s, the text is longer than the limit of %d bytes", pending.ID, s.settings.MaxMessageBytes).
-			About(pending.ID).Advise(protocol.WaitForSlot)
+			About(pending.ID).Advise(advice.WaitForSlot)
 	}
 	return s.mail.CheckRoom(growth)
 }

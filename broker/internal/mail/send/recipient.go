@@ -8,6 +8,7 @@ import (
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/advice"
 )
 
 // Route is how sends get to one kind of recipient: a session here, one on another machine, or the person.
@@ -136,7 +137,7 @@ func (s *Sender) authorOf(p *Send, m *mail.Message) (*directory.Session, error) 
 		return s.Remote.Find(p.Caller, a)
 	}
 	if x == nil || !x.Listed() {
-		return nil, protocol.Errorf(protocol.UnknownSession, "%s, which sent %s, no longer exists", author.Name, m.ID).Advise(protocol.ListSessions)
+		return nil, protocol.Errorf(protocol.UnknownSession, "%s, which sent %s, no longer exists", author.Name, m.ID).Advise(advice.ListSessions)
 	}
 	return x, nil
 }
@@ -145,7 +146,7 @@ func errNotReceived(m *mail.Message) error {
 	if m.First().Kept {
 		e := protocol.Errorf(protocol.UnknownMessage, "%s was stopped by a limit, so it takes no reply until it is approved", m.ID)
 		e.Logged = m.ID
-		return e.Advise(protocol.AwaitApproval)
+		return e.Advise(advice.AwaitApproval)
 	}
 	return protocol.Errorf(protocol.UnknownMessage, "%s is %s, so you have not received it", m.ID, m.Parts.State()).Hintf("use send")
 }

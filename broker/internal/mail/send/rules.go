@@ -6,6 +6,7 @@ import (
 
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/advice"
 )
 
 // judge applies every rule but the slot's. It spends nothing. If a limit stops an
@@ -62,11 +63,11 @@ func (s *Sender) checkWait(p *Send, t terms) error {
 func (s *Sender) checkParties(p *Send) error {
 	switch from, to := p.Session, p.To; {
 	case from == to && from.IsAgent():
-		return protocol.Errorf(protocol.SelfMessage, "%s is your own session, as is every command that runs under it", from.Name).Advise(protocol.ListSessions)
+		return protocol.Errorf(protocol.SelfMessage, "%s is your own session, as is every command that runs under it", from.Name).Advise(advice.ListSessions)
 	case from == to:
-		return protocol.Errorf(protocol.SelfMessage, "%s is your own session", from.Name).Advise(protocol.NameScript)
+		return protocol.Errorf(protocol.SelfMessage, "%s is your own session", from.Name).Advise(advice.NameScript)
 	case !to.Listed() || s.dir.Get(to.ID) == nil:
-		return protocol.Errorf(protocol.UnknownSession, "%s no longer exists", to.Name).Advise(protocol.ListSessions)
+		return protocol.Errorf(protocol.UnknownSession, "%s no longer exists", to.Name).Advise(advice.ListSessions)
 	case p.Parent != nil && !p.Parent.Parts.Involves(p.Parent.First().To.ID) && p.Forwarded == nil: // It ended unread while the reply waited.
 		return errNotReceived(p.Parent)
 	case !s.dir.Reaches(from, to) && !s.forPerson(p.Parent):
@@ -74,7 +75,7 @@ func (s *Sender) checkParties(p *Send) error {
 	case s.inbound(p) == protocol.InboundRefuse || s.dir.Reach(to) == protocol.ReachOff:
 		return protocol.Errorf(protocol.Refused, "%s takes no messages", to.Name).Hintf("that is its policy, which only the owner can change")
 	case p.asks() && !s.dir.Reaches(to, from):
-		return protocol.Errorf(protocol.Refused, "%s could not answer you, because its reach is set to %s", to.Name, s.dir.Reach(to)).AdviseFor(protocol.WidenReach, to.Name)
+		return protocol.Errorf(protocol.Refused, "%s could not answer you, because its reach is set to %s", to.Name, s.dir.Reach(to)).AdviseFor(advice.WidenReach, to.Name)
 	}
 	return nil
 }

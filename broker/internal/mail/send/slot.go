@@ -5,6 +5,7 @@ import (
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/broker/internal/step"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/advice"
 	"github.com/relay/relay/ratelimit"
 )
 
@@ -87,7 +88,7 @@ func (s *Sender) park(p *Send, pending *mail.Message) {
 	p.parked = s.parked.Add(p.pair(), p.Caller, p, p.done)
 	p.parked.Limit(p.Request.Timeout, func() error {
 		return s.logged(p, protocol.Errorf(protocol.Timeout, "%s has not read %s, so the new text was not sent", p.To.Name, pending.ID).
-			About(pending.ID).Advise(protocol.WaitLonger))
+			About(pending.ID).Advise(advice.WaitLonger))
 	})
 }
 
@@ -130,5 +131,5 @@ func errInFlight(p *Send, pending *mail.Message) error {
 	} else if pending.Held() {
 		how = "held for approval"
 	}
-	return protocol.Errorf(protocol.InFlight, "your message %s to %s is still %s", pending.ID, p.To.Name, how).About(pending.ID).Advise(protocol.JoinOrWait)
+	return protocol.Errorf(protocol.InFlight, "your message %s to %s is still %s", pending.ID, p.To.Name, how).About(pending.ID).Advise(advice.JoinOrWait)
 }

@@ -1,10 +1,11 @@
-package protocol
+// Package advice names what to do about an error. The broker's rules know no command and no tool, so they
+// give a name with its facts, and each interface puts that into its own words as the error's hint.
+package advice
 
-// Advice names what to do about an error. The broker's rules know no command and no tool, so they
-// give this with its facts, and each interface puts it into its own words as the error's hint.
+// Advice is one of those names.
 type Advice string
 
-// The advice. Those marked are about the error's ID or its Session.
+// The advice. Those marked are about that field of the error.
 const (
 	ListSessions    Advice = "list_sessions"
 	JoinWorktree    Advice = "join_worktree"
@@ -33,7 +34,7 @@ const (
 	AwaitPrompt Advice = "await_prompt" // Session
 
 	ReadInstead   Advice = "read_instead"
-	AwaitApproval Advice = "await_approval" // ID
+	AwaitApproval Advice = "await_approval" // Logged
 
 	ListTasks     Advice = "list_tasks"
 	WaitForTask   Advice = "wait_for_task"
@@ -45,15 +46,3 @@ const (
 	CheckRemoteLog Advice = "check_remote_log"
 	RunDoctor      Advice = "run_doctor"
 )
-
-// Advise sets the advice and returns e.
-func (e *Error) Advise(advice Advice) *Error {
-	e.Advice = advice
-	return e
-}
-
-// AdviseFor is Advise for advice about a session.
-func (e *Error) AdviseFor(advice Advice, session string) *Error {
-	e.Session = session
-	return e.Advise(advice)
-}
