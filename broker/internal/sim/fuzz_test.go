@@ -41,9 +41,9 @@ func FuzzArrival(f *testing.F) {
 		}
 		for _, m := range delivery.Messages {
 			_, err := envelope.Clean(m.Text)
-			fromFar := strings.HasSuffix(m.From, "@far") && strings.Count(m.From, "@") == 1 && m.FromKind != envelope.Relay
+			fromRemote := strings.HasSuffix(m.From, "@far") && strings.Count(m.From, "@") == 1 && m.FromKind != envelope.Relay
 			notice := m.From == "relay" && m.FromKind == envelope.Relay
-			if err != nil || strings.Contains(m.Text, "\r") || m.Hop < 1 || m.Hop > 4 || !fromFar && !notice {
+			if err != nil || strings.Contains(m.Text, "\r") || m.Hop < 1 || m.Hop > 4 || !fromRemote && !notice {
 				t.Fatalf("the reader got %+v", m)
 			}
 		}

@@ -61,7 +61,7 @@ func (x *session) spend() {
 // free reports whether a text is an answer that no guard applies to.
 func (t *text) free() bool { return t.isAnswer() && !t.question }
 
-func (t *text) costs() bool { return !t.free() && (!t.question || t.to.agent || t.far()) }
+func (t *text) costs() bool { return !t.free() && (!t.question || t.to.agent || t.remote()) }
 
 // A way is one way in which the rules may count a send.
 type way struct {
@@ -71,7 +71,7 @@ type way struct {
 }
 
 // ways returns each way in which a send may count. There are several where the model cannot tell which question
-// its sender is working on, or whether a far session is known to be an agent. parent is set for a first reply.
+// its sender is working on, or whether a remote session is known to be an agent. parent is set for a first reply.
 func (m *model) ways(c *command, parent *text) (ways []way) {
 	t, depths := c.text, []int{c.depth}
 	if parent != nil {
@@ -154,8 +154,8 @@ func (m *model) chargeSend(c *command, r protocol.Receipt) {
 	}
 	// A statement to somebody with an open question is progress. A question that was given up, or followed by other mail, may count as closed.
 	back := filter(m.texts, func(q *text) bool { return q.from == t.to && q.to == t.from })
-	open := filter(back, func(q *text) bool { return q.question && q.ended == "" && (q.reply == nil || q.far()) })
-	certain := open != nil && open[len(open)-1] == back[len(back)-1] && !t.far() && m.askerWaits(back[len(back)-1])
+	open := filter(back, func(q *text) bool { return q.question && q.ended == "" && (q.reply == nil || q.remote()) })
+	certain := open != nil && open[len(open)-1] == back[len(back)-1] && !t.remote() && m.askerWaits(back[len(back)-1])
 	t.sets, t.leaves = !t.isAnswer() && !certain, t.isAnswer() || open != nil
 }
 

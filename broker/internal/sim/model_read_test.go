@@ -143,7 +143,7 @@ func (m *model) acknowledged(c *command) {
 	for _, t := range m.leasedTo(c) {
 		t.read, t.reader = true, nil
 		m.sawIf(c.cut, "lease outlived its broker")
-		m.sawIf(t.far(), "read across machines")
+		m.sawIf(t.remote(), "read across machines")
 		m.sawIf(t.to.container, "read by the container")
 		m.sawIf(t.from == nil, "read from relay")
 		m.sawIf(t.from != nil && t.from.container, "read from the container")
@@ -231,7 +231,7 @@ func (m *model) checkHistory(machine string, log []envelope.Message) {
 		switch state := rows[0].State; {
 		case state.Read():
 			m.require(t.read, "the log says that %s was read", t)
-		case !t.far():
+		case !t.remote():
 			m.require(state == t.ended, "%s is %s in the log, and should be %s", t, state, cmp.Or(t.ended, envelope.Delivered))
 		case !m.lossy:
 			m.require(!t.read && m.mayEnd(t, state), "%s is %s in the log, and was read: %t", t, state, t.read)
@@ -239,7 +239,7 @@ func (m *model) checkHistory(machine string, log []envelope.Message) {
 	}
 }
 
-// mayEnd reports whether there is cause for a far text to end in a state.
+// mayEnd reports whether there is cause for a remote text to end in a state.
 func (m *model) mayEnd(t *text, state envelope.State) bool {
 	return state == t.ended || slices.Contains(t.withdrawals, state) ||
 		state == envelope.Expired && !m.now.Before(t.ownExpiry) || state == envelope.Refused && t.readerID == 0

@@ -18,7 +18,7 @@ type text struct {
 	senderID, readerID envelope.ID
 	// mark is how many texts had joined its message, with this one.
 	mark int
-	// expires is later than ownExpiry for a far text that joined one with more time.
+	// expires is later than ownExpiry for a remote text that joined one with more time.
 	expires, ownExpiry time.Time
 	// outstanding is set while the sender's machine lists it as unread.
 	outstanding bool
@@ -41,7 +41,7 @@ type text struct {
 }
 
 func (t *text) String() string { return t.words }
-func (t *text) far() bool      { return t.from != nil && t.from.machine != t.to.machine }
+func (t *text) remote() bool   { return t.from != nil && t.from.machine != t.to.machine }
 func (t *text) pending() bool  { return t.readerID != 0 && !t.read && t.ended == "" }
 func (t *text) leased() bool   { return t.reader != nil }
 func (t *text) isAnswer() bool { return t.answers != nil }
@@ -100,7 +100,7 @@ func (m *model) sendReplied(c *command, code protocol.Code, answer []byte) {
 	causes := m.priceSend(c, parent, code)
 	causes[protocol.SelfMessage] = t.from == t.to
 	causes[protocol.Forbidden] = !t.from.reaches(t.to) || t.from.agent && c.newChain
-	causes[protocol.Refused] = !t.far() && (t.to.inbound == protocol.InboundRefuse || t.question && !t.to.reaches(t.from))
+	causes[protocol.Refused] = !t.remote() && (t.to.inbound == protocol.InboundRefuse || t.question && !t.to.reaches(t.from))
 	switch code {
 	case protocol.InFlight, protocol.TooLarge:
 		causes[code] = m.slotRefuses(c, code)
@@ -130,7 +130,7 @@ func (m *model) receiptOf(t *text, refusal *protocol.Error) protocol.Receipt {
 func (m *model) slotRefuses(c *command, code protocol.Code) bool {
 	t := c.text
 	slot := m.inFlight(t.from, t.to)
-	if t.far() {
+	if t.remote() {
 		slot = filter(m.texts, func(old *text) bool { return old.from == t.from && old.to == t.to && old.outstanding })
 	}
 	switch {
@@ -154,8 +154,8 @@ func (m *model) accepted(c *command, parent *text, r protocol.Receipt) {
 	m.sawIf(r.Appended, "text appended")
 	m.sawIf(r.Replaces != 0, "text replaced")
 	m.sawIf(c.waited && c.choice == protocol.Wait, "send waited for its slot")
-	if t.far() {
-		m.sentFar(c)
+	if t.remote() {
+		m.sentRemote(c)
 	} else {
 		m.checkSlot(c, r)
 		m.arrive(t, r.ID)
@@ -174,9 +174,9 @@ func (m *model) accepted(c *command, parent *text, r protocol.Receipt) {
 	}
 }
 
-// sentFar notes what a text does to the earlier ones of its pair. The other machine
+// sentRemote notes what a text does to the earlier ones of its pair. The other machine
 // may know of one in flight that this one does not, since it was sent to another spelling.
-func (m *model) sentFar(c *command) {
+func (m *model) sentRemote(c *command) {
 	t := c.text
 	for _, old := range filter(m.texts, func(old *text) bool { return old.from == t.from && old.to == t.to }) {
 		if old.senderID == t.senderID && old.expires.After(t.expires) {

@@ -25,15 +25,15 @@ func (m *model) awaitReplied(c *command, code protocol.Code, answer []byte) {
 	t := c.text
 	switch {
 	case code == protocol.Gone:
-		m.require(t.to.exits > 0 && (t.far() || t.to.state == protocol.Offline), "%s was told that %s has gone", c.name, t.to.name)
+		m.require(t.to.exits > 0 && (t.remote() || t.to.state == protocol.Offline), "%s was told that %s has gone", c.name, t.to.name)
 	case code == protocol.Unanswered:
-		m.require(t.to.hooks && t.read && (t.far() || t.reply == nil && t.to.state == protocol.Idle), "%s was told that %s went idle", c.name, t.to.name)
+		m.require(t.to.hooks && t.read && (t.remote() || t.reply == nil && t.to.state == protocol.Idle), "%s was told that %s went idle", c.name, t.to.name)
 	case code != "":
 		m.deferred = append(m.deferred, func() {
 			ended := func(t *text) bool {
-				return t != nil && (string(t.ended) == string(code) || t.far() && m.mayEnd(t, envelope.State(code)))
+				return t != nil && (string(t.ended) == string(code) || t.remote() && m.mayEnd(t, envelope.State(code)))
 			}
-			refusal := t.far() && t.readerID == 0 && slices.Contains(farRefusals, code)
+			refusal := t.remote() && t.readerID == 0 && slices.Contains(remoteRefusals, code)
 			m.require(ended(t) || ended(t.reply) || refusal, "%s got %s without cause", c.name, code)
 		})
 	case c.until == protocol.UntilRead:
@@ -44,15 +44,15 @@ func (m *model) awaitReplied(c *command, code protocol.Code, answer []byte) {
 	}
 }
 
-// farRefusals are the codes with which another machine may refuse a text that this one has accepted.
-var farRefusals = []protocol.Code{protocol.Refused, protocol.InFlight, protocol.RateLimited, protocol.TooLarge}
+// remoteRefusals are the codes with which another machine may refuse a text that this one has accepted.
+var remoteRefusals = []protocol.Code{protocol.Refused, protocol.InFlight, protocol.RateLimited, protocol.TooLarge}
 
 // collected takes the answer that an asker was given.
 func (m *model) collected(c *command, shown envelope.Message) {
 	t, got := c.text, m.identify(c.by, shown)
 	m.require(len(got) == 1 && got[0] == t.reply, "%s asked %s, and got %v in place of %v", c.name, t, got, t.reply)
 	m.saw("answer collected")
-	m.sawIf(t.far(), "answer collected across machines")
+	m.sawIf(t.remote(), "answer collected across machines")
 	m.sawIf(t.mark > 0, "answer to a joined question")
 	if len(m.message(c.by, shown.ID)) == 1 { // An answer that has joined other text stays unread with it.
 		m.hand(c, got, false)
@@ -83,7 +83,7 @@ func (m *model) queued(x *session) []*text {
 func (m *model) wentIdle(x *session) {
 	x.state, x.readInTurn = protocol.Idle, false
 	for _, c := range m.commands {
-		if c.awaits() && c.target == x && !c.text.far() {
+		if c.awaits() && c.target == x && !c.text.remote() {
 			c.neglected = c.text.read
 		}
 	}
@@ -102,7 +102,7 @@ func (m *model) exited(x *session) {
 	m.dropClaims(x)
 	m.deferred = append(m.deferred, func() {
 		for _, c := range filter(m.commands, (*command).awaits) {
-			m.require(c.target != x || c.until != protocol.UntilAnswered || c.text.far() || c.text.reply != nil || c.resumed, "%s waits for an agent that has exited", c.name)
+			m.require(c.target != x || c.until != protocol.UntilAnswered || c.text.remote() || c.text.reply != nil || c.resumed, "%s waits for an agent that has exited", c.name)
 		}
 	})
 }
@@ -148,7 +148,7 @@ func (m *model) due(c *command) bool {
 	case c.rests:
 		atRest := !x.hooks || x.state == protocol.Idle && !x.readInTurn && !x.judged
 		return x.state == protocol.Offline || x.state == protocol.NeedsInput || atRest && m.queued(x) == nil
-	case c.parked() && t.far():
+	case c.parked() && t.remote():
 		return !slices.ContainsFunc(m.texts, func(old *text) bool { return old.from == t.from && old.to == t.to && old.outstanding })
 	case c.parked():
 		slot := m.inFlight(t.from, t.to)

@@ -30,7 +30,7 @@ func (s *simulation) post(c *command, address string) {
 	t := &text{words: fmt.Sprint("x", s.serial), from: c.by, to: c.target, question: s.oneIn(3) && (c.id == 0 || s.oneIn(2))}
 	c.text, c.newChain, c.ttl = t, s.oneIn(12), pick(s, 24*time.Hour, 24*time.Hour, time.Minute)
 	c.choice = pick(s, protocol.Fail, protocol.Append, protocol.Append, protocol.Append, protocol.Replace, protocol.Wait)
-	if c.choice == protocol.Wait && c.id != 0 && t.far() && s.unread(c.by, c.id) != nil {
+	if c.choice == protocol.Wait && c.id != 0 && t.remote() && s.unread(c.by, c.id) != nil {
 		c.choice = protocol.Append // One packet could free the slot and add to that message, and the model cannot see in which order.
 	}
 	if t.question && !s.oneIn(3) {
@@ -116,7 +116,7 @@ func (s *simulation) wait() {
 func (s *simulation) resume() {
 	old := pick(s, s.resumable...)
 	s.resumable = filter(s.resumable, func(c *command) bool { return c != old })
-	if old == nil || old.text.reply != nil || old.text.ended != "" || old.text.far() {
+	if old == nil || old.text.reply != nil || old.text.ended != "" || old.text.remote() {
 		return
 	}
 	s.saw("await resumed")
