@@ -51,6 +51,8 @@ type opening struct {
 	Opened
 	Dir      Dir
 	findings []string
+	// older is set if the store was of an earlier format, which erased nothing.
+	older bool
 	// kept is the folder for this opening's damaged files.
 	kept string
 }
@@ -70,7 +72,8 @@ func Open(options Options) (Opened, error) {
 	if err := o.openArchive(); err != nil {
 		return Opened{}, err
 	}
-	small := o.archive.Small()
+	// A clean stop has erased all that its limits allowed. A large archive is trimmed and erased in the background, so that it starts as quickly.
+	sweepNow := o.archive.Small() && (o.archive.HasJournal() || o.older || o.archive.Expired(o.Limits) || o.archive.HistoryBytes() > o.Limits.Bytes)
 	end, err := os.OpenFile(o.Dir.join("journal.end"), os.O_RDWR|os.O_CREATE, 0o600)
 	if o.journal = (&journal{end: end}); err == nil {
 		err = o.openJournal()
@@ -78,9 +81,8 @@ func Open(options Options) (Opened, error) {
 	if err == nil {
 		err = o.upgrade()
 	}
-	// A large archive is trimmed and erased in the background, so that it starts as quickly.
 	o.erasure.within(0)
-	if err == nil && small {
+	if err == nil && sweepNow {
 		err = o.sweepAtStart()
 	}
 	if err != nil {
@@ -90,7 +92,7 @@ func Open(options Options) (Opened, error) {
 		}
 		return Opened{}, errors.Join(err, o.archive.Close())
 	}
-	go o.run(small)
+	go o.run(sweepNow)
 	return o.Opened, nil
 }
 
@@ -108,7 +110,7 @@ func (o *opening) openArchive() (err error) {
 		err = nil
 	}
 	// From here on, an earlier release refuses the store, whatever becomes of the upgrade.
-	if err == nil && format != Format {
+	if o.older = format != Format; err == nil && o.older {
 		err = o.Dir.writeFormat()
 	}
 	if err != nil {
