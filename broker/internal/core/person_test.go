@@ -1,12 +1,15 @@
 package core
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/relay/relay/broker/internal/agents"
 	"github.com/relay/relay/broker/internal/alert"
+	"github.com/relay/relay/broker/internal/call"
+	"github.com/relay/relay/broker/internal/mail/send"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/internal/config"
 	"github.com/relay/relay/protocol"
@@ -55,7 +58,7 @@ func TestErrorsNameTheUnreadMailAndTheStoppedMessage(t *testing.T) {
 	f.read(api)
 	must(f, f.ops.Send, shell("me"), protocol.SendRequest{To: "api", Text: "more"})
 	stopped := protocol.AsError(begin(f, f.ops.Send, api, protocol.SendRequest{To: "me", Text: "this"}).err)
-	if stopped.Code != protocol.HopLimit || stopped.UnreadFrom != 1 {
+	if stopped.Code != protocol.HopLimit || stopped.UnreadFrom != 1 || !stopped.Kept {
 		t.Fatalf("the refusal is %#v", stopped)
 	}
 	must(f, f.ops.Agent, api, agents.Report{AgentRequest: protocol.AgentRequest{Event: protocol.AgentEnd}, Process: api.Conn.Ancestry[0]})
@@ -73,5 +76,26 @@ func TestAQuestionToAShellIsClosedByANewerMessage(t *testing.T) {
 	f.after(time.Second)
 	if f.Mail.Get(question.ID) != nil {
 		t.Error("it is still live, and so cannot be trimmed")
+	}
+}
+
+func TestTheOwnerCanLookFromAFolderThatIsGone(t *testing.T) {
+	f := newFixture(t)
+	f.join("api")
+	if list := must(f, f.ops.Sessions, call.Internal(), protocol.SessionsRequest{}); len(list.Sessions) != 1 {
+		t.Errorf("the list is %+v", list)
+	}
+}
+
+func TestAStoppedMessageIsSaidToBeKeptOnlyWhileTheInboxHasRoom(t *testing.T) {
+	f := newFixture(t, func(s *config.Settings) { s.Allowance = 1 })
+	f.join("me")
+	api := f.agent("api")
+	must(f, f.ops.Send, api, protocol.SendRequest{To: "me", Text: "the last that passes"})
+	for n := range send.MaxKept + 1 {
+		e := protocol.AsError(begin(f, f.ops.Send, api, protocol.SendRequest{To: "me", Text: fmt.Sprint(n)}).err)
+		if e.Code != protocol.AllowanceSpent || e.Kept != (n < send.MaxKept) {
+			t.Errorf("after %d stopped messages, the refusal is %#v", n, e)
+		}
 	}
 }
