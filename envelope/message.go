@@ -84,7 +84,7 @@ type Message struct {
 	State    State     `json:"state"`
 	SentAt   time.Time `json:"sent_at"`
 	ReplyTo  ID        `json:"reply_to,omitzero"`
-	// MaxHops is the limit on Hop. It is set if reading the message moves its reader along the chain.
+	// MaxHops is the limit on Hop. It is set if reading the message puts its reader at that hop.
 	MaxHops int `json:"max_hops,omitzero"`
 	// Via is the label that a script running under an agent gave itself.
 	Via string `json:"via,omitzero"`

@@ -69,7 +69,7 @@ func (vs *Views) Header(from identity.Place, whole, parts record.Message) envelo
 		v.ReplyTo, v.Answers = cmp.Or(v.ReplyTo, p.ReplyTo), append(v.Answers, p.Answers...)
 		v.Question = v.Question || p.Question
 		v.QuestionStopped = cmp.Or(v.QuestionStopped, string(p.QuestionStopped))
-		if p.Weight > 0 {
+		if p.Weight == v.Hop {
 			v.MaxHops = vs.guards.MaxHops()
 		}
 		if p.Unanswered() {

@@ -144,9 +144,8 @@ func (s *Sender) authorOf(p *Send, m *mail.Message) (*directory.Session, error) 
 
 func errNotReceived(m *mail.Message) error {
 	if m.First().Kept {
-		e := protocol.Errorf(protocol.UnknownMessage, "%s was stopped by a limit, so it takes no reply until it is approved", m.ID)
-		e.Logged = m.ID
-		return e.Advise(advice.AwaitApproval)
+		return protocol.Errorf(protocol.UnknownMessage, "%s was stopped by a limit, so it takes no reply yet", m.ID).
+			Hintf("approve it first, and reply to the message that it becomes")
 	}
 	return protocol.Errorf(protocol.UnknownMessage, "%s is %s, so you have not received it", m.ID, m.Parts.State()).Hintf("use send")
 }
