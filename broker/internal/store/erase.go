@@ -52,9 +52,11 @@ func (s *Store) sweep() error {
 	return err
 }
 
-// sweepAtStart trims and erases while the journal is still empty.
-func (s *Store) sweepAtStart() error {
-	if err := s.fold(); err != nil {
+// sweepAtStart trims and erases while the journal is still empty. If the
+// store was left erased and nothing is trimmed, the start does not wait for the erasure.
+func (s *Store) sweepAtStart(erased bool) error {
+	before := s.archive.HistoryBytes()
+	if err := s.fold(); err != nil || erased && s.archive.HistoryBytes() == before {
 		return err
 	}
 	return s.eraseArchive()

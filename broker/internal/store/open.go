@@ -72,8 +72,7 @@ func Open(options Options) (Opened, error) {
 	if err := o.openArchive(); err != nil {
 		return Opened{}, err
 	}
-	// A clean stop has erased all that its limits allowed. A large archive is trimmed and erased in the background, so that it starts as quickly.
-	sweepNow := o.archive.Small() && (o.archive.HasJournal() || o.older || o.archive.Expired(o.Limits) || o.archive.HistoryBytes() > o.Limits.Bytes)
+	small, erased := o.archive.Small(), !o.archive.HasJournal() && !o.older // A clean stop erases.
 	end, err := os.OpenFile(o.Dir.join("journal.end"), os.O_RDWR|os.O_CREATE, 0o600)
 	if o.journal = (&journal{end: end}); err == nil {
 		err = o.openJournal()
@@ -81,9 +80,10 @@ func Open(options Options) (Opened, error) {
 	if err == nil {
 		err = o.upgrade()
 	}
+	// A large archive is trimmed and erased in the background, so that it starts as quickly.
 	o.erasure.within(0)
-	if err == nil && sweepNow {
-		err = o.sweepAtStart()
+	if err == nil && small {
+		err = o.sweepAtStart(erased)
 	}
 	if err != nil {
 		_ = o.journal.close()
@@ -92,7 +92,7 @@ func Open(options Options) (Opened, error) {
 		}
 		return Opened{}, errors.Join(err, o.archive.Close())
 	}
-	go o.run(sweepNow)
+	go o.run(small)
 	return o.Opened, nil
 }
 
