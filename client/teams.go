@@ -23,7 +23,7 @@ func (c *Client) NotifyRest(ctx context.Context, name string) (protocol.Rest, er
 
 // SpawnOptions say how to start a helper.
 type SpawnOptions struct {
-	// Host is the helper's program, which must be one that relay can wake. See docs/teams.md.
+	// Host is the helper's program, which must be one that relay can wake. See docs/helpers.md.
 	Host protocol.Host
 	// Prompt reaches the helper as a question from the caller.
 	Prompt string
