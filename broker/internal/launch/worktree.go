@@ -23,6 +23,9 @@ import (
 // patience is how long git or tmux may take over one step.
 const patience = 5 * time.Minute
 
+// gitCryptKeys is the folder, in a git directory, that has the keys of a repository that git-crypt has unlocked.
+const gitCryptKeys = "git-crypt/keys"
+
 // Check refuses a helper that could not be started, so that nobody is asked to approve it.
 func Check(ctx context.Context, h *record.Helper) error {
 	for _, program := range []string{"git", "tmux", string(h.Host)} {
@@ -31,11 +34,8 @@ func Check(ctx context.Context, h *record.Helper) error {
 				Hintf("install it; if it is installed, run relayctl restart in a terminal that finds it")
 		}
 	}
-	if _, err := os.Lstat(h.Path); err == nil {
-		return protocol.Errorf(protocol.BadName, "the helper's worktree would be %s, which exists", h.Path).Hintf("choose another name")
-	}
-	if hasBranch(ctx, h) {
-		return protocol.Errorf(protocol.BadName, "there is already a branch %s", h.Branch).Hintf("choose another name")
+	if err := checkFree(ctx, h); err != nil {
+		return err
 	}
 	if _, err := git(ctx, h.Origin.Path, nil, "rev-parse", "--verify", "HEAD"); err != nil {
 		return protocol.Errorf(protocol.Usage, "%s has no commit to start from", h.Origin.Path).Hintf("make one first")
@@ -45,6 +45,18 @@ func Check(ctx context.Context, h *record.Helper) error {
 		if dirty := regexp.MustCompile(`(?m)^1 .. S.(M.|.U)( \S+){5} (.*)`).FindStringSubmatch(changes); dirty != nil {
 			return protocol.Errorf(protocol.Usage, "the submodule %s has uncommitted changes, which a fork cannot take along", dirty[3]).Hintf("commit them there first")
 		}
+	}
+	_, err := includeFile(h)
+	return err
+}
+
+// checkFree fails if the helper's path or the name of its branch is taken.
+func checkFree(ctx context.Context, h *record.Helper) error {
+	if _, err := os.Lstat(h.Path); err == nil {
+		return protocol.Errorf(protocol.BadName, "the helper's worktree would be %s, which exists", h.Path).Hintf("choose another name")
+	}
+	if _, err := repoGit(ctx, h, "rev-parse", "--verify", branchRef(h)); err == nil {
+		return protocol.Errorf(protocol.BadName, "there is already a branch %s", h.Branch).Hintf("choose another name")
 	}
 	return nil
 }
@@ -70,60 +82,152 @@ func git(ctx context.Context, dir string, env []string, args ...string) (string,
 	return run(ctx, dir, env, append([]string{"git", "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"}, args...)...)
 }
 
-// adding serializes AddWorktree, since git trips over a worktree that is half made.
+// adding serializes the making and removing of worktrees, since git trips over one that is half made.
 var adding sync.Mutex
 
-// AddWorktree makes a helper's worktree and branch from its origin's HEAD. If
-// resumed, it goes on from whatever a broker that died had got done.
-func AddWorktree(ctx context.Context, h *record.Helper, resumed bool) (err error) {
+// AddWorktree makes a helper's worktree and branch from its origin's HEAD. If resumed, it goes on
+// from whatever a broker that died had got done. If it fails, it leaves nothing, unless ctx has
+// ended: the next broker then resumes.
+func AddWorktree(ctx context.Context, h *record.Helper, resumed bool) error {
 	adding.Lock()
 	defer adding.Unlock()
+	// git is never stopped half way, so an earlier broker's may still be at work.
+	steady := context.WithoutCancel(ctx)
 	for late := time.Now().Add(2 * time.Minute); ; time.Sleep(250 * time.Millisecond) {
-		// git is never stopped half way, so an earlier broker's may still be at work.
-		if err = addWorktree(context.WithoutCancel(ctx), h, resumed); err == nil || !resumed || time.Now().After(late) || ctx.Err() != nil {
+		err := addWorktree(steady, h, resumed)
+		if err == nil || ctx.Err() != nil {
 			return err
 		}
+		if resumed && time.Now().Before(late) {
+			continue
+		}
+		if left := removeWorktree(steady, h); left != nil {
+			return fmt.Errorf("%w; what was made for it could not be removed: %w", err, left)
+		}
+		return err
 	}
 }
 
+// addWorktree may be run again after it was cut short at any point.
 func addWorktree(ctx context.Context, h *record.Helper, resumed bool) (err error) {
-	var tree string
+	tree := "HEAD"
 	if h.Fork {
 		if tree, err = snapshot(ctx, h.Origin.Path); err != nil {
 			return err
 		}
 	}
-	if err = checkOut(ctx, h, resumed); err != nil || !h.Fork {
+	if err := addEmptyWorktree(ctx, h); err != nil {
 		return err
 	}
-	changes, err := git(ctx, h.Path, nil, "status", "--porcelain")
-	if err == nil && (changes == "" || !resumed) {
-		_, err = git(ctx, h.Path, nil, "read-tree", "--reset", "-u", tree)
+	if err := copyFilterKeys(ctx, h); err != nil {
+		return err
 	}
-	if err == nil {
-		_, err = git(ctx, h.Path, nil, "reset", "--quiet") // It fails for as long as a copy is under way.
-	}
-	return err
-}
-
-func checkOut(ctx context.Context, h *record.Helper, resumed bool) error {
-	args := []string{"-b", h.Branch, h.Path, "HEAD"}
+	steps := [][]string{{"read-tree", "--reset", "-u", "--no-recurse-submodules", tree}}
 	if resumed {
-		// git keeps a worktree locked until it is whole, and would say so on the next line.
-		list, _ := git(ctx, h.Origin.Path, nil, "worktree", "list", "--porcelain")
-		if strings.Contains(list+"\n", "\nbranch refs/heads/"+h.Branch+"\n\n") && strings.Contains(list, "worktree "+h.Path+"\n") {
-			return nil
-		} else if hasBranch(ctx, h) {
-			args = []string{h.Path, h.Branch}
+		steps = append(steps, []string{"clean", "-dxfq"}) // A file may be half copied.
+	}
+	if h.Fork {
+		steps = append(steps, []string{"reset", "--quiet"})
+	}
+	for _, step := range steps {
+		if _, err := git(ctx, h.Path, nil, step...); err != nil {
+			return err
 		}
 	}
-	_, err := git(ctx, h.Origin.Path, nil, append([]string{"worktree", "add", "--quiet"}, args...)...)
+	return copyIncluded(ctx, h)
+}
+
+// addEmptyWorktree makes the branch, the folder and git's record of it, where they are missing.
+// The person may have taken the name or the path while the request waited for approval.
+func addEmptyWorktree(ctx context.Context, h *record.Helper) error {
+	if !ownsBranch(ctx, h) {
+		if err := checkFree(ctx, h); err != nil {
+			return err
+		}
+		if _, err := git(ctx, h.Origin.Path, nil, "update-ref", "--create-reflog", "-m", branchMark(h), branchRef(h), "HEAD", ""); err != nil {
+			return err
+		}
+	}
+	if onBranch(ctx, h) {
+		return nil
+	}
+	_, err := git(ctx, h.Origin.Path, nil, "worktree", "add", "--quiet", "--no-checkout", h.Path, h.Branch)
 	return err
 }
 
-func hasBranch(ctx context.Context, h *record.Helper) bool {
-	_, err := git(ctx, h.Origin.Path, nil, "rev-parse", "--verify", "refs/heads/"+h.Branch)
-	return err == nil
+// copyFilterKeys gives the new worktree the keys of git-crypt, which looks for them in
+// each worktree's own git directory. Without them, its filter fails on every encrypted file.
+func copyFilterKeys(ctx context.Context, h *record.Helper) error {
+	from, err := git(ctx, h.Origin.Path, nil, "rev-parse", "--absolute-git-dir")
+	if err != nil {
+		return err
+	}
+	keys, _ := os.ReadDir(filepath.Join(from, gitCryptKeys)) // Most repositories have none.
+	if len(keys) == 0 {
+		return nil
+	}
+	to, err := git(ctx, h.Path, nil, "rev-parse", "--absolute-git-dir")
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Join(to, gitCryptKeys), 0o700); err != nil {
+		return err
+	}
+	for _, key := range keys {
+		secret, err := os.ReadFile(filepath.Join(from, gitCryptKeys, key.Name()))
+		if err != nil {
+			return err
+		}
+		if err := os.WriteFile(filepath.Join(to, gitCryptKeys, key.Name()), secret, 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// RemoveWorktree takes back AddWorktree, for a helper that has done no work. It keeps no copy.
+// It leaves a branch or a folder that was not made for this helper, and both if the branch has moved.
+func RemoveWorktree(ctx context.Context, h *record.Helper) error {
+	adding.Lock()
+	defer adding.Unlock()
+	return removeWorktree(context.WithoutCancel(ctx), h)
+}
+
+func removeWorktree(ctx context.Context, h *record.Helper) error {
+	if !ownsBranch(ctx, h) {
+		return nil
+	}
+	if onBranch(ctx, h) {
+		// The second --force is for the lock that a git which was killed leaves behind.
+		if _, err := repoGit(ctx, h, "worktree", "remove", "--force", "--force", h.Path); err != nil {
+			return err
+		}
+	}
+	_, err := repoGit(ctx, h, "branch", "--delete", "--force", h.Branch)
+	return err
+}
+
+// repoGit runs git in the helper's repository, whether or not the worktree that it came from is still there.
+func repoGit(ctx context.Context, h *record.Helper, args ...string) (string, error) {
+	return git(ctx, h.Origin.Common, nil, append([]string{"--git-dir=" + h.Origin.Common}, args...)...)
+}
+
+func branchRef(h *record.Helper) string { return "refs/heads/" + h.Branch }
+
+// branchMark is the first entry in the reflog of a helper's branch.
+func branchMark(h *record.Helper) string { return fmt.Sprint("relay: created for helper ", h.Session) }
+
+// ownsBranch reports whether the branch was made for this helper, and is still at the commit that it began at.
+func ownsBranch(ctx context.Context, h *record.Helper) bool {
+	reflog, _ := repoGit(ctx, h, "log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", branchRef(h), "--")
+	tip, _, _ := strings.Cut(reflog, " ")
+	return strings.HasSuffix(reflog, tip+" "+branchMark(h))
+}
+
+// onBranch reports whether the helper's path is a worktree of its repository that has its branch checked out.
+func onBranch(ctx context.Context, h *record.Helper) bool {
+	path, _ := repoGit(ctx, h, "for-each-ref", "--format=%(worktreepath)", branchRef(h))
+	return path == h.Path
 }
 
 // snapshot stores a worktree's files as a tree, through a copy of its index, so that it changes nothing there.
@@ -140,8 +244,8 @@ func snapshot(ctx context.Context, dir string) (tree string, err error) {
 	defer func() { _ = os.Remove(spare) }()
 	env := []string{"GIT_INDEX_FILE=" + spare}
 	add := []string{"add", "--all", "--", "."}
-	untracked, _ := git(ctx, dir, env, "ls-files", "--others", "--exclude-standard", "-z") // add meets whatever is wrong.
-	for name := range strings.SplitSeq(untracked, "\x00") {
+	others, _ := git(ctx, dir, env, "ls-files", "--others", "--exclude-standard", "-z") // add meets whatever is wrong.
+	for name := range strings.SplitSeq(others, "\x00") {
 		if nested, ok := strings.CutSuffix(name, "/"); ok { // Only a repository of its own is listed as a folder.
 			add = append(add, ":(exclude,literal)"+nested)
 		}
