@@ -42,7 +42,7 @@ func TestWithTmuxAnApprovedHelperGetsItsPromptAsAQuestionAndAnswers(t *testing.T
 	rig.Equal(t, "a worktree before approval", exists(w, "tests"), false)
 	w.Signal(syscall.SIGKILL)
 	rig.Contains(t, w.Run("shop", "show", "m1").OK(), "from api (agent", prompt, "asks to start a claude helper")
-	rig.Contains(t, w.Run("shop", "approve", "m1").OK(), "tmux -S", "attach -t tests-")
+	rig.Contains(t, w.Run("shop", "approve", "m1").OK(), "to watch it: relayctl attach tests")
 	rig.Equal(t, "the fork", w.Git("tests", "status", "--porcelain"), before)
 	rig.Equal(t, "its origin", w.Git("api", "status", "--porcelain"), before)
 	rig.Equal(t, "its file", w.Read("tests/kept.txt"), "changed")

@@ -63,6 +63,7 @@ var commands = []command{
 	{"Teams", "task", teams.Task},
 	{"Teams", "wait", teams.Wait},
 	{"Teams", "spawn", teams.Spawn},
+	{"Teams", "attach", teams.Attach},
 	{"Teams", "dismiss", teams.Dismiss},
 	{"Agents", "install", agents.Install},
 	{"Agents", "uninstall", agents.Uninstall},

@@ -60,6 +60,9 @@ func (s snapshot) inboxRows() (rows []row) {
 			r.style = bold
 		}
 		r.text = fmt.Sprintf("%3s  %s%s %s", envelope.Age(time.Since(item.Since)), id, item.Session, item.Why)
+		if item.Need == protocol.NeedInput && item.Attach != "" {
+			r.text += ": " + item.Attach
+		}
 		rows = append(rows, r)
 	}
 	return rows

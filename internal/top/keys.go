@@ -40,7 +40,7 @@ func (b *board) bindings() (keys []binding) {
 	add(undecided, "d", "deny", func() tea.Cmd { return b.deny(m) })
 	add(r.need == protocol.NeedAllowance, "a", "resume", func() tea.Cmd { return b.resume(r.to) })
 	add(listing && m.ID != 0, "enter", "open", func() tea.Cmd { return b.open(r) })
-	add(r.session.Kind == envelope.Agent && r.session.State.Live(), "enter", "go to it", func() tea.Cmd { return b.goTo(r.session) })
+	add(r.session.Kind == envelope.Agent && (r.session.State.Live() || r.session.Attach != ""), "enter", "go to it", func() tea.Cmd { return b.goTo(r.session) })
 	add(r.key == foldKey, "enter", "", b.toggleFold)
 	add(r.to != "", "s", "send", func() tea.Cmd { return b.write(draft{to: r.to}) })
 	add(m.State.Pending(), "c", "cancel", func() tea.Cmd { return b.cancel(m) })

@@ -16,12 +16,13 @@ import (
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/home"
+	"github.com/relay/relay/protocol"
 )
 
 // Terminal is a session in relay's own tmux server. On the user's server, the
 // broker's bare environment would be passed on to every later session.
 type Terminal struct {
-	socket, name string
+	socket, name, helper string
 	// env leads the helper to this broker.
 	env []string
 }
@@ -29,7 +30,7 @@ type Terminal struct {
 // NewTerminal returns the terminal for a helper's session.
 func NewTerminal(h home.Home, socket string, helper *record.Helper) Terminal {
 	t := Terminal{
-		socket: h.TmuxSocket(), name: fmt.Sprintf("%s-%d", strings.ReplaceAll(helper.Branch, ".", "_"), helper.Session),
+		socket: h.TmuxSocket(), name: fmt.Sprintf("%s-%d", strings.ReplaceAll(helper.Branch, ".", "_"), helper.Session), helper: helper.Branch,
 		env: []string{"PATH=" + os.Getenv("PATH"), "RELAY_HOME=" + string(h)},
 	}
 	if socket != h.Socket() {
@@ -40,7 +41,7 @@ func NewTerminal(h home.Home, socket string, helper *record.Helper) Terminal {
 
 // Attach returns the shell command that shows the terminal.
 func (t Terminal) Attach() string {
-	return shellescape.QuoteCommand([]string{"tmux", "-S", t.socket, "attach", "-t", t.name})
+	return protocol.AttachCommand(t.helper)
 }
 
 // Open runs a helper's program, with no arguments, unless it is running already.

@@ -152,6 +152,9 @@ func (vs *Views) Session(from directory.Viewpoint, x *directory.Session) protoco
 	slices.Sort(v.WaitingOn)
 	v.WaitingOn = slices.Compact(v.WaitingOn)
 	vs.SessionShown.Raise(ShownSession{&v, x, from})
+	if v.Attach != "" {
+		v.Attach = protocol.AttachCommand(v.Address) // A helper's name alone may mean another in the viewer's repository.
+	}
 	if viewer != nil && viewer.Isolated {
 		v.Worktree, v.Attach = x.Place.Folder(), "" // It is told no path of this machine.
 	}
@@ -161,7 +164,11 @@ func (vs *Views) Session(from directory.Viewpoint, x *directory.Session) protoco
 // Listed is Session with the details that only the owner is told. A shell that has an agent's marker is not the owner.
 func (vs *Views) Listed(who call.Caller, x *directory.Session) protocol.Session {
 	v := vs.Session(who.Viewpoint, x)
-	if !who.Person() || !x.LiveAgent() {
+	if !who.Person() {
+		return v
+	}
+	v.PID = vs.Terminal.Ask(x).PID // A helper has a terminal before its agent has reported.
+	if !x.LiveAgent() {
 		return v
 	}
 	if v.State == protocol.NeedsInput {
@@ -169,7 +176,6 @@ func (vs *Views) Listed(who call.Caller, x *directory.Session) protocol.Session 
 	} else {
 		v.LastWords = x.Remark()
 	}
-	v.PID = vs.Terminal.Ask(x).PID
 	if v.PID == 0 && !x.Agent.Shared { // A shared process belongs to whichever terminal came first.
 		v.PID = x.Agent.Process.PID
 	}
