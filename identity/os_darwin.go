@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"os"
 	"strings"
+	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -51,6 +53,21 @@ func allPIDs() (pids []int) {
 func (p Process) Args() []string {
 	args, _ := p.startedWith()
 	return args
+}
+
+// Dir returns the folder that p works in, or "" if it cannot be read.
+func (p Process) Dir() string {
+	// This is proc_pidinfo with PROC_PIDVNODEPATHINFO, for which Go has no wrapper. It describes the working folder, then the root.
+	const procInfo, pidInfo, vnodePaths = 336, 2, 9
+	var folders [2]struct {
+		_    [152]byte
+		path [1024]byte
+	}
+	_, _, errno := syscall.Syscall6(procInfo, pidInfo, uintptr(p.PID), vnodePaths, 0, uintptr(unsafe.Pointer(&folders)), unsafe.Sizeof(folders))
+	if errno != 0 {
+		return ""
+	}
+	return unix.ByteSliceToString(folders[0].path[:])
 }
 
 // environ returns the environment with which p started, or nil if it cannot be read.

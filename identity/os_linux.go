@@ -83,6 +83,12 @@ func (p Process) Args() []string {
 	return strings.Split(strings.TrimRight(string(raw), "\x00"), "\x00")
 }
 
+// Dir returns the folder that p works in, even if that was deleted, or "" if it cannot be read.
+func (p Process) Dir() string {
+	dir, _ := os.Readlink("/proc/" + strconv.Itoa(p.PID) + "/cwd")
+	return strings.TrimSuffix(dir, " (deleted)")
+}
+
 // environ returns the environment with which p started, as far as it can be read.
 func (p Process) environ() []string {
 	raw, _ := os.ReadFile("/proc/" + strconv.Itoa(p.PID) + "/environ")

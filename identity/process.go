@@ -39,6 +39,22 @@ func (p Process) LeadsForegroundJob() bool {
 	return p.PID > 0 && own == p.PID && foreground == p.PID && p.Alive()
 }
 
+// HasTerminal reports whether p has a controlling terminal.
+func (p Process) HasTerminal() bool {
+	_, foreground := jobs(p.PID)
+	return foreground > 0
+}
+
+// OwnProcesses returns the running processes that this one may signal.
+func OwnProcesses() (own []Process) {
+	for _, pid := range allPIDs() {
+		if p, ok := Running(pid); ok && unix.Kill(pid, 0) == nil {
+			own = append(own, p)
+		}
+	}
+	return own
+}
+
 // Getenv returns the value that a variable had when p started, or "".
 func (p Process) Getenv(name string) string {
 	for _, entry := range p.environ() {

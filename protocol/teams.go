@@ -127,6 +127,10 @@ type Dismissal struct {
 	Restored bool `json:"restored,omitzero"`
 	// Note says what is unusual about the branch, such as that it stays.
 	Note string `json:"note,omitzero"`
+	// Ended are the processes that the helper had left in its worktree. Running are those that
+	// were not ended: any others in the worktree, and the helper's own that work elsewhere.
+	Ended   []Process `json:"ended,omitzero"`
+	Running []Process `json:"running,omitzero"`
 }
 
 // Summary returns the outcome in words.
@@ -147,6 +151,8 @@ func (d Dismissal) Summary() string {
 	if d.Note != "" {
 		text += "; " + d.Note
 	}
+	text += listProcesses("; ended what it had left running: ", d.Ended)
+	text += listProcesses("; still running, in its folder or started by it: ", d.Running)
 	if d.Undo != "" {
 		text += "; to put it back, until " + d.UndoUntil.Local().Format("2006-01-02 15:04 MST") + ": " + d.Undo
 	}

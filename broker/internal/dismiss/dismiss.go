@@ -15,6 +15,7 @@ import (
 	"github.com/relay/relay/broker/internal/core"
 	"github.com/relay/relay/broker/internal/facts"
 	"github.com/relay/relay/broker/internal/launch"
+	"github.com/relay/relay/broker/internal/leftover"
 	"github.com/relay/relay/broker/internal/loop"
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/broker/internal/spawn"
@@ -90,11 +91,28 @@ func (ds *Dismisser) Dismiss(c *call.Call, req protocol.DismissRequest) (none pr
 	if err := ds.stopHelper(x); err != nil {
 		return none, err
 	}
+	ended, running := ds.clearLeftovers(c, x) // First, so that none of them writes to the worktree while it is judged and moved.
 	d := ds.removeWorktree(caller, x, req)
 	if ds.Running.Err() != nil {
 		return none, loop.ErrHalted
 	}
+	d.Ended, d.Running = ended, running
 	return d, nil
+}
+
+// clearLeftovers ends what a helper has left running in its worktree, and returns what goes on.
+func (ds *Dismisser) clearLeftovers(c *call.Call, x spawn.Dismissed) (ended, running []protocol.Process) {
+	if x.Row.Reserved { // It never had a worktree.
+		return nil, nil
+	}
+	h := leftover.Helper{Host: x.Host, Mark: x.Path, Worktree: x.Path, Caller: c.Conn.Process()}
+	if x.Row.Place.ID == x.Row.Agent.Home {
+		h.Worktree = x.Row.Place.Path // It may have been moved.
+	}
+	if x.Stage == protocol.HelperStarted || !x.InUse { // Otherwise the person has since opened an agent there, which has taken over the session.
+		h.Conversation = x.Row.Agent.Conversation
+	}
+	return leftover.Clear(ds.Running, h)
 }
 
 // stopHelper returns once the helper's program has ended, and that is on disk.

@@ -13,6 +13,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
+	"github.com/relay/relay/broker/internal/leftover"
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/home"
@@ -31,7 +32,7 @@ type Terminal struct {
 func NewTerminal(h home.Home, socket string, helper *record.Helper) Terminal {
 	t := Terminal{
 		socket: h.TmuxSocket(), name: fmt.Sprintf("%s-%d", strings.ReplaceAll(helper.Branch, ".", "_"), helper.Session), helper: helper.Branch,
-		env: []string{"PATH=" + os.Getenv("PATH"), "RELAY_HOME=" + string(h)},
+		env: []string{"PATH=" + os.Getenv("PATH"), "RELAY_HOME=" + string(h), leftover.Variable + "=" + helper.Path},
 	}
 	if socket != h.Socket() {
 		t.env = append(t.env, "RELAY_SOCKET="+socket)
@@ -47,9 +48,9 @@ func (t Terminal) Attach() string {
 // Open runs a helper's program, with no arguments, unless it is running already.
 // A login shell comes first, for the keys and settings in the user's profile.
 func (t Terminal) Open(ctx context.Context, h *record.Helper) (identity.Process, error) {
-	// tmux would expand #(...) in a folder that is given as an argument, so it is started there instead.
+	// The server outlives this helper, so it must not work in its folder.
 	tmux := func(args ...string) (string, error) {
-		return run(ctx, h.Path, []string{"LANG=C.UTF-8"}, append([]string{"tmux", "-u", "-S", t.socket}, args...)...)
+		return run(ctx, "/", []string{"LANG=C.UTF-8"}, append([]string{"tmux", "-u", "-S", t.socket}, args...)...)
 	}
 	program, err := exec.LookPath(string(h.Host))
 	if err != nil {
