@@ -21,6 +21,8 @@ type RecvOptions struct {
 	Follow bool
 	// Timeout bounds the waiting, which then fails with protocol.Timeout.
 	Timeout time.Duration
+	// SkipQuiet leaves quiet mail until there is other mail to take with it.
+	SkipQuiet bool
 	// Peek leaves the messages unread.
 	Peek bool
 	// Limit bounds the number of messages in one delivery, and MaxBytes its size.
@@ -39,7 +41,7 @@ func (c *Client) Recv(ctx context.Context, options RecvOptions) (protocol.Delive
 }
 
 func (o RecvOptions) request() protocol.RecvRequest {
-	return protocol.RecvRequest{Wait: o.Wait || o.Follow, Peek: o.Peek, Renew: !o.Peek, OneJob: o.OneJob, Limit: o.Limit, MaxBytes: o.MaxBytes}
+	return protocol.RecvRequest{Wait: o.Wait || o.Follow, SkipQuiet: o.SkipQuiet, Peek: o.Peek, Renew: !o.Peek, OneJob: o.OneJob, Limit: o.Limit, MaxBytes: o.MaxBytes}
 }
 
 // retryOn returns the test for the errors after which a reader tries again, or nil.

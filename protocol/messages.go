@@ -134,6 +134,8 @@ type RecvRequest struct {
 	Wait bool   `json:"wait,omitzero"`
 	// Timeout bounds the wait. Zero is no limit.
 	Timeout Millis `json:"timeout_ms,omitzero"`
+	// SkipQuiet leaves quiet mail until there is other mail to take with it.
+	SkipQuiet bool `json:"skip_quiet,omitzero"`
 	// Peek takes no lease.
 	Peek bool `json:"peek,omitzero"`
 	// Renew undertakes to renew the leases with OpRenew. They then lapse after LeaseLife without that.

@@ -54,6 +54,7 @@ func (t *Turns) Judged(g *Gate, v call.Verdict) {
 	switch {
 	case !v.Refused:
 		t.edit(x, func(row *record.Turn) { row.Sendbacks = 0 })
+		t.Passed.Raise(x)
 	case t.row(x).Sendbacks < MaxSendbacks:
 		t.edit(x, func(row *record.Turn) { row.Sendbacks++ })
 		t.turn(x).neglected = nil // It may yet answer.

@@ -46,6 +46,8 @@ type Deps struct {
 type Turns struct {
 	// Assignment may name the question that an agent's last words answer, if it ends its turn without a reply.
 	Assignment step.Query[*directory.Session, envelope.ID]
+	// Passed is raised when an idle gate has let an agent rest.
+	Passed step.Signal[*directory.Session]
 	// Starting reports whether an offline session's agent is on its way.
 	Starting step.Query[*directory.Session, bool]
 

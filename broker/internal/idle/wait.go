@@ -6,7 +6,6 @@ import (
 
 	"github.com/relay/relay/broker/internal/call"
 	"github.com/relay/relay/broker/internal/directory"
-	"github.com/relay/relay/broker/internal/mail"
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/protocol"
 	"github.com/relay/relay/protocol/advice"
@@ -69,15 +68,20 @@ func (t *Turns) subscribe(caller, x *directory.Session) error {
 	return nil
 }
 
+// Working reports whether x's agent is on its way, in a turn, or at the end of one that a gate is judging.
+func (t *Turns) Working(x *directory.Session) bool {
+	turn := t.turns[x]
+	return t.Starting.Ask(x) || x.State() == protocol.Busy || turn != nil && (turn.reading || turn.gate != nil)
+}
+
 func (t *Turns) outcome(x *directory.Session) protocol.RestOutcome {
-	turn := t.turn(x)
 	switch state := x.State(); {
 	case t.Starting.Ask(x):
 	case state == protocol.Offline:
 		return protocol.RestExited
 	case state == protocol.NeedsInput:
 		return protocol.RestNeedsInput
-	case state != protocol.Busy && !turn.reading && turn.gate == nil && !slices.ContainsFunc(t.deps.Mail.Inbox(x), (*mail.Message).Queued):
+	case !t.Working(x) && !t.deps.Mail.HasWaking(x):
 		return protocol.RestIdle
 	}
 	return protocol.RestLater

@@ -34,6 +34,10 @@ func (ml *Mail) Reoffer(m *Message) {
 		ml.Recheck(to)
 		return
 	}
+	if !m.Wakes() && !m.Held() { // What was not worth waking an agent for is not worth calling the person for.
+		ml.End(m, envelope.Expired)
+		return
+	}
 	ml.EndAndAlert(m, cmp.Or(ml.Expiring.Ask(m), envelope.Expired), alert.Expired, func(*record.Part) bool { return true })
 }
 

@@ -28,7 +28,7 @@ import (
 type Mail struct {
 	// Changed is raised for each part that a step has stored.
 	Changed step.Signal[Change]
-	// Arrived is raised when a session has new mail to read.
+	// Arrived is raised when a session has new mail to read, unless that is quiet.
 	Arrived step.Signal[*directory.Session]
 	// Rechecked is raised once a decision is complete that changed a session or its mailbox.
 	Rechecked step.Signal[*directory.Session]
@@ -145,6 +145,11 @@ func (ml *Mail) Involved() map[record.SessionID]bool {
 
 // Inbox returns x's pending messages, oldest first. Clone the list before ending any.
 func (ml *Mail) Inbox(x *directory.Session) []*Message { return ml.inboxes[x.ID] }
+
+// HasWaking reports whether x has mail to read that is not quiet.
+func (ml *Mail) HasWaking(x *directory.Session) bool {
+	return slices.ContainsFunc(ml.Inbox(x), (*Message).Wakes)
+}
 
 // Owed returns the messages with a question that the agent x has yet to answer.
 func (ml *Mail) Owed(x *directory.Session) []*Message { return slices.Clone(ml.owed[x.ID]) }

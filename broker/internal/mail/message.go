@@ -15,7 +15,7 @@ type Message struct {
 	Parts record.Message
 
 	// These count its parts that are so.
-	queued, held, open, owed, read, kept int
+	queued, waking, held, open, owed, read, kept int
 
 	// expiry fires at its next offer or its expiry, whichever is first.
 	expiry *step.Timer
@@ -41,6 +41,9 @@ func (m *Message) Pending() bool { return m.queued+m.held > 0 }
 
 // Queued reports whether any of it waits for a reader.
 func (m *Message) Queued() bool { return m.queued > 0 }
+
+// Wakes reports whether any of it waits for a reader, and is not quiet.
+func (m *Message) Wakes() bool { return m.waking > 0 }
 
 // Held reports whether any of it waits for the owner's approval. Held parts always come after queued ones.
 func (m *Message) Held() bool { return m.held > 0 }
@@ -80,6 +83,7 @@ func (m *Message) count(p *record.Part, change int) {
 		}
 	}
 	add(&m.queued, p.State == envelope.Queued)
+	add(&m.waking, p.State == envelope.Queued && !p.Quiet)
 	add(&m.held, p.State == envelope.Held)
 	add(&m.read, p.State.Read())
 	add(&m.open, p.Open)

@@ -3,7 +3,6 @@ package mail
 import (
 	"slices"
 
-	"github.com/relay/relay/broker/internal/directory"
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/envelope"
 )
@@ -98,7 +97,7 @@ func (ml *Mail) announce(m *Message, changes ...Change) {
 	ml.schedule(m)
 	ml.Recheck(to)
 	for _, c := range changes {
-		if to != nil && c.Now.State == envelope.Queued && (c.Was == nil || c.Was.State != envelope.Queued) {
+		if to != nil && c.Now.State == envelope.Queued && !c.Now.Quiet && (c.Was == nil || c.Was.State != envelope.Queued) {
 			ml.Arrived.Raise(to)
 		}
 		ml.Changed.Raise(c)
@@ -140,19 +139,5 @@ func (ml *Mail) Separate(m *Message) {
 		row := *e.Part
 		row.MovedTo = moved.ID
 		ml.store(&row)
-	}
-}
-
-// Tell sends x a notice from relay itself. It leaves x's depth alone, and joins any that is unread.
-func (ml *Mail) Tell(x *directory.Session, text string) {
-	text = envelope.Prefix(text, ml.settings.MaxMessageBytes)
-	row := record.Part{
-		From: record.Party{Name: string(envelope.Relay)}, FromKind: envelope.Relay, To: x.Party(), State: envelope.Queued,
-		Hop: 1, Prompts: ml.guards.Prompts(x), SentAt: ml.step.Nanos(), ExpiresAt: ml.step.Now().Add(ml.settings.MessageTTL).UnixNano(),
-	}
-	if last := ml.Slot(Pair{To: x.ID}); last != nil && last.Free() && !last.PartlyRead() && ml.Fits(last, text) {
-		ml.Join(last, row, text)
-	} else {
-		ml.Add(row, text)
 	}
 }

@@ -42,6 +42,9 @@ type Part struct {
 	// MovedTo is set if the part ended otherwise than its message, and is in history under that id.
 	MovedTo envelope.ID `cbor:"42,keyasint,omitempty"`
 
+	// Quiet is set if the part wakes nobody. It is handed over when its recipient next reads.
+	Quiet bool `cbor:"48,keyasint,omitempty"`
+
 	Hop int `cbor:"8,keyasint"`
 	// Weight is the depth that delivery sets, or 0 to leave the depth alone. It
 	// holds while the recipient's count of prompts is still Prompts.

@@ -41,7 +41,7 @@ type bell struct {
 // situation is what the bell has to know of its agent.
 type situation struct {
 	now time.Time
-	// hasMail is set if any is on offer, and reachable if the agent runs and may use relay.
+	// hasMail is set if any is on offer that is not quiet, and reachable if the agent runs and may use relay.
 	hasMail, reachable, idle bool
 	// hasInbox is set if it can be rung directly, and holdsRings if its host keeps each ring for approval.
 	hasInbox, holdsRings bool

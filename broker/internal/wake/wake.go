@@ -88,7 +88,7 @@ func (d *Doorbells) bell(x *directory.Session) *bell {
 
 func (d *Doorbells) situation(x *directory.Session) situation {
 	return situation{
-		now: d.step.Now(), hasMail: slices.ContainsFunc(d.mail.Inbox(x), d.mail.OnOffer),
+		now: d.step.Now(), hasMail: slices.ContainsFunc(d.mail.Inbox(x), func(m *mail.Message) bool { return m.Wakes() && d.mail.OnOffer(m) }),
 		reachable: x.LiveAgent() && d.dir.Reach(x) != protocol.ReachOff, idle: x.Agent.State == protocol.Idle,
 		hasInbox: x.Agent.Inbox != "", holdsRings: x.Agent.HoldsRings,
 	}
@@ -114,6 +114,12 @@ func (d *Doorbells) dispatch(r *Ring) {
 	if !d.Diverted.Ask(r) {
 		d.rings = append(d.rings, r)
 	}
+}
+
+// Spare notes that x has learned of its new mail in another way, which stands for a ring.
+func (d *Doorbells) Spare(x *directory.Session) {
+	*d.bell(x) = bell{}
+	d.bell(x).rang(d.step.Now())
 }
 
 // TakeRings returns the rings that the broker is to ring.

@@ -32,6 +32,8 @@ const (
 type Readers struct {
 	// Took is raised when a session takes a lease, and Acknowledged when it has written a message out.
 	Took, Acknowledged step.Signal[*directory.Session]
+	// Waiting is raised when a session begins to wait for mail.
+	Waiting step.Signal[*directory.Session]
 
 	step    *step.Runner
 	callers *call.Callers
@@ -100,6 +102,7 @@ func (rs *Readers) Recv(c *call.Call, req protocol.RecvRequest, done func(protoc
 	x.CountReaders(1)
 	rs.step.Touch()
 	rs.waiting.Add(x, who, req, done).Limit(req.Timeout, func() error { return protocol.Errorf(protocol.Timeout, "no message came in time") })
+	rs.Waiting.Raise(x)
 }
 
 func (rs *Readers) admit(c *call.Call, req protocol.RecvRequest) (call.Caller, error) {
@@ -140,6 +143,9 @@ func firstJob(parts record.Message) record.Message {
 
 func (rs *Readers) deliver(who call.Caller, req protocol.RecvRequest) (d protocol.Delivery) {
 	x := who.Session
+	if req.SkipQuiet && !slices.ContainsFunc(rs.mail.Inbox(x), func(m *mail.Message) bool { return m.Free() && m.Wakes() }) {
+		return d
+	}
 	room, full := min(cmp.Or(req.MaxBytes, MaxBytes), MaxBytes), false
 	var batch []record.Message
 	for _, m := range rs.mail.Inbox(x) {

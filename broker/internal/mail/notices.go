@@ -1,0 +1,47 @@
+package mail
+
+import (
+	"github.com/relay/relay/broker/internal/directory"
+	"github.com/relay/relay/broker/internal/record"
+	"github.com/relay/relay/envelope"
+)
+
+// Notice names a text that relay itself has sent.
+type Notice struct {
+	id    envelope.ID
+	index int
+}
+
+// Tell sends x a notice from relay itself. It leaves x's depth alone, and joins any that is unread.
+func (ml *Mail) Tell(x *directory.Session, text string) Notice { return ml.tell(x, text, false) }
+
+// TellQuietly is Tell for news that can wait until x next reads.
+func (ml *Mail) TellQuietly(x *directory.Session, text string) Notice { return ml.tell(x, text, true) }
+
+func (ml *Mail) tell(x *directory.Session, text string, quiet bool) Notice {
+	text = envelope.Prefix(text, ml.settings.MaxMessageBytes)
+	row := record.Part{
+		From: record.Party{Name: string(envelope.Relay)}, FromKind: envelope.Relay, To: x.Party(), State: envelope.Queued, Quiet: quiet,
+		Hop: 1, Prompts: ml.guards.Prompts(x), SentAt: ml.step.Nanos(), ExpiresAt: ml.step.Now().Add(ml.settings.MessageTTL).UnixNano(),
+	}
+	m := ml.Slot(Pair{To: x.ID})
+	if m != nil && m.Free() && !m.PartlyRead() && ml.Fits(m, text) {
+		ml.Join(m, row, text)
+	} else {
+		m = ml.Add(row, text)
+	}
+	return Notice{m.ID, m.Parts.Last().Index}
+}
+
+// Unseen reports whether a notice still waits, and no reader has been given it.
+func (ml *Mail) Unseen(n Notice) bool {
+	m := ml.Get(n.id)
+	return m != nil && m.Part(n.index).State.Pending() && !m.Handed(m.Part(n.index))
+}
+
+// Withdraw cancels a notice that is no longer true, if it is Unseen.
+func (ml *Mail) Withdraw(n Notice) {
+	if ml.Unseen(n) {
+		ml.Conclude(ml.Get(n.id), envelope.Cancelled, func(p *record.Part) bool { return p.Index == n.index })
+	}
+}
