@@ -86,6 +86,7 @@ func (e *engine) wire(c *core.Core) {
 	})
 	e.facts = &facts.Finder{
 		Loop: e.loop, Places: &b.places, Recall: e.recall, RunGate: e.runGate,
+		ReadWork:     func(path string) record.Work { return facts.ReadWork(e.running, path) },
 		CheckHelper:  func(h *record.Helper) error { return launch.Check(e.running, h) },
 		CheckMachine: func(name string) error { return e.link.CheckMachine(name) },
 	}

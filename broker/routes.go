@@ -52,6 +52,10 @@ func (e *engine) newRouter() *wire.Router {
 	direct(r, f, protocol.OpWait, ops.Wait)
 
 	wire.Route(r, protocol.OpTaskAdd, texts.addTask)
+	wire.Route(r, protocol.OpTaskPlan, texts.planTasks)
+	wire.Route(r, protocol.OpTaskEdit, texts.editTask)
+	wire.Route(r, protocol.OpTaskReopen, texts.reopenTask)
+	direct(r, f, protocol.OpTaskAccept, ops.TaskAccept)
 	wire.Route(r, protocol.OpTaskDone, texts.finishTask)
 	direct(r, f, protocol.OpTaskList, ops.TaskList)
 	direct(r, f, protocol.OpTaskShow, ops.TaskShow)

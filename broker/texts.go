@@ -44,6 +44,27 @@ func (h textHandlers) addTask(c *call.Call, req protocol.TaskAddRequest) (none p
 	return facts.Decide(h.facts, h.ops.TaskAdd, c, req)
 }
 
+func (h textHandlers) planTasks(c *call.Call, req protocol.TaskPlanRequest) (none protocol.TaskList, err error) {
+	if req.Tasks, err = protocol.CleanPlan(req.Tasks, h.maxBytes); err != nil {
+		return none, err
+	}
+	return facts.Decide(h.facts, h.ops.TaskPlan, c, req)
+}
+
+func (h textHandlers) editTask(c *call.Call, req protocol.TaskEditRequest) (none protocol.Task, err error) {
+	if req.Title, err = protocol.OptionalText(req.Title, h.maxBytes); err != nil {
+		return none, err
+	}
+	return facts.Decide(h.facts, h.ops.TaskEdit, c, req)
+}
+
+func (h textHandlers) reopenTask(c *call.Call, req protocol.TaskReopenRequest) (none protocol.Task, err error) {
+	if req.Note, err = protocol.CleanText(req.Note, h.maxBytes); err != nil {
+		return none, err
+	}
+	return facts.Decide(h.facts, h.ops.TaskReopen, c, req)
+}
+
 func (h textHandlers) finishTask(c *call.Call, req protocol.TaskDoneRequest) (none protocol.Task, err error) {
 	if req.Result, err = protocol.OptionalText(req.Result, h.maxBytes); err != nil {
 		return none, err

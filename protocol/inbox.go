@@ -22,7 +22,7 @@ type InboxRequest struct {
 // Need is a way in which the person is needed.
 type Need string
 
-// The needs. The last two are about a session, and the others about a message.
+// The needs. The first five are about a message, the next two about a session, and the last two about tasks.
 const (
 	NeedAnswer    Need = "question"
 	NeedReading   Need = "message"
@@ -31,6 +31,8 @@ const (
 	NeedDecision  Need = "stopped"
 	NeedAllowance Need = "allowance_spent"
 	NeedInput     Need = "needs_input"
+	NeedReview    Need = "review"
+	NeedWorkers   Need = "stalled"
 )
 
 // InboxItem is one thing that needs the person.
@@ -42,6 +44,9 @@ type InboxItem struct {
 	Since   time.Time `json:"since"`
 	// Message has the start of the text, and its Bytes say whether there is more.
 	Message *envelope.Message `json:"message,omitzero"`
+	// Task awaits review, and has the start of its texts. Worktree is one from which a stalled task list can be seen.
+	Task     *Task  `json:"task,omitzero"`
+	Worktree string `json:"worktree,omitzero"`
 	// Needs is what an agent that needs input waits for, if its host has told. It is the agent's text.
 	Needs string `json:"needs,omitzero"`
 	// Attach is the shell command that shows the session's terminal, if relay started it.

@@ -15,6 +15,7 @@ import (
 	"github.com/relay/relay/internal/cli/inbox"
 	"github.com/relay/relay/internal/cli/messages"
 	"github.com/relay/relay/internal/cli/sessions"
+	"github.com/relay/relay/internal/cli/tasks"
 	"github.com/relay/relay/internal/cli/teams"
 	"github.com/relay/relay/internal/report"
 	"github.com/relay/relay/protocol"
@@ -60,7 +61,7 @@ var commands = []command{
 	{"Sessions", "join", sessions.Join},
 	{"Sessions", "sessions", sessions.List},
 	{"Sessions", "status", sessions.Status},
-	{"Teams", "task", teams.Task},
+	{"Teams", "task", tasks.Command},
 	{"Teams", "wait", teams.Wait},
 	{"Teams", "spawn", teams.Spawn},
 	{"Teams", "attach", teams.Attach},

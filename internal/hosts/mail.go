@@ -15,6 +15,8 @@ import (
 const (
 	ReadTool = "relay_read"
 	SendTool = "relay_send"
+	// TasksTool returns mail that comes while it waits.
+	TasksTool = "relay_tasks"
 )
 
 const (
@@ -25,7 +27,7 @@ const (
 	maxTextBytes = 100
 )
 
-// MailCall is a finished call of ReadTool or SendTool, as a hook is told of it.
+// MailCall is a finished call of one of those, as a hook is told of it.
 type MailCall struct {
 	Tool string
 	Args jsontext.Value
@@ -98,9 +100,9 @@ func (blocks TextBlocks) Join() string {
 	return b.String()
 }
 
-// MailTool returns ReadTool or SendTool if the event is about that tool under the host's prefix, and otherwise "".
+// MailTool returns the tool that carries mail which the event is about, under the host's prefix, and otherwise "".
 func (in HookInput) MailTool(prefix string) string {
-	if in.Tool == prefix+ReadTool || in.Tool == prefix+SendTool {
+	if in.Tool == prefix+ReadTool || in.Tool == prefix+SendTool || in.Tool == prefix+TasksTool {
 		return strings.TrimPrefix(in.Tool, prefix)
 	}
 	return ""

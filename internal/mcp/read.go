@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -75,15 +76,9 @@ func (c call) read(args readArgs) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	options := client.RecvOptions{MaxBytes: c.host.ResultBytes - footerBytes}
-	d, err := c.Recv(c.ctx, options)
+	d, err := c.Recv(c.ctx, client.RecvOptions{MaxBytes: c.room()})
 	if err == nil && len(d.Messages) == 0 && wait > 0 {
-		recent := d.Recent
-		options.Wait, options.Timeout = true, wait
-		d, err = c.Recv(c.ctx, options)
-		if errors.Is(err, protocol.Timeout) {
-			d.Recent, err = recent, nil
-		}
+		d, err = c.recvWithin(wait)
 	}
 	switch {
 	case err != nil:
@@ -92,6 +87,24 @@ func (c call) read(args readArgs) (string, error) {
 		return c.nothingNew(d.Recent) + line("One call waits at most %.0f seconds. Call again to wait longer.", wait.Seconds()), nil
 	case len(d.Messages) == 0:
 		return c.nothingNew(d.Recent), nil
+	}
+	return c.present(d), nil
+}
+
+// recvWithin waits for mail. Quiet mail alone does not end the wait, which would cost as much as waking the agent.
+func (c call) recvWithin(wait time.Duration) (protocol.Delivery, error) {
+	d, err := c.Recv(c.ctx, client.RecvOptions{MaxBytes: c.room(), Wait: true, Timeout: wait, SkipQuiet: true})
+	if errors.Is(err, protocol.Timeout) {
+		return c.Recv(c.ctx, client.RecvOptions{MaxBytes: c.room()})
+	}
+	return d, err
+}
+
+// awaitMail is the end of a call that has done something else, and then waits for mail.
+func (c call) awaitMail(wait time.Duration) (string, error) {
+	d, err := c.recvWithin(wait)
+	if err != nil || len(d.Messages) == 0 {
+		return "No message has come yet. " + cmp.Or(c.notRung("one"), "You can end your turn: a doorbell wakes you.\n"), err
 	}
 	return c.present(d), nil
 }
@@ -121,7 +134,7 @@ func (c call) present(d protocol.Delivery) string {
 	whole := 0
 	for _, m := range d.Messages {
 		text := frame().Render(m)
-		if b.Len()+len(text) > c.host.ResultBytes-footerBytes {
+		if b.Len()+len(text) > c.room() {
 			break
 		}
 		b.WriteString(text)
@@ -179,7 +192,7 @@ func (c call) readOn(id client.ID, offset int) (string, error) {
 // page writes m from the offset start for as long as a result has room, and returns where it stopped.
 func (c call) page(b *strings.Builder, m client.Message, start int) (end int) {
 	b.WriteString(frame().Header(m))
-	rest, room := m.Text[start:], c.host.ResultBytes-footerBytes-b.Len()
+	rest, room := m.Text[start:], c.room()-b.Len()
 	// Markers and escapes make a text longer by an amount that only quoting it tells.
 	fits := sort.Search(min(len(rest), room), func(n int) bool { return len(envelope.Model.Quote(envelope.Prefix(rest, n+1))) > room })
 	part := envelope.Prefix(rest, fits)

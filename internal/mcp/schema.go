@@ -26,21 +26,33 @@ type subagentMark struct {
 func schemaOf[Args any]() *jsonschema.Schema {
 	schema, err := jsonschema.For[Args](&jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
 		reflect.TypeFor[protocol.IfPending](): oneOf("fail", "append", "replace", "wait"),
-		reflect.TypeFor[taskAction]():         oneOf(taskList, taskAdd, taskClaim, taskDone, taskRelease, taskShow, taskRemove),
+		reflect.TypeFor[taskAction]():         oneOf(taskActions...),
 		reflect.TypeFor[protocol.Host]():      oneOf(known.HelperNames()...),
 		reflect.TypeFor[subagentMark]():       {Type: "object"},
-		// The default type is the list ["null", "array"], which not every model's API takes.
-		reflect.TypeFor[[]string](): {Type: "array", Items: &jsonschema.Schema{Type: "string"}},
 	}})
 	if err != nil {
 		panic(err) // Only a mistake in the type's declaration can cause this.
 	}
-	// A host that enforced this would refuse the subagentMark. handle refuses unknown arguments instead.
-	schema.AdditionalProperties = nil
+	simplify(schema)
 	if schema.Properties == nil {
 		schema.Properties = map[string]*jsonschema.Schema{} // Some models' APIs require the member.
 	}
 	return schema
+}
+
+// simplify takes out of a schema what not every host or model's API would take.
+func simplify(schema *jsonschema.Schema) {
+	// A host that enforced this would refuse the subagentMark. handle refuses unknown arguments instead.
+	schema.AdditionalProperties = nil
+	if n := len(schema.Types); n > 0 { // A list or a pointer gets two types, of which the first is "null".
+		schema.Type, schema.Types = schema.Types[n-1], nil
+	}
+	for _, property := range schema.Properties {
+		simplify(property)
+	}
+	if schema.Items != nil {
+		simplify(schema.Items)
+	}
 }
 
 func oneOf[Word ~string](words ...Word) *jsonschema.Schema {

@@ -54,7 +54,12 @@ type call struct {
 	ctx context.Context
 	// subagent is set when a subagent makes the call, and oneShot and guest as in [protocol.AgentResult].
 	subagent, oneShot, guest bool
+	// used is how many bytes the result has already.
+	used int
 }
+
+// room returns how many more bytes the result may have, before relay's closing lines.
+func (c call) room() int { return c.host.ResultBytes - footerBytes - c.used }
 
 // Serve speaks MCP until the input closes or ctx ends.
 func Serve(ctx context.Context, host *hosts.Host, options client.Options, in io.ReadCloser, out io.WriteCloser) error {

@@ -26,7 +26,7 @@ func (s *server) addTools(to *sdk.Server) {
 	addTool(s, to, "relay_send", `Send text to another session, or to "user" for a decision or news that cannot wait: that notifies them. The reader sees none of your context, so be complete.`, call.send)
 	addTool(s, to, "relay_read", "Read your unread messages.", call.read)
 	addTool(s, to, "relay_status", "Set the one-line status that others see. It wakes nobody.", call.status)
-	addTool(s, to, "relay_tasks", "The task list that this repository's sessions share. Claim a task before you work on it.", call.tasks)
+	addTool(s, to, "relay_tasks", "The repository's shared task list. Claim a task before you work on it. relay wakes whoever a change concerns, so do not poll or send word.", call.tasks)
 	addTool(s, to, "relay_wait", "Learn when a session has read its mail and gone idle, needs input, or exits.", call.waitOn)
 	addTool(s, to, "relay_spawn", "Start a helper agent in a new git worktree and branch; your user may have to approve. Its answer comes as a message.", call.spawn)
 }
@@ -40,7 +40,7 @@ func line(format string, args ...any) string {
 func (c call) bounded(lines []string) string {
 	var b strings.Builder
 	for i, text := range lines {
-		if b.Len()+len(text) > c.host.ResultBytes-footerBytes {
+		if b.Len()+len(text) > c.room() {
 			return b.String() + line("and %d more", len(lines)-i)
 		}
 		b.WriteString(text)

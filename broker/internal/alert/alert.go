@@ -25,6 +25,9 @@ const (
 	AllowanceSpent Kind = "allowance_spent"
 	NeedsInput     Kind = "needs_input"
 	GateUnmet      Kind = "gate_unmet"
+	// Review is a task that awaits the person's review, and Stalled a task list on which nobody works.
+	Review  Kind = "review"
+	Stalled Kind = "stalled"
 	// Inbox is a message or a question for the person.
 	Inbox Kind = "inbox"
 )

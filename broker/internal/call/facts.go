@@ -18,8 +18,10 @@ type Facts struct {
 	History []Recalled
 	// Foreground is set, for a call that claims to be typed, if its process leads the foreground job of a terminal.
 	Foreground bool
-	// Verdict is what the call's gate said.
-	Verdict *Verdict
+	// Verdicts are what the call's gates said, in the order in which they were asked for.
+	Verdicts []Verdict
+	// Work is what git said of the worktree in which a task was done.
+	Work *record.Work
 	// Check is what came of looking into the call's helper or machine.
 	Check *Check
 }
@@ -40,6 +42,8 @@ type Needs struct {
 	History []envelope.ID
 	// Gate is to be run, for a Verdict.
 	Gate *Gate
+	// Worktree is the path of one whose Work is wanted.
+	Worktree string
 	// Helper is to be checked against its repository, and Machine looked up at the hub, for a Check.
 	Helper  *record.Helper
 	Machine string
@@ -47,7 +51,7 @@ type Needs struct {
 
 // None reports whether nothing is lacking.
 func (n Needs) None() bool {
-	return len(n.Surveys) == 0 && len(n.History) == 0 && n.Gate == nil && n.Helper == nil && n.Machine == ""
+	return len(n.Surveys) == 0 && len(n.History) == 0 && n.Gate == nil && n.Worktree == "" && n.Helper == nil && n.Machine == ""
 }
 
 // AddSurvey adds a thorough survey, in the place of any earlier one of its group.

@@ -25,6 +25,10 @@ import (
 	"github.com/relay/relay/broker/internal/spawn"
 	"github.com/relay/relay/broker/internal/step"
 	"github.com/relay/relay/broker/internal/tasks"
+	"github.com/relay/relay/broker/internal/tasks/board"
+	"github.com/relay/relay/broker/internal/tasks/dispatch"
+	"github.com/relay/relay/broker/internal/tasks/notice"
+	"github.com/relay/relay/broker/internal/tasks/stall"
 	"github.com/relay/relay/broker/internal/view"
 	"github.com/relay/relay/broker/internal/wait"
 	"github.com/relay/relay/broker/internal/wake"
@@ -116,7 +120,13 @@ func New(settings config.Settings, gateSetting func(protocol.Host) string) *Core
 		Step: s, Settings: &settings, Directory: dir, Callers: callers, Guards: guards, Waits: waits, Mail: ml,
 		Readers: c.readers, Followers: c.followers, Sender: c.sender, Agents: c.Agents, Alerts: alerts,
 	})
-	c.tasks = tasks.New(s, &settings, dir, callers, guards, waits, c.Agents)
+	taskBoard := board.New(s, dir, guards)
+	notices := notice.New(dir, ml, taskBoard)
+	c.tasks = tasks.New(tasks.Deps{
+		Step: s, Settings: &settings, Directory: dir, Callers: callers, Guards: guards, Waits: waits, Mail: ml, Agents: c.Agents,
+		Doorbells: c.Doorbells, Board: taskBoard, Notices: notices,
+		Dispatcher: dispatch.New(dispatch.Deps{Step: s, Directory: dir, Mail: ml, Readers: c.readers, Agents: c.Agents, Turns: c.Turns, Board: taskBoard, Notices: notices}),
+	})
 	c.Helpers = spawn.New(spawn.Deps{
 		Step: s, Settings: &settings, Directory: dir, Callers: callers, Guards: guards, Waits: waits, Mail: ml,
 		Sender: c.sender, Agents: c.Agents, Turns: c.Turns, Sessions: c.sessions, Views: views,
@@ -126,6 +136,7 @@ func New(settings config.Settings, gateSetting func(protocol.Host) string) *Core
 		Agents: c.Agents, Doorbells: c.Doorbells, Sessions: c.sessions, Views: views,
 	})
 	c.inbox = inbox.New(inbox.Deps{Directory: dir, Callers: callers, Guards: guards, Mail: ml, Sender: c.sender, Followers: c.followers, Views: views, Alerts: alerts})
+	stall.New(stall.Deps{Step: s, Directory: dir, Mail: ml, Turns: c.Turns, Board: taskBoard, Alerts: alerts, Inbox: c.inbox})
 	c.steering = inspect.NewSteering(s, c.inspector, c.Machines, c.Helpers, c.inbox)
 	views.Waiting.On(c.Doorbells.Waiting)
 

@@ -54,6 +54,10 @@ type Ops struct {
 	Wait  Op[protocol.WaitRequest, protocol.Rest]
 
 	TaskAdd     Op[protocol.TaskAddRequest, protocol.Task]
+	TaskPlan    Op[protocol.TaskPlanRequest, protocol.TaskList]
+	TaskEdit    Op[protocol.TaskEditRequest, protocol.Task]
+	TaskAccept  Op[protocol.TaskRequest, protocol.Task]
+	TaskReopen  Op[protocol.TaskReopenRequest, protocol.Task]
 	TaskList    Op[protocol.TaskListRequest, protocol.TaskList]
 	TaskShow    Op[protocol.TaskRequest, protocol.Task]
 	TaskClaim   Op[protocol.TaskClaimRequest, protocol.Task]
@@ -112,13 +116,17 @@ func (c *Core) Ops() *Ops {
 		Ring:  waiting(c, c.Doorbells.RingByHand, named),
 		Wait:  waiting(c, c.Turns.Wait, address(c, func(r protocol.WaitRequest) string { return r.Name })),
 
-		TaskAdd:     instant(c, c.tasks.Add, c.tasks.AddNeeds),
+		TaskAdd:     instant(c, c.tasks.Plans.Add, c.tasks.Plans.AddNeeds),
+		TaskPlan:    instant(c, c.tasks.Plans.Plan, c.tasks.Plans.PlanNeeds),
+		TaskEdit:    instant(c, c.tasks.Plans.Edit, c.tasks.Plans.EditNeeds),
+		TaskRemove:  instant(c, c.tasks.Plans.Remove),
 		TaskList:    instant(c, c.tasks.List),
 		TaskShow:    instant(c, c.tasks.Show),
-		TaskClaim:   waiting(c, c.tasks.Claim),
-		TaskDone:    instant(c, c.tasks.Finish, c.tasks.FinishNeeds),
-		TaskRelease: instant(c, c.tasks.Release),
-		TaskRemove:  instant(c, c.tasks.Remove),
+		TaskClaim:   waiting(c, c.tasks.Claims.Claim),
+		TaskDone:    instant(c, c.tasks.Claims.Finish, c.tasks.Claims.FinishNeeds),
+		TaskRelease: instant(c, c.tasks.Claims.Release),
+		TaskAccept:  instant(c, c.tasks.Reviews.Accept),
+		TaskReopen:  instant(c, c.tasks.Reviews.Reopen),
 
 		Spawn:   waiting(c, c.Helpers.Spawn, c.Helpers.Needs),
 		Dismiss: instant(c, c.Helpers.Dismiss, everyWorktree(c, func(protocol.NameRequest) bool { return true })),

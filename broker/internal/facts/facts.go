@@ -24,6 +24,8 @@ type Finder struct {
 	Recall func(envelope.ID) (record.Message, error)
 	// RunGate returns a gate's verdict, or an error if the broker is stopping.
 	RunGate func(*call.Gate) (call.Verdict, error)
+	// ReadWork returns the state of the worktree at a path.
+	ReadWork func(path string) record.Work
 	// CheckHelper and CheckMachine return the refusal, if there is one.
 	CheckHelper  func(*record.Helper) error
 	CheckMachine func(name string) error
@@ -102,8 +104,10 @@ func (f *Finder) fetch(c *call.Call, needs call.Needs) error {
 	switch {
 	case needs.Gate != nil:
 		verdict, err := f.RunGate(needs.Gate)
-		c.Verdict = &verdict
+		c.Verdicts = append(c.Verdicts, verdict)
 		return err
+	case needs.Worktree != "":
+		c.Work = new(f.ReadWork(needs.Worktree))
 	case needs.Helper != nil:
 		c.Check = &call.Check{Refusal: f.CheckHelper(needs.Helper)}
 	case needs.Machine != "":

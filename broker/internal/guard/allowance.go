@@ -37,6 +37,15 @@ func (g *Guards) CheckAllowance(x *directory.Session) error {
 		AdviseFor(advice.AwaitPrompt, x.Name)
 }
 
+// CheckAllowanceFor refuses an agent that has less than n left.
+func (g *Guards) CheckAllowanceFor(x *directory.Session, n int) error {
+	if left := g.settings.Allowance - g.Spent(x); x.IsAgent() && left > 0 && left < n {
+		return protocol.Errorf(protocol.AllowanceSpent, "this would take %d of the allowance, and %s has %d left until its user speaks", n, x.Name, left).
+			Hintf("do at most %d now", left)
+	}
+	return g.CheckAllowance(x)
+}
+
 // MayAppeal reports whether x still has the one question for the person that passes when its allowance is spent.
 func (g *Guards) MayAppeal(x *directory.Session) bool {
 	return !slices.Contains(g.row(g.payer(x)).Appealed, x.ID)

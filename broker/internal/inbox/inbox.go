@@ -14,6 +14,7 @@ import (
 	"github.com/relay/relay/broker/internal/mail/deliver"
 	"github.com/relay/relay/broker/internal/mail/send"
 	"github.com/relay/relay/broker/internal/record"
+	"github.com/relay/relay/broker/internal/step"
 	"github.com/relay/relay/broker/internal/view"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/protocol"
@@ -33,6 +34,9 @@ type Deps struct {
 
 // Inbox is the route to the person. It implements send.Route, and inspect.Keeper.
 type Inbox struct {
+	// Listing lets a feature add to the list.
+	Listing step.Signal[*Listing]
+
 	deps Deps
 	// unseen has each sender's latest message for the person, until anyone is shown it. After a restart, any may have been.
 	unseen map[record.SessionID]envelope.ID
@@ -40,7 +44,7 @@ type Inbox struct {
 
 // New returns the inbox, and makes it the sender's route to the person.
 func New(d Deps) *Inbox {
-	in := &Inbox{d, map[record.SessionID]envelope.ID{}}
+	in := &Inbox{deps: d, unseen: map[record.SessionID]envelope.ID{}}
 	d.Sender.Inbox = in
 	d.Mail.Changed.On(in.dropResent)
 	d.Sender.Shown.On(func(m *mail.Message) bool { return in.has(m) && in.unseen[m.Pair().From] != m.ID })

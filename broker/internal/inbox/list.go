@@ -14,18 +14,28 @@ import (
 	"github.com/relay/relay/broker/internal/mail/send"
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
 )
 
 // A list has at most maxItems, each with at most textBytes of its text, so that it fits in one answer.
 const maxItems, textBytes = 250, 4 << 10
 
-// An entry is an item before its view is built. message is nil if the need is a session's.
+// An entry is an item before its view is built. It has a message, a session, or a feature's function that builds it.
 type entry struct {
 	need    protocol.Need
 	since   time.Time
 	session *directory.Session
 	message *mail.Message
+	build   func(from identity.Place) protocol.InboxItem
+}
+
+// Listing gathers the entries of features.
+type Listing struct{ entries []entry }
+
+// Add adds something that has needed the person since a time. build is called if the list has room for it.
+func (l *Listing) Add(since time.Time, build func(from identity.Place) protocol.InboxItem) {
+	l.entries = append(l.entries, entry{since: since, build: build})
 }
 
 // List returns everything that needs the person, oldest first.
@@ -34,7 +44,9 @@ func (in *Inbox) List(c *call.Call, req protocol.InboxRequest) (protocol.Inbox, 
 	if err != nil {
 		return protocol.Inbox{}, err
 	}
-	entries := append(in.messageEntries(), in.sessionEntries()...)
+	var features Listing
+	in.Listing.Raise(&features)
+	entries := slices.Concat(in.messageEntries(), in.sessionEntries(), features.entries)
 	if req.ID != 0 {
 		entries = index.Filter(entries, func(e entry) bool { return e.message != nil && e.message.ID == req.ID })
 	}
@@ -86,6 +98,11 @@ func (in *Inbox) sessionEntries() (entries []entry) {
 }
 
 func (in *Inbox) item(who call.Caller, e entry) protocol.InboxItem {
+	if e.build != nil {
+		item := e.build(who.Place)
+		item.Since = e.since
+		return item
+	}
 	item := protocol.InboxItem{Need: e.need, Since: e.since}
 	if e.message == nil {
 		v := in.deps.Views.Listed(who, e.session)

@@ -65,6 +65,10 @@ func headline(a alert.Alert) string {
 		return a.Session + " has spent its allowance"
 	case alert.GateUnmet:
 		return fmt.Sprintf("%s is idle, though the gate has sent it back to work %d times", a.Session, idle.MaxSendbacks)
+	case alert.Review:
+		return a.Session + " has done a task that awaits your review"
+	case alert.Stalled:
+		return "tasks are open, and " + a.Session + " and every other agent there have stopped"
 	case alert.NeedsInput:
 		return a.Session + " needs input"
 	default:

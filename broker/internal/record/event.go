@@ -20,6 +20,7 @@ type Event struct {
 	Helper    *Helper    `cbor:"13,keyasint,omitempty"`
 	Container *Container `cbor:"14,keyasint,omitempty"`
 	Turn      *Turn      `cbor:"15,keyasint,omitempty"`
+	Seeker    *Seeker    `cbor:"16,keyasint,omitempty"`
 	Key       *Key       `cbor:"5,keyasint,omitempty"`
 	// Forget removes a session with all of the rows above. DropKeys removes only its keys.
 	Forget   SessionID `cbor:"6,keyasint,omitempty"`
@@ -47,7 +48,7 @@ func (e Event) Size() int {
 	case e.Text != nil:
 		return row + len(e.Text.Text)
 	case e.Task != nil:
-		return row + len(e.Task.Title) + len(e.Task.Result)
+		return row + e.Task.Bytes()
 	case e.Item != nil:
 		return e.Item.Size()
 	}

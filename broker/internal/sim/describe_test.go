@@ -64,7 +64,7 @@ var layouts = []layout{
 	{"sent_at", "{id} from {from} to {to}, {state}, hop {hop}: {text}", "question reply_to via spawn reason repeats waiting question_stopped approved_as"},
 	{"need", "{need}: {session} {why}", "message"},
 	{"kind", "{address}: {kind}, {state}", "unread held depth spent status waiting_on parent inbound reach"},
-	{"title", "{id} from {from}, {state}, hop {hop}: {title}", "owner blocked_by result warning"},
+	{"title", "{id} from {from}, {state}, hop {hop}: {title}", "owner to hold blocked_by result note told told_later warning"},
 }
 
 var (
@@ -140,7 +140,7 @@ func (o object) value(key string) string {
 }
 
 func quote(text string) string {
-	if len(text) > 120 {
+	if len(text) > 120 && !strings.Contains(text[:120], " ") || len(text) > 400 {
 		return fmt.Sprintf("%q... (%d bytes)", text[:8], len(text))
 	}
 	return strconv.Quote(text)

@@ -29,6 +29,7 @@ func (b *broker) Request(c *Connection, op string, body []byte, answer func([]by
 		"inbox": direct(o.Inbox), "seen": direct(o.Seen), "approve": direct(o.Approve), "deny": direct(o.Deny), "wait": direct(o.Wait),
 		"task_add": direct(o.TaskAdd), "task_list": direct(o.TaskList), "task_show": direct(o.TaskShow), "task_claim": direct(o.TaskClaim),
 		"task_done": direct(o.TaskDone), "task_release": direct(o.TaskRelease), "task_remove": direct(o.TaskRemove),
+		"task_plan": direct(o.TaskPlan), "task_edit": direct(o.TaskEdit), "task_accept": direct(o.TaskAccept), "task_reopen": direct(o.TaskReopen),
 		"spawn": direct(o.Spawn), "dismiss": handled(b.dismiss), "socket": handled(b.socket), "bell": direct(o.Bell), "machines": handled(b.machines),
 	}[op]
 	if !ok {

@@ -190,8 +190,10 @@ func (b *broker) supply(c *call.Call, needs call.Needs, again func()) {
 	}
 	switch {
 	case needs.Gate != nil:
-		b.gate(needs.Gate, func(v call.Verdict) { c.Verdict = &v; again() })
+		b.gate(needs.Gate, func(v call.Verdict) { c.Verdicts = append(c.Verdicts, v); again() })
 		return
+	case needs.Worktree != "":
+		c.Work = &record.Work{Branch: b.around.Locate(needs.Worktree).Branch, Commit: "c0ffee"}
 	case needs.Helper != nil:
 		c.Check = &call.Check{}
 	case needs.Machine != "":

@@ -32,11 +32,12 @@ type Runner struct {
 type Phase int
 
 // Askers come before Mailboxes, so that an answer goes to the caller that waits for it.
+// So do Tasks, so that a session that is about to be offered one does not count as done.
 // Mailboxes come before Senders, so that a reader takes each message before the next send meets it.
 const (
 	Askers Phase = iota
+	Tasks
 	Mailboxes
-	Claimers
 	Senders
 	phases
 )

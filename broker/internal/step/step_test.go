@@ -79,7 +79,7 @@ func TestWorkOfAnEarlierPhaseAlwaysComesFirst(t *testing.T) {
 	r.Run(time.Unix(1, 0), func() {
 		r.Later(Senders, func() { r.Later(Mailboxes, done.note("mailbox")) })
 		r.Later(Senders, done.note("sender"))
-		r.Later(Claimers, done.note("claimer"))
+		r.Later(Tasks, done.note("claimer"))
 		r.Later(Askers, done.note("asker"))
 	})
 	done.expect(t, "asker claimer mailbox sender")

@@ -17,6 +17,7 @@ import (
 	"github.com/relay/relay/client"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/internal/cli/console"
+	"github.com/relay/relay/internal/tasktext"
 	"github.com/relay/relay/protocol"
 )
 
@@ -115,6 +116,9 @@ func describe(con *console.Console, item protocol.InboxItem, next []string) stri
 	} else {
 		text = con.Line("%s (%s)", item.Brief(), age)
 	}
+	if item.Task != nil {
+		text += tasktext.Body(*item.Task, con.Client.Audience())
+	}
 	if item.Needs != "" {
 		text += con.Client.Audience().Quote(item.Needs)
 	}
@@ -134,6 +138,10 @@ func commands(item protocol.InboxItem) []string {
 		return []string{about("reply %s TEXT")}
 	case protocol.NeedApproval, protocol.NeedHelper, protocol.NeedDecision:
 		return []string{about("approve %s"), about("deny %s")}
+	case protocol.NeedReview:
+		return []string{"relayctl task accept " + item.Task.ID.String(), "relayctl task reopen " + item.Task.ID.String() + " NOTE"}
+	case protocol.NeedWorkers:
+		return []string{"cd " + shellescape.Quote(item.Worktree) + " && relayctl task list"}
 	case protocol.NeedAllowance:
 		return []string{"relayctl resume " + shellescape.Quote(item.Session)}
 	case protocol.NeedInput:

@@ -1,3 +1,4 @@
+// Package teams defines the commands for helpers.
 package teams
 
 import (

@@ -12,9 +12,9 @@ import (
 var hooks = []setup.Hook{
 	{Event: "SessionStart"}, {Event: "UserPromptSubmit"}, {Event: "Notification"}, {Event: "Stop"}, {Event: "StopFailure"}, {Event: "SessionEnd"},
 	{Event: "PermissionRequest"},
-	{Event: "PreToolUse", Matcher: readTool + "|" + sendTool},
+	{Event: "PreToolUse", Matcher: mailTools},
 	{Event: "PreToolUse", Matcher: "Bash", If: "Bash(*relayctl*)"},
-	{Event: "PostToolUse", Matcher: readTool + "|" + sendTool},
+	{Event: "PostToolUse", Matcher: mailTools},
 	{Event: "PostToolUseFailure", Matcher: sendTool},
 }
 

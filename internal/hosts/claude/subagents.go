@@ -17,6 +17,8 @@ const (
 	toolPrefix = "mcp__relay__"
 	readTool   = toolPrefix + hosts.ReadTool
 	sendTool   = toolPrefix + hosts.SendTool
+	tasksTool  = toolPrefix + hosts.TasksTool
+	mailTools  = readTool + "|" + sendTool + "|" + tasksTool
 )
 
 // recvCommand matches relayctl recv where a shell would run it, and not where a command only mentions it.
@@ -40,7 +42,7 @@ func subagentVerdict(in hookInput) (out verdict, needed bool) {
 	}
 	out.Event = in.Event
 	switch in.Tool {
-	case readTool, sendTool:
+	case readTool, sendTool, tasksTool:
 		args["subagent"] = jsontext.Value("true")
 		out.Input = args
 		return out, true
