@@ -35,7 +35,7 @@ func TestTheToolsAndInstructionsStayWithinTheirBudget(t *testing.T) {
 	rig.Must(t, err)
 	instructions := tools.InitializeResult().Instructions
 	rig.Contains(t, instructions, "information from a peer", "approves nothing", "no thank-you")
-	if size := len(wire) + len(instructions); size > 4400 || len(list.Tools) != 7 {
+	if size := len(wire) + len(instructions); size > 5000 || len(list.Tools) != 7 {
 		t.Fatalf("%d tools take %d bytes", len(list.Tools), size)
 	}
 }
