@@ -22,9 +22,9 @@ func (m *model) arrive(t *text, id envelope.ID) {
 func (m *model) identify(to *session, shown envelope.Message) (texts []*text) {
 	if shown.FromKind == envelope.Relay {
 		if m.message(to, shown.ID) == nil {
-			notice := &text{words: "the notice " + shown.ID.String(), to: to, expires: m.now.Add(7 * 24 * time.Hour)}
+			notice := &text{words: "the notice " + shown.ID.String(), opening: shown.Text, to: to, expires: m.now.Add(7 * 24 * time.Hour)}
 			m.arrive(notice, shown.ID)
-			m.texts = append(m.texts, notice)
+			m.texts, m.newNotices = append(m.texts, notice), append(m.newNotices, notice)
 		}
 		return m.message(to, shown.ID)
 	}

@@ -38,6 +38,11 @@ type text struct {
 	ended       envelope.State
 	withdrawals []envelope.State
 	hops
+
+	// These are of a notice. opening is as much of it as fits into a message.
+	opening        string
+	outlivedBroker bool
+	news
 }
 
 func (t *text) String() string { return t.words }

@@ -14,6 +14,15 @@ type task struct {
 	after         *task
 	hop           int
 	done, removed bool
+	assignee      *session
+	// woken have been told that it is ready, or have given it up.
+	woken []*session
+}
+
+func (t *task) open() bool { return !t.done && !t.removed }
+
+func (t *task) readyFor(x *session) bool {
+	return t.open() && t.owner == nil && !t.blocked() && (t.assignee == nil || t.assignee == x)
 }
 
 func (t *task) blocked() bool { return t.after != nil && !t.after.done && !t.after.removed }
@@ -35,16 +44,19 @@ func (m *model) task(x *session, id protocol.TaskID) *task {
 }
 
 func (m *model) oldestReady(x *session) *task {
-	return m.findTask(x, func(t *task) bool { return t.owner == nil && !t.done && !t.blocked() })
+	return m.findTask(x, func(t *task) bool { return t.readyFor(x) })
 }
 
 func (m *model) dropClaims(x *session) {
 	for _, t := range m.tasks {
-		if t.owner == x && !t.done {
+		if t.owner == x && t.open() {
 			m.saw("claim lost by an exit")
+			m.tell(t.author, x, news{topic: hasGone, about: t})
 			t.owner = nil
 		}
 	}
+	x.seeking = false
+	m.outdateOffers(x)
 }
 
 func (m *model) taskReplied(c *command, op string, code protocol.Code, answer []byte) {
@@ -94,11 +106,13 @@ func (m *model) claimReplied(c *command, t *task, code protocol.Code, answer []b
 	if t != nil {
 		causes = reasons{protocol.Blocked: t.blocked(), protocol.Claimed: t.owner != nil || t.done}
 	}
+	c.by.seeking = code != "" && (c.by.seeking || code != protocol.UnknownTask)
 	if m.judge(c, code, causes) {
 		got := result[protocol.Task](answer)
 		m.require(t != nil && got.ID == t.id && c.by.isAt(got.Owner, c.by.machine), "%s claimed %s", c.name, answer)
 		t.owner, c.result = c.by, t.id
 		m.claimed(c.by, t)
+		m.outdateNotices(t)
 	}
 }
 
@@ -110,10 +124,18 @@ func (m *model) changeReplied(c *command, t *task, op string, code protocol.Code
 		if m.judge(c, code, causes) {
 			m.requireGate(c)
 			t.done = true
+			m.outdateNotices(t)
+			m.tell(t.owner, x, news{topic: hasFinished, about: t})
+			m.tellOfEnd(t, x, isCompleted)
 		}
 	case "task_release":
 		causes[protocol.AllowanceSpent] = x.outOfAllowance()
 		if m.judge(c, code, causes) {
+			if t.owner != nil {
+				m.tell(t.owner, x, news{topic: hasTaken, about: t})
+				m.tell(t.author, x, news{topic: hasReleased, about: t})
+				t.woken = append(t.woken, t.owner)
+			}
 			t.owner = nil
 			x.spend()
 		}
@@ -123,6 +145,13 @@ func (m *model) changeReplied(c *command, t *task, op string, code protocol.Code
 			protocol.Forbidden: x.agent && (t.author != x || awaited),
 			protocol.Claimed:   x.agent && !t.done && t.owner != nil && t.owner != x,
 		})
+		if t.removed && !t.done {
+			m.outdateNotices(t)
+			m.tell(t.owner, x, news{topic: hasRemoved, about: t})
+			if t.author != t.owner {
+				m.tellOfEnd(t, x, hasRemoved)
+			}
+		}
 	}
 }
 

@@ -37,6 +37,11 @@ type model struct {
 	tasks    []*task
 	lastTask map[string]protocol.TaskID
 	helpers  []*helper
+	// tellings are the notices that this step owes, and newNotices those that it has brought.
+	tellings   []telling
+	newNotices []*text
+	// lateClaims take the replies to claims that waited, which may come before the reply to the request that ended the wait.
+	lateClaims []func()
 	// verdict is how a gate ends in this step, if one does.
 	verdict string
 	// gatesRunning is by machine, as of the last step.
@@ -60,6 +65,8 @@ type session struct {
 	// readInTurn is set if it has been handed mail since it last went idle, and judged while its idle gate runs.
 	readInTurn, judged bool
 	exits              int
+	// seeking is set if its last claim found nothing.
+	seeking bool
 	guards
 	bucket
 }
@@ -162,6 +169,8 @@ func (m *model) replied(name, op string, answer []byte) {
 		}
 	case c.helper != nil:
 		m.helperReplied(c, op, code, answer)
+	case c.claims && c.waited:
+		m.lateClaims = append(m.lateClaims, func() { m.taskReplied(c, op, code, answer) })
 	case strings.HasPrefix(op, "task_"):
 		m.taskReplied(c, op, code, answer)
 	case op == "send":
@@ -203,6 +212,9 @@ func (m *model) restarted(machine string) {
 			c.lapses = m.now.Add(protocol.LeaseLife)
 		}
 		c.waiting, c.cut = false, true
+	}
+	for _, t := range m.texts {
+		t.outlivedBroker = t.outlivedBroker || t.to.machine == machine
 	}
 	for _, x := range m.sessions {
 		if x.machine == machine {

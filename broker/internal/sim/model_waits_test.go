@@ -68,16 +68,21 @@ func (m *model) waitReplied(c *command, code protocol.Code, answer []byte) {
 	}
 	m.expire()
 	outcome := result[protocol.Rest](answer).Outcome
+	if queued := m.queued(x); outcome == protocol.RestIdle {
+		m.deferred = append(m.deferred, func() { // The reply to the request that withdrew a notice may come later.
+			m.require(!slices.ContainsFunc(queued, func(t *text) bool { return t.withdrawals == nil && !t.quiet }), "%s was told that %s is idle, with mail unread", c.name, x.name)
+		})
+	}
 	m.require(map[protocol.RestOutcome]bool{
 		protocol.RestExited:     x.state == protocol.Offline,
 		protocol.RestNeedsInput: x.state == protocol.NeedsInput,
-		protocol.RestIdle:       x.state != protocol.Busy && !slices.ContainsFunc(m.queued(x), func(t *text) bool { return t.withdrawals == nil }),
+		protocol.RestIdle:       x.state != protocol.Busy,
 	}[outcome], "%s was told that %s is %s", c.name, x.name, outcome)
 }
 
-// queued returns x's unread texts that are not held.
+// queued returns x's unread texts that are neither held nor quiet.
 func (m *model) queued(x *session) []*text {
-	return filter(m.pending(), func(t *text) bool { return t.to == x && !t.held })
+	return filter(m.pending(), func(t *text) bool { return t.to == x && !t.held && !t.quiet })
 }
 
 func (m *model) wentIdle(x *session) {
@@ -118,6 +123,7 @@ func (m *model) checkWaits() {
 			continue
 		}
 		m.require(!m.due(c), "%s still waits, though what it waits for has happened", c.name)
+		c.by.seeking = c.by.seeking || c.claims
 		m.excuseCircle(c)
 		m.require(!m.inCircle(c, m.stuck), "%s waits in a circle", c.name)
 	}

@@ -265,6 +265,9 @@ func lookAt[Result any](s *simulation, by *session, op string) (result Result) {
 
 // audit compares what the owner is shown with the model, and checks the commands that still wait.
 func (s *simulation) audit() {
+	for len(s.lateClaims) > 0 {
+		shift(&s.lateClaims, "claim")()
+	}
 	for _, x := range s.sessions {
 		x.judged = slices.ContainsFunc(s.world.machine(x.machine).gates, func(g gate) bool { return g.Event == "session_idle" && baseName(g.Session) == x.name })
 	}
@@ -280,5 +283,6 @@ func (s *simulation) audit() {
 			s.checkTasks(x, lookAt[protocol.TaskList](s, x, "task_list").Tasks)
 		}
 	}
+	s.checkNotices()
 	s.checkWaits()
 }
