@@ -47,7 +47,7 @@ type AgentRequest struct {
 	Prompt uint64   `json:"prompt,omitzero"`
 	Timers []uint64 `json:"timers,omitzero"`
 	// Finished, with AgentIdle, says that the model ended its turn itself. Reply
-	// is its last words, which the broker drops unless they answer a helper's prompt.
+	// is its last words, which the broker drops unless they answer a helper's parent.
 	Finished bool   `json:"finished,omitzero"`
 	Reply    string `json:"reply,omitzero"`
 	// Needs, with AgentNeedsInput, is what the agent waits for, such as "permission to use Bash".

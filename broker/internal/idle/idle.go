@@ -18,7 +18,6 @@ import (
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/broker/internal/step"
 	"github.com/relay/relay/broker/internal/wait"
-	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/internal/config"
 	"github.com/relay/relay/protocol"
 )
@@ -44,10 +43,10 @@ type Deps struct {
 
 // Turns follows each agent's latest turn.
 type Turns struct {
-	// Assignment may name the question that an agent's last words answer, if it ends its turn without a reply.
-	Assignment step.Query[*directory.Session, envelope.ID]
 	// Passed is raised when an idle gate has let an agent rest.
 	Passed step.Signal[*directory.Session]
+	// Parent may name the session whose questions an agent's last words answer, if it ends its turn without a reply.
+	Parent step.Query[*directory.Session, record.SessionID]
 	// Starting reports whether an offline session's agent is on its way.
 	Starting step.Query[*directory.Session, bool]
 
@@ -64,7 +63,7 @@ type turn struct {
 	reading bool
 	// gate is the idle gate that is judging the turn.
 	gate *Gate
-	// reply is its last words, if it has an Assignment.
+	// reply is its last words, if it has a Parent.
 	reply string
 	// neglected are the questions that it had and did not answer, until their askers are told.
 	neglected []question
@@ -154,7 +153,7 @@ func (t *Turns) ended(end agents.TurnEnd) {
 	turn.reading = false
 	t.markNeglected(x)
 	if end.Finished {
-		if t.Assignment.Ask(x) != 0 {
+		if t.Parent.Ask(x) != 0 {
 			turn.reply = end.Reply
 		}
 		t.startGate(x)

@@ -53,15 +53,17 @@ func (t *Turns) endUnanswered(x *directory.Session) {
 		}
 		switch {
 		case left == nil:
-		case turn.reply != "" && t.Assignment.Ask(x) == m.ID:
-			t.answerFor(x, m, left, turn.reply)
+		case turn.reply != "" && t.Parent.Ask(x) == m.Pair().From:
+			for i := range left { // A reply answers one question.
+				t.answerFor(x, m, left[i:i+1], turn.reply)
+			}
 		default:
 			t.deps.Followers.GiveUp(m, left, protocol.Unanswered)
 		}
 	}
 }
 
-// answerFor sends an agent's last words as the answer to its assignment.
+// answerFor sends an agent's last words as the answer to a question from its parent.
 func (t *Turns) answerFor(x *directory.Session, m *mail.Message, questions record.Message, reply string) {
 	asker := t.deps.Directory.Get(m.First().From.ID)
 	if asker == nil {

@@ -81,7 +81,12 @@ func New(d Deps) *Helpers {
 		}
 		return ""
 	})
-	d.Turns.Assignment.On(func(x *directory.Session) envelope.ID { return cmp.Or(hs.rows[x.ID], &record.Helper{}).Prompt })
+	d.Turns.Parent.On(func(x *directory.Session) (parent record.SessionID) {
+		if h := hs.rows[x.ID]; active(h) {
+			parent = h.Parent
+		}
+		return parent
+	})
 	d.Turns.Starting.On(hs.starting)
 	d.Sessions.Needed.On(func(x *directory.Session) bool { return active(hs.rows[x.ID]) })
 	d.Views.Waiting.On(hs.describeWait)
