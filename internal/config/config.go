@@ -58,8 +58,9 @@ type Settings struct {
 	NotifyDesktop   Desktop              `key:"notify_desktop" help:"desktop notifications, if there is no notify_command: auto, off or a D-Bus address"`
 	SpawnPolicy     protocol.SpawnPolicy `key:"spawn_policy" help:"when an agent asks for a helper: ask, allow or off"`
 	GateTimeout     time.Duration        `key:"gate_timeout" help:"how long a gate may run"`
-	// Gates come from the file alone.
-	Gates []Gates
+	// Gates and Profiles come from the file alone.
+	Gates    []Gates
+	Profiles map[string]Profile
 }
 
 // Default returns the settings of a broker that nobody has configured.
@@ -97,6 +98,9 @@ func (s Settings) List() []protocol.Setting {
 	for _, g := range s.Gates {
 		list = append(list, protocol.Setting{Key: gatesKey, Value: g.Repo})
 	}
+	for _, name := range s.ProfileNames() {
+		list = append(list, protocol.Setting{Key: profilesKey, Value: name})
+	}
 	return list
 }
 
@@ -121,9 +125,15 @@ func AddFlags(flags *pflag.FlagSet) {
 // With nil flags it reads the file alone.
 func Load(path string, flags *pflag.FlagSet) (Settings, error) {
 	s, v := Default(), viper.New()
-	err := readFile(v, path, s.fields())
+	text, err := readFile(path)
+	if err == nil {
+		err = parse(v, text, s.fields())
+	}
 	if err == nil {
 		s.Gates, err = readGates(v)
+	}
+	if err == nil {
+		s.Profiles, err = readProfiles(text)
 	}
 	if err != nil {
 		return s, protocol.Errorf(protocol.Usage, "%s: %v", path, err).Hintf("relay --help lists the settings")
@@ -149,20 +159,26 @@ func Load(path string, flags *pflag.FlagSet) (Settings, error) {
 	return s, nil
 }
 
-func readFile(v *viper.Viper, path string, fields []field) error {
+// readFile returns a file's text as UTF-8. A file that does not exist is empty.
+func readFile(path string) ([]byte, error) {
 	raw, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return nil, nil
 	}
 	if err == nil {
 		raw, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if _, err := envelope.Clean(string(raw)); err != nil && !errors.Is(err, envelope.ErrEmpty) {
-		return fmt.Errorf("%w: save the file as UTF-8", err)
+		return nil, fmt.Errorf("%w: save the file as UTF-8", err)
 	}
+	return raw, nil
+}
+
+// parse gives v the file's text, and refuses keys that mean nothing.
+func parse(v *viper.Viper, raw []byte, fields []field) error {
 	v.SetConfigType("toml")
 	if err := v.ReadConfig(bytes.NewReader(raw)); err != nil {
 		if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
@@ -171,12 +187,12 @@ func readFile(v *viper.Viper, path string, fields []field) error {
 		}
 		return err
 	}
-	keys := []string{gatesKey}
+	keys := []string{gatesKey, profilesKey}
 	for _, f := range fields {
 		keys = append(keys, f.key)
 	}
 	for _, key := range v.AllKeys() {
-		if slices.Contains(keys, key) || strings.HasPrefix(key, gatesKey+".") {
+		if slices.Contains(keys, key) || strings.HasPrefix(key, gatesKey+".") || strings.HasPrefix(key, profilesKey+".") {
 			continue
 		}
 		if near := identity.Near(key, keys); len(near) > 0 {
