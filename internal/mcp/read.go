@@ -33,7 +33,7 @@ type progress struct {
 
 type readArgs struct {
 	Wait   float64 `json:"wait_seconds,omitzero" jsonschema:"Block this long if there are none"`
-	ID     string  `json:"id,omitzero" jsonschema:"Read on in this message, or read it again"`
+	ID     string  `json:"id,omitzero" jsonschema:"Read on in this message, or reread it"`
 	Offset int     `json:"offset,omitzero"`
 	subagentMark
 }

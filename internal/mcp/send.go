@@ -12,7 +12,7 @@ import (
 type sendArgs struct {
 	To        string             `json:"to,omitzero" jsonschema:"Session, worktree, branch, or user; optional with reply_to"`
 	Text      string             `json:"text"`
-	ReplyTo   string             `json:"reply_to,omitzero" jsonschema:"Id of the message that you answer"`
+	ReplyTo   string             `json:"reply_to,omitzero" jsonschema:"Id of the message you answer"`
 	IfPending protocol.IfPending `json:"if_pending,omitzero" jsonschema:"If your last message to it is unread"`
 	Ask       bool               `json:"ask,omitzero" jsonschema:"You expect an answer. Use it to delegate, and for every round of a back-and-forth"`
 	Wait      float64            `json:"wait_seconds,omitzero" jsonschema:"With ask: block this long for the answer"`

@@ -36,7 +36,7 @@ type tasksArgs struct {
 	ID     string     `json:"id,omitzero" jsonschema:"claim without one takes your next ready task"`
 	Text   string     `json:"text,omitzero" jsonschema:"The task. done: its result (commit first). reopen: what to mend"`
 	To     *string    `json:"to,omitzero" jsonschema:"Assignee"`
-	After  []string   `json:"after,omitzero" jsonschema:"Ids, or names in plan, that must be completed first"`
+	After  []string   `json:"after,omitzero" jsonschema:"Ids, or names in plan, to complete first"`
 	Hold   *bool      `json:"hold,omitzero" jsonschema:"Nobody may claim it"`
 	Review *bool      `json:"review,omitzero" jsonschema:"Once done, you accept or reopen it"`
 	Plan   []planned  `json:"plan,omitzero" jsonschema:"add: several tasks at once"`
