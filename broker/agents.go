@@ -71,7 +71,7 @@ func (h agentHandlers) bell(c *call.Call, req protocol.BellRequest) (protocol.Be
 }
 
 func (h agentHandlers) spawn(c *call.Call, req protocol.SpawnRequest) (none protocol.Helper, err error) {
-	if err := hostwatch.CheckHelperHost(req.Host); err != nil {
+	if err := hostwatch.CheckHelperHost(req.Host); err != nil && req.Profile == "" {
 		return none, err
 	}
 	if req.Prompt, err = protocol.OptionalText(req.Prompt, h.texts.maxBytes); err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/relay/relay/broker/internal/listener"
+	"github.com/relay/relay/broker/internal/startup"
 	"github.com/relay/relay/broker/internal/store"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/config"
@@ -81,6 +82,9 @@ func Run(ctx context.Context, options Options) (err error) {
 	b := &broker{settings: options.Settings, log: options.Log, ready: options.Ready}
 	if b.home, err = home.Find(options.Home); err != nil {
 		return err
+	}
+	if err := startup.CheckProfiles(b.settings); err != nil {
+		return protocol.Errorf(protocol.Usage, "%s: %v", b.home.Config(), err)
 	}
 	b.socket = cmp.Or(options.Socket, b.home.Socket())
 	if b.folder, err = b.home.Open(); err != nil {

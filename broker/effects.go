@@ -6,11 +6,8 @@ import (
 	"github.com/relay/relay/broker/internal/call"
 	"github.com/relay/relay/broker/internal/core"
 	"github.com/relay/relay/broker/internal/hostwatch"
-	"github.com/relay/relay/broker/internal/launch"
 	"github.com/relay/relay/broker/internal/loop"
 	"github.com/relay/relay/broker/internal/record"
-	"github.com/relay/relay/broker/internal/spawn"
-	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
 )
 
@@ -30,7 +27,7 @@ func (e *engine) perform(out core.Output) {
 		})
 	}
 	for _, h := range out.Launches {
-		go e.launch(h, false) // A broker that stops does not wait for git.
+		go e.starter.Start(h, false) // A broker that stops does not wait for git.
 	}
 	for _, a := range out.Alerts {
 		e.notifier.Raised(a)
@@ -44,28 +41,6 @@ func (e *engine) runGate(g *call.Gate) (call.Verdict, error) {
 		return verdict, loop.ErrHalted
 	}
 	return verdict, nil
-}
-
-// launch takes a helper from wherever its launch had got to, even under an earlier broker.
-func (e *engine) launch(h spawn.Helper, resumed bool) {
-	var err error
-	if h.Row.Reserved {
-		err = launch.AddWorktree(e.running, h.Helper, resumed)
-		if err == nil {
-			look := e.facts.Look(h.Path, 0)
-			if e.loop.Do(func(c *core.Core) { c.Helpers.Placed(h.Session, &look) }) != nil {
-				return
-			}
-		}
-	}
-	var pane identity.Process
-	terminal := launch.NewTerminal(e.broker.home, e.broker.socket, h.Helper)
-	if err == nil {
-		pane, err = terminal.Open(e.running, h.Helper)
-	}
-	if e.running.Err() == nil {
-		e.loop.Post(func(c *core.Core) { c.Helpers.Launched(h.Session, pane, terminal.Attach(), err) })
-	}
 }
 
 // interrupt ends an agent's turn, where closing its terminal would not.
@@ -100,10 +75,10 @@ func (e *engine) endDeadReaders() {
 	}
 }
 
-// endDeadHelpers notices a helper whose program has ended, whether or not it ever reported.
+// endDeadHelpers notices a helper whose program has ended. Until it has started, the starter watches it instead.
 func (e *engine) endDeadHelpers() {
 	for _, h := range e.loop.Processes().Helpers {
-		if h.Stage == protocol.HelperStarted && !h.Pane.Alive() {
+		if h.Stage == protocol.HelperStarted && !h.Starting() && !h.Pane.Alive() {
 			e.loop.Post(func(c *core.Core) { c.Helpers.Ended(h.Session) })
 		}
 	}

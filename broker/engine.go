@@ -12,13 +12,13 @@ import (
 	"github.com/relay/relay/broker/internal/dismiss"
 	"github.com/relay/relay/broker/internal/facts"
 	"github.com/relay/relay/broker/internal/hostwatch"
-	"github.com/relay/relay/broker/internal/launch"
 	"github.com/relay/relay/broker/internal/link"
 	"github.com/relay/relay/broker/internal/listener"
 	"github.com/relay/relay/broker/internal/loop"
 	"github.com/relay/relay/broker/internal/owner"
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/broker/internal/sockets"
+	"github.com/relay/relay/broker/internal/startup"
 	"github.com/relay/relay/broker/internal/store"
 	"github.com/relay/relay/broker/internal/trash"
 	"github.com/relay/relay/broker/internal/wire"
@@ -53,6 +53,7 @@ type engine struct {
 	hosts     *hostwatch.Watcher
 	gates     *owner.Gates
 	notifier  *owner.Notifier
+	starter   *startup.Starter
 	dismisser *dismiss.Dismisser
 	sockets   *sockets.Sockets
 	link      *link.Link
@@ -87,7 +88,7 @@ func (e *engine) wire(c *core.Core) {
 	e.facts = &facts.Finder{
 		Loop: e.loop, Places: &b.places, Recall: e.recall, RunGate: e.runGate,
 		ReadWork:     func(path string) record.Work { return facts.ReadWork(e.running, path) },
-		CheckHelper:  func(h *record.Helper) error { return launch.Check(e.running, h) },
+		CheckHelper:  func(h *record.Helper) error { return e.starter.Check(h) },
 		CheckMachine: func(name string) error { return e.link.CheckMachine(name) },
 	}
 	e.hosts = hostwatch.New(watchedDirectory{e.facts, e.ops}, b.home, e.log)
@@ -95,6 +96,9 @@ func (e *engine) wire(c *core.Core) {
 	e.notifier = owner.NewNotifier(&b.settings, string(b.home), storedAlerts{e.loop}, e.log)
 	e.dismisser = &dismiss.Dismisser{
 		Running: e.running, Facts: e.facts, Ops: e.ops, Trash: trash.Trash{Index: b.home.Dismissed()}, Interrupt: e.interrupt, Log: e.log,
+	}
+	e.starter = &startup.Starter{
+		Running: e.running, Facts: e.facts, Settings: &b.settings, Home: b.home, Socket: b.socket, Trash: e.dismisser.Trash,
 	}
 	e.sockets = sockets.New(e.running, sockets.Options{Facts: e.facts, Ops: e.ops, Home: b.home, MainSocket: b.socket, Serve: e.serveContainer})
 	e.link = link.New(e.running, link.Options{
@@ -109,8 +113,8 @@ func (e *engine) start() {
 	e.workers.Go(func() { e.loop.Run(func() { close(started) }) })
 	<-started
 	for _, h := range e.loop.Processes().Helpers {
-		if h.Stage == protocol.HelperLaunching {
-			go e.launch(h, true)
+		if h.Stage == protocol.HelperLaunching || h.Stage == protocol.HelperStarted && h.Starting() {
+			go e.starter.Start(h, true)
 		}
 	}
 	e.hosts.EndDeadAgents() // Some may have died while no broker ran.

@@ -25,6 +25,10 @@ func (c *Client) NotifyRest(ctx context.Context, name string) (protocol.Rest, er
 type SpawnOptions struct {
 	// Host is the helper's program, which must be one that relay can wake. See docs/helpers.md.
 	Host protocol.Host
+	// Profile names one in the owner's settings, which then gives the Host.
+	Profile string
+	// Model is the host's name for a model. Without it, the host chooses.
+	Model string
 	// Prompt reaches the helper as a question from the caller.
 	Prompt string
 	// Fork gives it the caller's uncommitted changes too.
@@ -37,9 +41,12 @@ type SpawnOptions struct {
 	Timeout   time.Duration
 }
 
-// Spawn starts an agent in a new worktree and branch, and returns once it runs or needs approval.
+// Spawn starts an agent in a new worktree and branch, and returns once it has registered or needs approval.
+// If the agent waits for the person first, the error is protocol.AtDialog, and it starts once that is answered.
 func (c *Client) Spawn(ctx context.Context, name string, options SpawnOptions) (helper protocol.Helper, err error) {
-	req := protocol.SpawnRequest{Name: name, Host: options.Host, Fork: options.Fork, NewChain: options.NewChain, Key: newKey()}
+	req := protocol.SpawnRequest{
+		Name: name, Host: options.Host, Profile: options.Profile, Model: options.Model, Fork: options.Fork, NewChain: options.NewChain, Key: newKey(),
+	}
 	req.Prompt, err = protocol.OptionalText(options.Prompt, envelope.CeilingBytes)
 	if err != nil {
 		return helper, err
@@ -56,6 +63,11 @@ func (c *Client) Spawn(ctx context.Context, name string, options SpawnOptions) (
 	options.Requested(helper)
 	req.Wait = true
 	return awaitUntil(ctx, c, protocol.OpSpawn, clock, request)
+}
+
+// Approve lets a held or stopped message through. If that asks for a helper, it waits and fails as Spawn does.
+func Approve(ctx context.Context, c *Client, req protocol.ApproveRequest) (Message, error) {
+	return await(ctx, c, protocol.OpApprove, fixed(req))
 }
 
 // Dismiss stops a helper, and removes its worktree and branch unless they have

@@ -55,6 +55,15 @@ func OwnProcesses() (own []Process) {
 	return own
 }
 
+// Environ returns the variables that p started with, as NAME=VALUE, or nil if p has ended.
+func (p Process) Environ() []string {
+	variables := p.environ()
+	if !p.Alive() { // The pid may be another process's by now.
+		return nil
+	}
+	return variables
+}
+
 // Getenv returns the value that a variable had when p started, or "".
 func (p Process) Getenv(name string) string {
 	for _, entry := range p.environ() {

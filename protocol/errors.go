@@ -61,6 +61,7 @@ const (
 	Failed     Code = "failed"
 	NoTask     Code = "no_task"
 	Unanswered Code = "unanswered"
+	AtDialog   Code = "at_dialog"
 )
 
 // No broker to talk to.
@@ -89,7 +90,7 @@ func (c Code) Class() Class {
 		return ClassInput
 	case InFlight, HopLimit, RoundLimit, AllowanceSpent, SelfMessage, RateLimited, Deadlock, Forbidden, Unidentified, Refused, Limit, Claimed, Blocked:
 		return ClassRule
-	case Timeout, Gone, Expired, Cancelled, Replaced, Denied, Failed, NoTask, Unanswered:
+	case Timeout, Gone, Expired, Cancelled, Replaced, Denied, Failed, NoTask, Unanswered, AtDialog:
 		return ClassWait
 	case Unreachable, VersionMismatch:
 		return ClassNoBroker

@@ -55,9 +55,12 @@ func (r Rest) Summary() string {
 // SpawnRequest starts an agent in a new worktree. Made again with the same
 // Key, it is about the same helper.
 type SpawnRequest struct {
-	Name   string `json:"name"`
-	Host   Host   `json:"host"`
-	Prompt string `json:"prompt,omitzero"`
+	Name string `json:"name"`
+	// Profile names one of the owner's, which then gives the Host.
+	Profile string `json:"profile,omitzero"`
+	Host    Host   `json:"host,omitzero"`
+	Model   string `json:"model,omitzero"`
+	Prompt  string `json:"prompt,omitzero"`
 	// Fork gives the helper the caller's uncommitted changes too.
 	Fork     bool `json:"fork,omitzero"`
 	NewChain bool `json:"new_chain,omitzero"`

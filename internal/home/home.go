@@ -78,6 +78,9 @@ func (h Home) Link() string { return h.join("link.json") }
 // Dismissed returns the folder that lists the repositories in which dismiss keeps something.
 func (h Home) Dismissed() string { return h.join("dismissed") }
 
+// Starting returns the folder with the scripts of the helpers that are being started.
+func (h Home) Starting() string { return h.join("starting") }
+
 // Lock returns the file that the running broker holds.
 func (h Home) Lock() string { return h.join("relay.lock") }
 

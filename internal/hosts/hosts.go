@@ -28,8 +28,8 @@ type Host struct {
 	Title string
 	// Folder holds the user's settings.
 	Folder Folder
-	// CanBeHelper is set when relay can start the host as a helper, and wake it.
-	CanBeHelper bool
+	// Helper is set when relay can start the host as a helper, and wake it.
+	Helper *Helper
 
 	// The agent's process.
 

@@ -5,12 +5,13 @@ import (
 	"errors"
 
 	"github.com/relay/relay/client"
+	"github.com/relay/relay/internal/hosts/known"
 	"github.com/relay/relay/protocol"
 )
 
 type waitArgs struct {
 	Session string  `json:"session"`
-	Wait    float64 `json:"wait_seconds,omitzero" jsonschema:"Block this long. Without it you get one message later"`
+	Wait    float64 `json:"wait_seconds,omitzero" jsonschema:"Block this long, or else get a message later"`
 }
 
 func (c call) waitOn(args waitArgs) (string, error) {
@@ -39,9 +40,11 @@ func (c call) waitOn(args waitArgs) (string, error) {
 type spawnArgs struct {
 	Name    string        `json:"name"`
 	Host    protocol.Host `json:"host,omitzero"`
+	Profile string        `json:"profile,omitzero" jsonschema:"One that your user wrote"`
+	Model   string        `json:"model,omitzero"`
 	Prompt  string        `json:"prompt,omitzero" jsonschema:"It sees none of your context"`
 	Fork    bool          `json:"fork,omitzero" jsonschema:"Give it your uncommitted changes"`
-	Dismiss bool          `json:"dismiss,omitzero" jsonschema:"Stop this helper instead"`
+	Dismiss bool          `json:"dismiss,omitzero" jsonschema:"Stop it instead"`
 	Undo    bool          `json:"undo,omitzero" jsonschema:"Undo a dismiss"`
 }
 
@@ -54,10 +57,18 @@ func (c call) spawn(args spawnArgs) (string, error) {
 		dismissal, err := c.Dismiss(c.ctx, args.Name)
 		return line("%s", dismissal.Summary()), err
 	}
-	helper, err := c.Spawn(c.ctx, args.Name, client.SpawnOptions{Host: cmp.Or(args.Host, c.host.Name), Prompt: args.Prompt, Fork: args.Fork, Timeout: c.host.MaxWait})
+	if args.Host == "" && args.Profile == "" {
+		args.Host = c.host.Name
+	}
+	helper, err := c.Spawn(c.ctx, args.Name, client.SpawnOptions{
+		Host: args.Host, Profile: args.Profile, Model: args.Model, Prompt: args.Prompt, Fork: args.Fork, Timeout: c.host.MaxWait,
+	})
 	next := cmp.Or(c.notRung("its answer"), "Its answer will come as a message: carry on, or end your turn.\n")
 	if helper.Stage == protocol.HelperRequested {
 		next = "Tell your user that. " + cmp.Or(c.notRung("the helper's answer or a denial"), "The helper's answer, or a denial, will come as a message.\n")
+	}
+	if limit := known.HelperLimit(helper.Host); limit != "" && args.Profile == "" {
+		next += line("%s.", limit)
 	}
 	return line("%s", helper.Summary()) + next, err
 }

@@ -73,7 +73,7 @@ func (b *board) approve(r row) tea.Cmd {
 		return b.open(r)
 	}
 	return b.decide(func() (client.Message, error) {
-		return client.Do(b.ctx, b.client, protocol.OpApprove, protocol.ApproveRequest{ID: m.ID, Bytes: m.Bytes})
+		return client.Approve(b.ctx, b.client, protocol.ApproveRequest{ID: m.ID, Bytes: m.Bytes})
 	})
 }
 

@@ -90,6 +90,9 @@ func (b *board) footer() string {
 func (b *board) layOutReader() {
 	m := b.opened
 	lines := strings.Split(ansi.Wrap(envelope.Person.Line(m.Headline()+", sent "+m.SentAt.Local().Format(time.DateTime)), b.width, ""), "\n")
+	if m.Spawn != "" && m.State == envelope.Held { // It says what approving would grant.
+		lines = append(lines, strings.Split(ansi.Wrap(envelope.Person.Line(m.Waiting), b.width, ""), "\n")...)
+	}
 	for line := range strings.SplitSeq(strings.ReplaceAll(m.Text, "\t", "    "), "\n") {
 		for part := range strings.SplitSeq(ansi.Wrap(envelope.Person.Line(line), max(1, b.width-len(envelope.Marker)), ""), "\n") {
 			lines = append(lines, envelope.Marker+part)

@@ -129,7 +129,7 @@ func New(settings config.Settings, gateSetting func(protocol.Host) string) *Core
 	})
 	c.Helpers = spawn.New(spawn.Deps{
 		Step: s, Settings: &settings, Directory: dir, Callers: callers, Guards: guards, Waits: waits, Mail: ml,
-		Sender: c.sender, Agents: c.Agents, Turns: c.Turns, Sessions: c.sessions, Views: views,
+		Sender: c.sender, Agents: c.Agents, Turns: c.Turns, Sessions: c.sessions, Views: views, Alerts: alerts,
 	})
 	c.Containers = container.New(container.Deps{
 		Step: s, Settings: &settings, Directory: dir, Callers: callers, Waits: waits, Mail: ml,

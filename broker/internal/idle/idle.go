@@ -47,8 +47,8 @@ type Turns struct {
 	Passed step.Signal[*directory.Session]
 	// Parent may name the session whose questions an agent's last words answer, if it ends its turn without a reply.
 	Parent step.Query[*directory.Session, record.SessionID]
-	// Starting reports whether an offline session's agent is on its way.
-	Starting step.Query[*directory.Session, bool]
+	// Starting may give the outcome for an offline session whose agent is on its way.
+	Starting step.Query[*directory.Session, protocol.RestOutcome]
 
 	deps    Deps
 	rows    map[record.SessionID]*record.Turn

@@ -71,12 +71,14 @@ func (t *Turns) subscribe(caller, x *directory.Session) error {
 // Working reports whether x's agent is on its way, in a turn, or at the end of one that a gate is judging.
 func (t *Turns) Working(x *directory.Session) bool {
 	turn := t.turns[x]
-	return t.Starting.Ask(x) || x.State() == protocol.Busy || turn != nil && (turn.reading || turn.gate != nil)
+	return t.Starting.Ask(x) != "" || x.State() == protocol.Busy || turn != nil && (turn.reading || turn.gate != nil)
 }
 
 func (t *Turns) outcome(x *directory.Session) protocol.RestOutcome {
+	starting := t.Starting.Ask(x)
 	switch state := x.State(); {
-	case t.Starting.Ask(x):
+	case starting != "":
+		return starting
 	case state == protocol.Offline:
 		return protocol.RestExited
 	case state == protocol.NeedsInput:
@@ -85,6 +87,16 @@ func (t *Turns) outcome(x *directory.Session) protocol.RestOutcome {
 		return protocol.RestIdle
 	}
 	return protocol.RestLater
+}
+
+// Awaits reports whether a session will be told when x is next done.
+func (t *Turns) Awaits(id record.SessionID, x *directory.Session) bool {
+	for _, w := range t.waiting.At(x) {
+		if w.Is(id) {
+			return true
+		}
+	}
+	return slices.Contains(t.row(x).Notify, id)
 }
 
 // tellWaiters tells those who wait on x, if it is done.

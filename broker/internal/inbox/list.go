@@ -84,6 +84,10 @@ func (in *Inbox) messageEntries() (entries []entry) {
 
 func (in *Inbox) sessionEntries() (entries []entry) {
 	for _, x := range in.deps.Directory.All() {
+		if dialog := in.deps.Views.Dialog.Ask(x); dialog.Needs != "" {
+			entries = append(entries, entry{need: protocol.NeedInput, since: record.Time(dialog.Since), session: x})
+			continue
+		}
 		if !x.LiveAgent() {
 			continue
 		}

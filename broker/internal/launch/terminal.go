@@ -1,19 +1,15 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
 
-	"al.essio.dev/pkg/shellescape"
-
-	"github.com/relay/relay/broker/internal/leftover"
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/home"
@@ -24,20 +20,12 @@ import (
 // broker's bare environment would be passed on to every later session.
 type Terminal struct {
 	socket, name, helper string
-	// env leads the helper to this broker.
-	env []string
 }
 
 // NewTerminal returns the terminal for a helper's session.
-func NewTerminal(h home.Home, socket string, helper *record.Helper) Terminal {
-	t := Terminal{
-		socket: h.TmuxSocket(), name: fmt.Sprintf("%s-%d", strings.ReplaceAll(helper.Branch, ".", "_"), helper.Session), helper: helper.Branch,
-		env: []string{"PATH=" + os.Getenv("PATH"), "RELAY_HOME=" + string(h), leftover.Variable + "=" + helper.Path},
-	}
-	if socket != h.Socket() {
-		t.env = append(t.env, "RELAY_SOCKET="+socket)
-	}
-	return t
+func NewTerminal(h home.Home, helper *record.Helper) Terminal {
+	name := fmt.Sprintf("%s-%d", strings.ReplaceAll(helper.Branch, ".", "_"), helper.Session)
+	return Terminal{socket: h.TmuxSocket(), name: name, helper: helper.Branch}
 }
 
 // Attach returns the shell command that shows the terminal.
@@ -45,33 +33,67 @@ func (t Terminal) Attach() string {
 	return protocol.AttachCommand(t.helper)
 }
 
-// Open runs a helper's program, with no arguments, unless it is running already.
-// A login shell comes first, for the keys and settings in the user's profile.
-func (t Terminal) Open(ctx context.Context, h *record.Helper) (identity.Process, error) {
+// tmux reads none of the user's settings. They are written for terminals that somebody
+// looks at, and can close this one, open others, or run something else in it.
+func (t Terminal) tmux(ctx context.Context, args ...string) (string, error) {
 	// The server outlives this helper, so it must not work in its folder.
-	tmux := func(args ...string) (string, error) {
-		return run(ctx, "/", []string{"LANG=C.UTF-8"}, append([]string{"tmux", "-u", "-S", t.socket}, args...)...)
+	return run(ctx, "/", []string{"LANG=C.UTF-8"}, append([]string{"tmux", "-u", "-f", "/dev/null", "-S", t.socket}, args...)...)
+}
+
+func (t Terminal) target() string { return "=" + t.name + ":" }
+
+// Open runs a command in the terminal, and returns its process, which may have ended.
+// Until Release, the terminal outlasts the process, so that what it printed can be read.
+func (t Terminal) Open(ctx context.Context, command []string) (pane identity.Process, err error) {
+	create := append([]string{"new-session", "-d", "-s", t.name, "-x", "160", "-y", "48"}, command...)
+	create = append(create, ";", "set-option", "-w", "-t", t.target(), "remain-on-exit", "on")
+	// The server exits when its last terminal closes, and drops a request that comes at that moment.
+	for range 3 {
+		_, err = t.tmux(ctx, create...)
+		if pane, found := t.Pane(ctx); found {
+			return pane, nil
+		}
 	}
-	program, err := exec.LookPath(string(h.Host))
-	if err != nil {
-		return identity.Process{}, err
-	}
-	said, err := tmux("list-panes", "-t", "="+t.name+":", "-F", "#{pane_pid}")
-	if err != nil {
-		start := "cd " + shellescape.Quote(h.Path) + " && exec env -u RELAY_SESSION " + shellescape.QuoteCommand(append(t.env, program))
-		said, err = tmux("new-session", "-d", "-s", t.name, "-x", "160", "-y", "48", "-P", "-F", "#{pane_pid}",
-			"/bin/sh", "-c", `exec "${SHELL:-/bin/sh}" -l -c "$0"`, start)
-	}
-	if err != nil {
-		return identity.Process{}, err
-	}
+	return pane, cmp.Or(err, errors.New("tmux closed its terminal at once"))
+}
+
+// Pane returns the terminal's process, which may have ended, and whether the terminal is open.
+func (t Terminal) Pane(ctx context.Context) (pane identity.Process, found bool) {
+	said, err := t.tmux(ctx, "list-panes", "-t", t.target(), "-F", "#{?pane_dead,0,#{pane_pid}}")
 	first, _, _ := strings.Cut(said, "\n")
-	pid, _ := strconv.Atoi(first)
-	pane, ok := identity.Running(pid)
-	if !ok {
-		return pane, fmt.Errorf("%s ended as soon as it began", h.Host)
+	if pid, _ := strconv.Atoi(first); pid != 0 {
+		pane, _ = identity.Running(pid)
 	}
-	return pane, nil
+	return pane, err == nil
+}
+
+// Screen returns the text that the terminal shows, or "" if it has closed.
+func (t Terminal) Screen(ctx context.Context) string {
+	screen, _ := t.tmux(ctx, "capture-pane", "-p", "-J", "-t", t.target())
+	return screen
+}
+
+// LastOutput returns the end of what the terminal's process printed before it ended, or "" if the terminal has closed.
+func (t Terminal) LastOutput(ctx context.Context) string {
+	// tmux calls a pane dead once it has read all of the output.
+	for late := time.Now().Add(2 * time.Second); time.Now().Before(late); time.Sleep(20 * time.Millisecond) {
+		if dead, _ := t.tmux(ctx, "list-panes", "-t", t.target(), "-F", "#{pane_dead}"); dead != "0" {
+			break
+		}
+	}
+	output, _ := t.tmux(ctx, "capture-pane", "-p", "-J", "-S", "-100", "-t", t.target())
+	if at := strings.LastIndex(output, "Pane is dead"); at >= 0 { // tmux adds that line.
+		return output[:at]
+	}
+	return output
+}
+
+// Release has the terminal close when its process ends, or now if it has.
+func (t Terminal) Release(ctx context.Context, pane identity.Process) {
+	_, _ = t.tmux(ctx, "set-option", "-w", "-t", t.target(), "remain-on-exit", "off") // It fails only if the terminal has closed.
+	if !pane.Alive() {
+		_, _ = t.tmux(ctx, "kill-session", "-t", t.target())
+	}
 }
 
 // Stop ends a helper's program as closing its terminal would, and by force if that is not enough.

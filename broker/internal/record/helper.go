@@ -28,7 +28,26 @@ type Helper struct {
 	// Pane is the program in its terminal, and Attach the command that shows that.
 	Pane   identity.Process `cbor:"12,keyasint,omitzero"`
 	Attach string           `cbor:"13,keyasint,omitempty"`
+	// Model is the one that was asked for, or "".
+	Model   string  `cbor:"18,keyasint,omitempty"`
+	Profile Profile `cbor:"19,keyasint,omitzero"`
+	// Template is the process whose variables it starts with. The person started that process, and no agent did.
+	Template identity.Process `cbor:"20,keyasint,omitzero"`
+	// Dialog says why it has waited for the person, from DialogAt on, before it could start.
+	Dialog   string `cbor:"21,keyasint,omitempty"`
+	DialogAt int64  `cbor:"22,keyasint,omitempty"`
+	// Unconfirmed is set from the opening of its terminal until its agent is seen to have registered, and to wait for nothing.
+	Unconfirmed bool `cbor:"23,keyasint,omitempty"`
 	// Code and Why say why it never started.
 	Code protocol.Code `cbor:"14,keyasint,omitempty"`
 	Why  string        `cbor:"15,keyasint,omitempty"`
+}
+
+// Profile is one of the owner's profiles, as it was when a helper was requested.
+// The values of its variables may be secrets, and so are not stored.
+type Profile struct {
+	Name string `cbor:"1,keyasint"`
+	// Grants is what the person is shown, and Digest changes whenever the profile does.
+	Grants string `cbor:"2,keyasint,omitempty"`
+	Digest string `cbor:"3,keyasint"`
 }

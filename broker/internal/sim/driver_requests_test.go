@@ -124,6 +124,11 @@ func (r request) agent(c *call.Call, req protocol.AgentRequest, done func(protoc
 		}
 		done(result, nil)
 	})
+	for _, h := range r.broker.core.Helpers.Active() {
+		if h.Unconfirmed && h.Registered() {
+			r.broker.step(func(k *core.Core) { k.Helpers.Confirm(h.Session, false) })
+		}
+	}
 }
 
 func (b *broker) dismiss(c *call.Call, req protocol.NameRequest, done func(protocol.Dismissal, error)) {

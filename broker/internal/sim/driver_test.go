@@ -124,7 +124,10 @@ func (b *broker) Observe(p identity.Process, seen protocol.SessionState) {
 	}
 	for _, h := range b.core.Helpers.Active() {
 		if h.Pane == p && seen == protocol.Offline {
-			b.step(func(k *core.Core) { k.Helpers.Ended(h.Session) })
+			b.step(func(k *core.Core) { k.Helpers.Died(h.Session, "its program ended") })
+		}
+		if h.Pane == p && seen == protocol.NeedsInput {
+			b.step(func(k *core.Core) { k.Helpers.AtDialog(h.Session, "a login") })
 		}
 	}
 }

@@ -42,6 +42,8 @@ func (hs *Helpers) Dismiss(c *call.Call, req protocol.NameRequest) (none Dismiss
 		return none, protocol.Errorf(protocol.Refused, "%s is being started at this moment", x.Name).Hintf("try again")
 	case h.Stage == protocol.HelperRequested:
 		hs.deps.Mail.End(hs.deps.Mail.Get(h.Prompt), envelope.Cancelled)
+	case hs.starting(x):
+		hs.cancelStart(*h)
 	}
 	return hs.dismissed(x), nil
 }

@@ -11,50 +11,23 @@ import (
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
-	"github.com/relay/relay/protocol/advice"
 )
 
-// TakeLaunches returns the helpers that the broker is to start. Report to Placed, and then to Launched.
+// TakeLaunches returns the helpers that the broker is to start. Report to Placed, then to Launched,
+// then perhaps to AtDialog, and last to Confirm or Died.
 func (hs *Helpers) TakeLaunches() []Helper { return step.Take(&hs.launches) }
 
-func launchError(h *record.Helper) error {
-	if h.Code == "" {
-		return nil
-	}
-	return protocol.Errorf(h.Code, "%s was not started: %s", h.Branch, h.Why).About(h.Prompt)
-}
-
-// awaitLaunch calls done once a helper runs, or never will.
-func (hs *Helpers) awaitLaunch(who call.Caller, id record.SessionID, timeout protocol.Millis, done func(error)) {
-	h := hs.rows[id]
-	if h.Stage != protocol.HelperRequested && h.Stage != protocol.HelperLaunching {
-		done(launchError(h))
-		return
-	}
-	hs.waiting.Add(id, who, struct{}{}, func(_ protocol.None, err error) { done(err) }).Limit(timeout, func() error {
-		return protocol.Errorf(protocol.Timeout, "%s has not been started yet", h.Branch).About(h.Prompt).Advise(advice.RequestStands)
-	})
-}
-
-// advance stores a helper's next stage, and tells those who wait if that settles its launch.
+// advance stores a helper's next stage.
 func (hs *Helpers) advance(h record.Helper, stage protocol.HelperStage) {
 	h.Stage = stage
 	hs.deps.Step.Emit(record.Event{Helper: &h})
 	hs.deps.Mail.Recheck(hs.dir.Get(h.Session))
-	if stage == protocol.HelperLaunching {
+	switch stage {
+	case protocol.HelperLaunching:
 		hs.launches = append(hs.launches, hs.withSession(&h))
-		return
-	}
-	if stage == protocol.HelperEnded {
+	case protocol.HelperEnded:
 		hs.detach(&h)
-	}
-	parentKnows, err := false, launchError(&h)
-	for _, w := range hs.waiting.At(h.Session) {
-		parentKnows = parentKnows || w.Is(h.Parent)
-		w.Answer(protocol.None{}, err)
-	}
-	if parent := hs.dir.Get(h.Parent); err != nil && !parentKnows && parent != nil && h.Code != protocol.Cancelled {
-		hs.deps.Mail.Tell(parent, err.Error()+".")
+	default:
 	}
 }
 
@@ -72,11 +45,21 @@ func (hs *Helpers) detach(h *record.Helper) {
 
 // Grant starts the helper that m asks for, now that the owner has approved. It implements inspect.Granter.
 func (hs *Helpers) Grant(who call.Caller, m *mail.Message, done func(error)) bool {
-	h, ml := hs.requestedBy(m), hs.deps.Mail
-	if h == nil {
+	h := hs.rows[m.First().To.ID]
+	if !active(h) || h.Prompt != m.ID || m.Held() && h.Stage != protocol.HelperRequested {
 		return false
 	}
-	hs.advance(*h, protocol.HelperLaunching)
+	if h.Stage == protocol.HelperRequested { // Otherwise the approval is being repeated, as it is after a restart.
+		hs.approve(*h, m, who)
+	}
+	hs.awaitLaunch(call.Caller{Call: who.Call}, h.Session, 0, done)
+	return true
+}
+
+func (hs *Helpers) approve(h record.Helper, m *mail.Message, approver call.Caller) {
+	ml := hs.deps.Mail
+	h.Template = hs.template(approver)
+	hs.advance(h, protocol.HelperLaunching)
 	if h.Blank {
 		ml.End(m, envelope.Cancelled)
 	} else {
@@ -84,8 +67,6 @@ func (hs *Helpers) Grant(who call.Caller, m *mail.Message, done func(error)) boo
 			p.State, p.ExpiresAt = envelope.Queued, hs.deps.Step.Now().Add(hs.deps.Settings.MessageTTL).UnixNano()
 		})
 	}
-	hs.awaitLaunch(call.Caller{Call: who.Call}, h.Session, 0, done)
-	return true
 }
 
 // promptChanged ends a helper whose request has ended without approval.
@@ -105,6 +86,7 @@ func (hs *Helpers) promptChanged(c mail.Change) {
 func (hs *Helpers) abort(h record.Helper, code protocol.Code, why string) {
 	h.Code, h.Why = code, why
 	hs.advance(h, protocol.HelperEnded)
+	hs.announce(h.Session)
 	if m := hs.deps.Mail.Get(h.Prompt); m != nil {
 		hs.deps.Mail.End(m, envelope.Failed)
 	}
@@ -127,12 +109,12 @@ func (hs *Helpers) Launched(id record.SessionID, pane identity.Process, attach s
 		hs.abort(*h, protocol.Failed, failure.Error())
 	default:
 		next := *h
-		next.Pane, next.Attach = pane, attach
+		next.Pane, next.Attach, next.Unconfirmed = pane, attach, true
 		hs.advance(next, protocol.HelperStarted)
 	}
 }
 
-// Ended records that a helper's program is no more.
+// Ended records that a helper's program is no more, after it had started or been dismissed.
 func (hs *Helpers) Ended(id record.SessionID) {
 	h, ml := hs.at(id, protocol.HelperStarted), hs.deps.Mail
 	if h == nil {

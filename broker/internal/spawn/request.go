@@ -46,7 +46,7 @@ func (hs *Helpers) Needs(c *call.Call, req protocol.SpawnRequest) call.Needs {
 	return call.Needs{}
 }
 
-// Spawn records a helper, and answers once it runs or needs approval. The prompt is clean.
+// Spawn records a helper, and answers once it needs approval, or its start has an outcome. The prompt is clean.
 func (hs *Helpers) Spawn(c *call.Call, req protocol.SpawnRequest, done func(protocol.Helper, error)) {
 	r, err := hs.check(c, req)
 	if err == nil && !r.repeated {
@@ -78,6 +78,10 @@ func (hs *Helpers) check(c *call.Call, req protocol.SpawnRequest) (r request, er
 	h := &record.Helper{
 		Parent: parent.ID, Stage: protocol.HelperLaunching, Host: req.Host, Origin: r.Place, Fork: req.Fork, Key: key,
 		Branch: req.Name, Path: filepath.Join(filepath.Dir(r.Place.Path), req.Name), Blank: req.Prompt == "", ByAgent: !r.Person(),
+		Model: req.Model, Template: hs.template(r.Caller),
+	}
+	if err := cmp.Or(checkModel(req.Model), hs.applyProfile(h, req.Profile)); err != nil {
+		return r, err
 	}
 	if parent.IsAgent() {
 		h.Lead = cmp.Or(hs.dir.Get(parent.Payer), parent).ID
@@ -98,7 +102,7 @@ func (hs *Helpers) create(r request, req protocol.SpawnRequest) error {
 	}
 	x, err := hs.dir.Create(&r.Call.Look, record.Session{
 		Name: req.Name, Kind: envelope.Agent, Reserved: true, ReachOf: h.Parent, Payer: h.Lead,
-		Agent: record.Agent{Host: req.Host, State: protocol.Offline},
+		Agent: record.Agent{Host: h.Host, State: protocol.Offline},
 	})
 	if err != nil {
 		return err

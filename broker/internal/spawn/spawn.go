@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/relay/relay/broker/internal/agents"
+	"github.com/relay/relay/broker/internal/alert"
 	"github.com/relay/relay/broker/internal/call"
 	"github.com/relay/relay/broker/internal/directory"
 	"github.com/relay/relay/broker/internal/guard"
@@ -42,6 +43,7 @@ type Deps struct {
 	Turns     *idle.Turns
 	Sessions  *sessions.Sessions
 	Views     *view.Views
+	Alerts    *alert.Alerts
 }
 
 // Helpers holds every helper whose session is not forgotten.
@@ -51,7 +53,7 @@ type Helpers struct {
 
 	rows     map[record.SessionID]*record.Helper
 	launches []Helper
-	// waiting are the calls that stay until a helper runs, or never will.
+	// waiting are the calls that stay until a helper has registered, waits at a dialog, or has failed.
 	waiting *wait.Queue[record.SessionID, struct{}, protocol.None]
 }
 
@@ -60,6 +62,12 @@ type Helper struct {
 	*record.Helper
 	Row *record.Session
 }
+
+// Registered reports whether the helper's agent has ever reported.
+func (h Helper) Registered() bool { return h.Row.Agent.Starts > 0 }
+
+// Starting reports whether the helper's start has yet to be confirmed.
+func (h Helper) Starting() bool { return h.Unconfirmed || !h.Registered() }
 
 // New returns an empty list of helpers.
 func New(d Deps) *Helpers {
@@ -87,7 +95,9 @@ func New(d Deps) *Helpers {
 		}
 		return parent
 	})
-	d.Turns.Starting.On(hs.starting)
+	d.Turns.Starting.On(hs.startOutcome)
+	d.Agents.Moved.On(hs.moved)
+	d.Views.Dialog.On(hs.dialog)
 	d.Sessions.Needed.On(func(x *directory.Session) bool { return active(hs.rows[x.ID]) })
 	d.Views.Waiting.On(hs.describeWait)
 	d.Views.MessageShown.On(func(s view.ShownMessage) {
@@ -108,9 +118,10 @@ func New(d Deps) *Helpers {
 // active reports whether h, which may be nil, has not ended.
 func active(h *record.Helper) bool { return h != nil && h.Stage != protocol.HelperEnded }
 
-// starting reports whether x is a helper whose agent has not reported yet.
+// starting reports whether x is a helper whose start has yet to be confirmed.
 func (hs *Helpers) starting(x *directory.Session) bool {
-	return active(hs.rows[x.ID]) && x.Agent.Starts == 0
+	h := hs.rows[x.ID]
+	return active(h) && hs.withSession(h).Starting()
 }
 
 // at returns the helper of a session if it is at a stage, or nil.
@@ -160,14 +171,29 @@ func (hs *Helpers) view(id record.SessionID) protocol.Helper {
 func (hs *Helpers) describeWait(m *mail.Message) string {
 	h, to := hs.requestedBy(m), hs.dir.Get(m.First().To.ID)
 	switch {
-	case h != nil && h.Fork:
-		return "held: asks to start a " + string(h.Host) + " helper, with its uncommitted changes"
 	case h != nil:
-		return "held: asks to start a " + string(h.Host) + " helper"
-	case to != nil && hs.starting(to) && !m.Held():
-		return "its helper is starting, and may have a question for you"
+		return "held: " + describeRequest(h)
+	case to == nil || !hs.starting(to) || m.Held():
+		return ""
+	case hs.dialog(to).Needs != "":
+		return "its helper waits for the person before it can start"
 	}
-	return ""
+	return "its helper is starting"
+}
+
+// describeRequest says all that approving a request would grant.
+func describeRequest(h *record.Helper) string {
+	text := "asks to start a " + string(h.Host) + " helper"
+	if h.Model != "" {
+		text += ", on the model " + h.Model
+	}
+	if h.Fork {
+		text += ", with its uncommitted changes"
+	}
+	if h.Profile.Name != "" {
+		text += ", with the profile " + h.Profile.Name + ": " + h.Profile.Grants
+	}
+	return text
 }
 
 func (hs *Helpers) describeSession(s view.ShownSession) {

@@ -25,6 +25,8 @@ type Views struct {
 	Waiting step.Query[*mail.Message, string]
 	// Terminal may name the process in a session's terminal, where that is not the agent's own.
 	Terminal step.Query[*directory.Session, identity.Process]
+	// Dialog may say what a session waits for whose agent cannot report that itself.
+	Dialog step.Query[*directory.Session, Dialog]
 	// MessageShown and SessionShown let a feature add to a view.
 	MessageShown step.Signal[ShownMessage]
 	SessionShown step.Signal[ShownSession]
@@ -35,6 +37,12 @@ type Views struct {
 	guards *guard.Guards
 	waits  *wait.Table
 	mail   *mail.Mail
+}
+
+// Dialog is something in a terminal that waits for the person. Needs is in relay's own words.
+type Dialog struct {
+	Needs string
+	Since int64
 }
 
 // ShownMessage is a view of some parts of a message.
@@ -135,6 +143,9 @@ func (vs *Views) Session(from directory.Viewpoint, x *directory.Session) protoco
 		Host: x.Agent.Host, Hooks: x.Agent.Hooks, Gated: x.Agent.HoldsRings, OneShot: x.Agent.OneShot,
 		Depth: vs.guards.Depth(x), Spent: vs.guards.Spent(x), Inbound: vs.dir.Inbound(x), Reach: vs.dir.Reach(x), ActiveAt: record.Time(x.ActiveAt()),
 		Since: record.Time(x.Agent.Since),
+	}
+	if dialog := vs.Dialog.Ask(x); dialog.Needs != "" {
+		v.State, v.Needs, v.Since = protocol.NeedsInput, dialog.Needs, record.Time(dialog.Since)
 	}
 	for _, m := range vs.mail.Inbox(x) {
 		if m.Queued() {

@@ -39,7 +39,7 @@ func Approve(con *console.Console) *cobra.Command {
 		}
 		return con.Line("%s was started, as a helper of %s", m.To, m.From)
 	}, func(id client.ID) (client.Message, error) {
-		return client.Do(con.Ctx, con.Client, protocol.OpApprove, protocol.ApproveRequest{ID: id})
+		return client.Approve(con.Ctx, con.Client, protocol.ApproveRequest{ID: id})
 	})
 }
 

@@ -46,12 +46,13 @@ func Spawn(con *console.Console) *cobra.Command {
 	)
 	helperHosts := known.HelperNames()
 	cmd := &cobra.Command{
-		Use:   "spawn NAME --host HOST [PROMPT]",
+		Use:   "spawn NAME {--host HOST | --profile PROFILE} [PROMPT]",
 		Short: "Start an agent in a new worktree and branch, in tmux",
 		Example: `  relayctl spawn tests --host ` + helperHosts[0] + ` "write tests for the orders API"
-  relayctl spawn try-b --host ` + helperHosts[1] + ` --fork --file handoff.txt`,
+  relayctl spawn try-b --host ` + helperHosts[1] + ` --fork --file handoff.txt
+  relayctl spawn fix --profile tester "make the tests pass"`,
 		Long: `The prompt reaches the helper as a question from you, and its answer comes as a message.
-An agent's request waits for relayctl approve.`,
+spawn succeeds once the helper's agent has registered. An agent's request waits for relayctl approve.`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: con.WithClient(func(args []string) (err error) {
 			options.Prompt, err = con.OptionalText(args[1:], file)
@@ -63,15 +64,20 @@ An agent's request waits for relayctl approve.`,
 				options.Requested = func(h protocol.Helper) { con.Warn(h.Summary()) }
 			}
 			helper, err := con.Client.Spawn(con.Ctx, args[0], options)
+			if limit := known.HelperLimit(helper.Host); err == nil && limit != "" && options.Profile == "" {
+				con.Warn(limit)
+			}
 			return console.EmitSummary(con, helper, err)
 		}),
 	}
 	console.Choice(cmd, (*string)(&options.Host), "host", "the agent's program", helperHosts...)
 	flags := cmd.Flags()
+	flags.StringVar(&options.Profile, "profile", "", "start it as [helpers.`PROFILE`] in config.toml says")
+	flags.StringVar(&options.Model, "model", "", "the host's name for the `MODEL` to use")
 	flags.BoolVar(&options.Fork, "fork", false, "start from this worktree's files, uncommitted changes included")
 	flags.StringVarP(&file, "file", "f", "", "read the prompt from `PATH`")
 	flags.BoolVar(&noWait, "no-wait", false, "if approval is needed, print the request and return")
-	flags.Var(&timeout, "timeout", "wait at most this long for approval")
+	flags.Var(&timeout, "timeout", "wait at most this long for approval and the start")
 	flags.BoolVar(&options.NewChain, "new-chain", false, "send the prompt at hop 1, whatever this shell has received")
 	return cmd
 }

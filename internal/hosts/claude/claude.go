@@ -24,7 +24,18 @@ var folder = hosts.Folder{Variable: "CLAUDE_CONFIG_DIR", Default: ".claude"}
 
 // Host describes Claude Code.
 var Host = hosts.Host{
-	Name: protocol.Claude, Title: "Claude Code", Folder: folder, CanBeHelper: true,
+	Name: protocol.Claude, Title: "Claude Code", Folder: folder,
+	Helper: &hosts.Helper{
+		ModelOptions: []string{"--model"},
+		Dialogs: []hosts.Dialog{
+			{Shows: "Yes, I trust this folder", Needs: hosts.NeedsTrust},
+			{Shows: "Select login method", Needs: hosts.NeedsLogin},
+			{Shows: "Choose the text style", Needs: "the answers to its first-run questions"},
+			{Shows: "use this API key", Needs: "an answer to whether it may use the API key in its variables"},
+			{Shows: "found in this project", Needs: "an answer to whether it may use the project's MCP servers"},
+		},
+		LoggedOut: "Not logged in · run /login",
+	},
 
 	Package:     "claude-code",
 	Variables:   markers.Variables{Marker: pidVariable},

@@ -20,7 +20,16 @@ var folder = hosts.Folder{Variable: "CODEX_HOME", Default: ".codex"}
 
 // Host describes Codex.
 var Host = hosts.Host{
-	Name: protocol.Codex, Title: "Codex", Folder: folder, CanBeHelper: true,
+	Name: protocol.Codex, Title: "Codex", Folder: folder,
+	Helper: &hosts.Helper{
+		ModelOptions: []string{"--model", "-m"},
+		Dialogs: []hosts.Dialog{
+			{Shows: "Trust this folder?", Needs: hosts.NeedsTrust},
+			{Shows: "Sign in with ChatGPT", Needs: hosts.NeedsLogin},
+			{Shows: "Hooks need review", Needs: "a review of its hooks"},
+		},
+		Limit: "Codex's default sandbox does not let a helper commit; a profile in relay's config.toml can",
+	},
 
 	Package:   packageName,
 	Variables: markers.Variables{Marker: "CODEX_SESSION_ID", Conversation: "CODEX_SESSION_ID", Thread: "CODEX_THREAD_ID"},

@@ -51,11 +51,19 @@ func Names() (names []string) {
 // HelperNames returns the names of the hosts that a helper can run in.
 func HelperNames() (names []string) {
 	for _, h := range all {
-		if h.CanBeHelper {
+		if h.Helper != nil {
 			names = append(names, string(h.Name))
 		}
 	}
 	return names
+}
+
+// HelperLimit returns what a helper of a host cannot do without a profile, or "".
+func HelperLimit(name protocol.Host) string {
+	if host, err := Named(name); err == nil && host.Helper != nil {
+		return host.Helper.Limit
+	}
+	return ""
 }
 
 // Titles returns the titles of All, listed for a sentence.

@@ -42,7 +42,7 @@ func TestEachHostHasWhatItsAbilitiesNeed(t *testing.T) {
 			"Install":                           h.Install == nil,
 			"one of HasInbox and SendDoorbell":  (h.HasInbox == nil) != (h.SendDoorbell == nil),
 			"one of GateSetting and GateAdvice": (h.GateSetting == "") != (h.GateAdvice == nil),
-			"a doorbell, which a helper needs":  h.CanBeHelper && h.SendDoorbell == nil,
+			"a doorbell, which a helper needs":  h.Helper != nil && h.SendDoorbell == nil,
 		} {
 			if lacks {
 				t.Errorf("%s lacks %s", h.Name, lack)

@@ -118,7 +118,7 @@ func (s *Steering) Approve(c *call.Call, req protocol.ApproveRequest, done func(
 		s.keeper.Approve(m, func(_ envelope.ID, err error) { done(s.view(who, m), err) })
 		return
 	}
-	if m.Held() && s.granter.Grant(who, m, func(err error) { done(s.view(who, m), err) }) {
+	if s.granter.Grant(who, m, func(err error) { done(s.view(who, m), err) }) {
 		return
 	}
 	s.mail.Update(m, func(p *record.Part) bool {

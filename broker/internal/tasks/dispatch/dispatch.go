@@ -182,7 +182,7 @@ func (d *Dispatcher) Offer(group uint64, batch *notice.Batch) {
 	for _, id := range d.board.Assignees(group) {
 		x, t := d.deps.Directory.Get(id), d.board.OldestUnoffered(group, id)
 		switch {
-		case x != nil && d.deps.Turns.Starting.Ask(x):
+		case x != nil && d.deps.Turns.Starting.Ask(x) != "":
 			batch.Later(x)
 		case d.Gone(x, group):
 			d.report(d.board.Unreported(group, id), batch)

@@ -1,0 +1,75 @@
+package startup
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/relay/relay/internal/hosts"
+)
+
+const (
+	// A program that has not registered within startPatience, or a set-up command that
+	// has not ended within setupPatience, is taken to wait for the person.
+	startPatience, setupPatience = 30 * time.Second, 10 * time.Minute
+	// drawTime is how long a host that has registered gets to show that it is logged out.
+	drawTime = 500 * time.Millisecond
+)
+
+// A look is what is seen of a starting helper at one moment.
+type look struct {
+	at time.Time
+	// preparing is set until its terminal has reached the host's program.
+	preparing, registered bool
+	screen                string
+}
+
+// progress tells from a series of looks how a helper's start is going.
+type progress struct {
+	host     *hosts.Helper
+	hasSetup bool
+	// since is when the terminal opened, or once running is set, when the host's program began.
+	since   time.Time
+	running bool
+	// registeredAt is when its agent was first seen to have registered.
+	registeredAt time.Time
+	wasLoggedOut bool
+}
+
+// judge returns what the helper needs from the person, or that it has started, or neither if it may yet start by itself.
+func (p *progress) judge(l look) (needs string, started bool) {
+	if !l.preparing && !p.running {
+		p.since, p.running = l.at, true
+	}
+	if !l.registered || l.preparing {
+		return p.needsToRegister(l), false
+	}
+	if p.registeredAt.IsZero() {
+		p.registeredAt = l.at
+	}
+	switch {
+	case p.host.LoggedOut == "":
+		return "", true
+	case strings.Contains(l.screen, p.host.LoggedOut):
+		p.wasLoggedOut = true
+		return hosts.NeedsLogin, false
+	}
+	return "", l.at.Sub(p.registeredAt) >= drawTime
+}
+
+func (p *progress) needsToRegister(l look) string {
+	waited := l.at.Sub(p.since)
+	switch dialog := p.host.Needs(l.screen); {
+	case l.preparing && p.hasSetup && waited >= setupPatience:
+		return fmt.Sprintf("its set-up command, which has run for %.0f minutes", setupPatience.Minutes())
+	case l.preparing && !p.hasSetup && waited >= startPatience:
+		return "the login shell, whose profile may be asking something"
+	case l.preparing:
+		return ""
+	case dialog != "":
+		return dialog
+	case waited >= startPatience:
+		return "an answer to a dialog, it seems (if there is none, relayctl doctor says why it does not report to relay)"
+	}
+	return ""
+}

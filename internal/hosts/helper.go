@@ -1,0 +1,46 @@
+package hosts
+
+import "strings"
+
+// Helper is what relay needs to know to start a host as a helper.
+type Helper struct {
+	// ModelOptions are the options that choose a model. The first is a long one, and is the one that relay uses.
+	ModelOptions []string
+	// Dialogs are those that the host may show before it reports to relay.
+	Dialogs []Dialog
+	// LoggedOut, if set, is what the host shows when it has reported to relay, and can do nothing until the person logs in.
+	LoggedOut string
+	// Limit, if set, tells whoever starts a helper without a profile what they might expect of it in vain.
+	Limit string
+}
+
+// Dialog is a screen that waits for the person.
+type Dialog struct {
+	// Shows is some of its text, and Needs says what it waits for, as in "a login".
+	Shows, Needs string
+}
+
+// What the dialogs of several hosts wait for.
+const (
+	NeedsTrust = "an answer to whether it may trust its folder"
+	NeedsLogin = "a login"
+)
+
+// ModelArgument returns the argument that chooses a model. It is one argument, so the name cannot act as another.
+func (h *Helper) ModelArgument(model string) string { return h.ModelOptions[0] + "=" + model }
+
+// ChoosesModel reports whether some arguments choose a model.
+func (h *Helper) ChoosesModel(args []string) bool {
+	return ParseCommandLine(args, h.ModelOptions...).Has(h.ModelOptions...)
+}
+
+// Needs returns what the dialog on a screen waits for, or "" if the screen has none that is known.
+func (h *Helper) Needs(screen string) string {
+	screen = strings.Join(strings.Fields(screen), " ") // A line may wrap anywhere.
+	for _, dialog := range h.Dialogs {
+		if strings.Contains(screen, dialog.Shows) {
+			return dialog.Needs
+		}
+	}
+	return ""
+}
