@@ -11,6 +11,7 @@ import (
 
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/integration/rig"
+	"github.com/relay/relay/protocol"
 )
 
 func TestWithTmuxAHelperReadsAndCommitsWhatGitCryptEncrypts(t *testing.T) {
@@ -50,4 +51,34 @@ func TestWithTmuxDismissEndsTheHelpersServerAndNamesThePersonsEditor(t *testing.
 		fmt.Sprintf("started by it: tail (pid %d);", editor.Process.Pid))
 	rig.Equal(t, "the server runs", server.Alive(), false)
 	rig.Equal(t, "the editor has ended", editor.Ended(), false)
+}
+
+func TestWithTmuxGitHasThePersonsSettingsWhoeverStartedTheBroker(t *testing.T) {
+	t.Parallel()
+	for _, variable := range []string{"XDG_CONFIG_HOME=%s", "GIT_CONFIG_GLOBAL=%s/git/config"} {
+		t.Run(variable, func(t *testing.T) {
+			t.Parallel()
+			w := rig.New(t, `spawn_policy = "allow"`)
+			w.FakeHelpers()
+			w.Run("shop", "sessions").OK()
+			w.Write("settings/git/ignore", ".env\nlocal.toml\n")
+			w.Write("settings/git/config", "[core]\nexcludesFile = "+w.Path("settings/git/ignore")+"\n[filter \"key\"]\nsmudge = cat && echo $FILTER_KEY\nclean = head -1\n")
+			commitFile(w, "api", "sealed", "text\n")
+			commitFile(w, "api", ".gitattributes", "sealed filter=key\n")
+			commitFile(w, "api", ".worktreeinclude", "local.toml\n")
+			w.Write("api/.env", "secret")
+			w.Write("api/local.toml", "wanted")
+			w.Env = append(w.Env, fmt.Sprintf(variable, w.Path("settings")), "FILTER_KEY=opened")
+
+			lead := w.Agent(protocol.Claude, "api")
+			inHook := func(args ...string) rig.Result {
+				return w.Exec(rig.Cmd{Dir: "api", Args: args, Env: []string{"GIT_INDEX_FILE=" + w.Path("another-index")}})
+			}
+			for name, run := range map[string]func(...string) rig.Result{"persons": inHook, "agents": lead.Run} {
+				run("spawn", name, "--host", "claude", "--fork").OK()
+				rig.Equal(t, "the files of "+name, w.Read(name+"/.env")+w.Read(name+"/local.toml")+w.Read(name+"/sealed"), "wantedtext\nopened\n")
+				rig.Contains(t, run("dismiss", name).OK(), "is removed")
+			}
+		})
+	}
 }

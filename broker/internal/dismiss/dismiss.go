@@ -14,6 +14,7 @@ import (
 	"github.com/relay/relay/broker/internal/call"
 	"github.com/relay/relay/broker/internal/core"
 	"github.com/relay/relay/broker/internal/facts"
+	"github.com/relay/relay/broker/internal/gitenv"
 	"github.com/relay/relay/broker/internal/launch"
 	"github.com/relay/relay/broker/internal/leftover"
 	"github.com/relay/relay/broker/internal/loop"
@@ -144,7 +145,7 @@ func (ds *Dismisser) removeWorktree(caller core.Identity, x spawn.Dismissed, req
 	}
 	e, err := ds.Trash.Remove(ds.Running, trash.Removal{
 		Label: label, Common: x.Row.Place.Common, Path: x.Row.Place.Path, Branch: x.Branch,
-		Base: x.Origin.Branch, Temporary: x.Others, Force: req.Force,
+		Base: x.Origin.Branch, Temporary: x.Others, Force: req.Force, Env: gitenv.From(x.CallersTemplate.Environ()),
 	})
 	if errors.Is(err, trash.ErrGone) {
 		return protocol.Dismissal{Name: x.Row.Name}

@@ -52,16 +52,16 @@ func checkPatterns(path string) error {
 }
 
 // copyIncluded copies the files that .worktreeinclude names, and git ignores, from a helper's origin to its worktree.
-func copyIncluded(ctx context.Context, h *record.Helper) error {
+func copyIncluded(ctx context.Context, h *record.Helper, env []string) error {
 	patterns, err := includeFile(h)
 	if patterns == "" || err != nil {
 		return err
 	}
-	named, err := untracked(ctx, h.Origin.Path, "--ignored", "--exclude-from="+patterns)
+	named, err := untracked(ctx, h.Origin.Path, env, "--ignored", "--exclude-from="+patterns)
 	if err != nil {
 		return err
 	}
-	ignored, err := untracked(ctx, h.Origin.Path, "--ignored", "--exclude-standard")
+	ignored, err := untracked(ctx, h.Origin.Path, env, "--ignored", "--exclude-standard")
 	if err != nil {
 		return err
 	}
@@ -84,12 +84,12 @@ func copyIncluded(ctx context.Context, h *record.Helper) error {
 			return fmt.Errorf("%s names %s, which cannot be copied: %w", includeName, name, err)
 		}
 	}
-	return c.removeUnignored(ctx)
+	return c.removeUnignored(ctx, env)
 }
 
 // untracked returns the untracked files of a worktree that git ls-files lists with these flags, without nested repositories.
-func untracked(ctx context.Context, dir string, flags ...string) (map[string]bool, error) {
-	list, err := git(ctx, dir, nil, append([]string{"ls-files", "-z", "--others"}, flags...)...)
+func untracked(ctx context.Context, dir string, env []string, flags ...string) (map[string]bool, error) {
+	list, err := git(ctx, dir, env, append([]string{"ls-files", "-z", "--others"}, flags...)...)
 	names := map[string]bool{}
 	for name := range strings.SplitSeq(list, "\x00") {
 		if name != "" && !strings.HasSuffix(name, "/") {
@@ -172,8 +172,8 @@ func (c copier) copyFile(name string, info fs.FileInfo) error {
 
 // removeUnignored removes the copies that git does not ignore in the new worktree, where a helper would commit them.
 // That happens if the rule that ignores them is not committed. It comes last, since a .gitignore may be among the copies.
-func (c copier) removeUnignored(ctx context.Context) error {
-	exposed, err := untracked(ctx, c.to.Name(), "--exclude-standard")
+func (c copier) removeUnignored(ctx context.Context, env []string) error {
+	exposed, err := untracked(ctx, c.to.Name(), env, "--exclude-standard")
 	for name := range exposed {
 		if c.copied[name] {
 			err = errors.Join(err, c.to.Remove(name))

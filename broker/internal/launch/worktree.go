@@ -11,10 +11,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/relay/relay/broker/internal/gitenv"
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/protocol"
@@ -37,11 +39,12 @@ func Check(ctx context.Context, h *record.Helper) error {
 	if err := checkFree(ctx, h); err != nil {
 		return err
 	}
-	if _, err := git(ctx, h.Origin.Path, nil, "rev-parse", "--verify", "HEAD"); err != nil {
+	env := gitenv.From(h.Template.Environ())
+	if _, err := git(ctx, h.Origin.Path, env, "rev-parse", "--verify", "HEAD"); err != nil {
 		return protocol.Errorf(protocol.Usage, "%s has no commit to start from", h.Origin.Path).Hintf("make one first")
 	}
 	if h.Fork {
-		changes, _ := git(ctx, h.Origin.Path, nil, "status", "--porcelain=v2")
+		changes, _ := git(ctx, h.Origin.Path, env, "status", "--porcelain=v2")
 		if dirty := regexp.MustCompile(`(?m)^1 .. S.(M.|.U)( \S+){5} (.*)`).FindStringSubmatch(changes); dirty != nil {
 			return protocol.Errorf(protocol.Usage, "the submodule %s has uncommitted changes, which a fork cannot take along", dirty[3]).Hintf("commit them there first")
 		}
@@ -87,14 +90,14 @@ var adding sync.Mutex
 
 // AddWorktree makes a helper's worktree and branch from its origin's HEAD. If resumed, it goes on
 // from whatever a broker that died had got done. If it fails, it leaves nothing, unless ctx has
-// ended: the next broker then resumes.
-func AddWorktree(ctx context.Context, h *record.Helper, resumed bool) error {
+// ended: the next broker then resumes. env is git's environment, from package gitenv.
+func AddWorktree(ctx context.Context, h *record.Helper, env []string, resumed bool) error {
 	adding.Lock()
 	defer adding.Unlock()
 	// git is never stopped half way, so an earlier broker's may still be at work.
 	steady := context.WithoutCancel(ctx)
 	for late := time.Now().Add(2 * time.Minute); ; time.Sleep(250 * time.Millisecond) {
-		err := addWorktree(steady, h, resumed)
+		err := addWorktree(steady, h, env, resumed)
 		if err == nil || ctx.Err() != nil {
 			return err
 		}
@@ -109,17 +112,17 @@ func AddWorktree(ctx context.Context, h *record.Helper, resumed bool) error {
 }
 
 // addWorktree may be run again after it was cut short at any point.
-func addWorktree(ctx context.Context, h *record.Helper, resumed bool) (err error) {
+func addWorktree(ctx context.Context, h *record.Helper, env []string, resumed bool) (err error) {
 	tree := "HEAD"
 	if h.Fork {
-		if tree, err = snapshot(ctx, h.Origin.Path); err != nil {
+		if tree, err = snapshot(ctx, h.Origin.Path, env); err != nil {
 			return err
 		}
 	}
-	if err := addEmptyWorktree(ctx, h); err != nil {
+	if err := addEmptyWorktree(ctx, h, env); err != nil {
 		return err
 	}
-	if err := copyFilterKeys(ctx, h); err != nil {
+	if err := copyFilterKeys(ctx, h, env); err != nil {
 		return err
 	}
 	steps := [][]string{{"read-tree", "--reset", "-u", "--no-recurse-submodules", tree}}
@@ -130,35 +133,35 @@ func addWorktree(ctx context.Context, h *record.Helper, resumed bool) (err error
 		steps = append(steps, []string{"reset", "--quiet"})
 	}
 	for _, step := range steps {
-		if _, err := git(ctx, h.Path, nil, step...); err != nil {
+		if _, err := git(ctx, h.Path, env, step...); err != nil {
 			return err
 		}
 	}
-	return copyIncluded(ctx, h)
+	return copyIncluded(ctx, h, env)
 }
 
 // addEmptyWorktree makes the branch, the folder and git's record of it, where they are missing.
 // The person may have taken the name or the path while the request waited for approval.
-func addEmptyWorktree(ctx context.Context, h *record.Helper) error {
+func addEmptyWorktree(ctx context.Context, h *record.Helper, env []string) error {
 	if !ownsBranch(ctx, h) {
 		if err := checkFree(ctx, h); err != nil {
 			return err
 		}
-		if _, err := git(ctx, h.Origin.Path, nil, "update-ref", "--create-reflog", "-m", branchMark(h), branchRef(h), "HEAD", ""); err != nil {
+		if _, err := git(ctx, h.Origin.Path, env, "update-ref", "--create-reflog", "-m", branchMark(h), branchRef(h), "HEAD", ""); err != nil {
 			return err
 		}
 	}
 	if onBranch(ctx, h) {
 		return nil
 	}
-	_, err := git(ctx, h.Origin.Path, nil, "worktree", "add", "--quiet", "--no-checkout", h.Path, h.Branch)
+	_, err := git(ctx, h.Origin.Path, env, "worktree", "add", "--quiet", "--no-checkout", h.Path, h.Branch)
 	return err
 }
 
 // copyFilterKeys gives the new worktree the keys of git-crypt, which looks for them in
 // each worktree's own git directory. Without them, its filter fails on every encrypted file.
-func copyFilterKeys(ctx context.Context, h *record.Helper) error {
-	from, err := git(ctx, h.Origin.Path, nil, "rev-parse", "--absolute-git-dir")
+func copyFilterKeys(ctx context.Context, h *record.Helper, env []string) error {
+	from, err := git(ctx, h.Origin.Path, env, "rev-parse", "--absolute-git-dir")
 	if err != nil {
 		return err
 	}
@@ -166,7 +169,7 @@ func copyFilterKeys(ctx context.Context, h *record.Helper) error {
 	if len(keys) == 0 {
 		return nil
 	}
-	to, err := git(ctx, h.Path, nil, "rev-parse", "--absolute-git-dir")
+	to, err := git(ctx, h.Path, env, "rev-parse", "--absolute-git-dir")
 	if err != nil {
 		return err
 	}
@@ -231,8 +234,8 @@ func onBranch(ctx context.Context, h *record.Helper) bool {
 }
 
 // snapshot stores a worktree's files as a tree, through a copy of its index, so that it changes nothing there.
-func snapshot(ctx context.Context, dir string) (tree string, err error) {
-	index, err := git(ctx, dir, nil, "rev-parse", "--path-format=absolute", "--git-path", "index")
+func snapshot(ctx context.Context, dir string, env []string) (tree string, err error) {
+	index, err := git(ctx, dir, env, "rev-parse", "--path-format=absolute", "--git-path", "index")
 	if err != nil {
 		return "", err
 	}
@@ -242,7 +245,7 @@ func snapshot(ctx context.Context, dir string) (tree string, err error) {
 		return "", err
 	}
 	defer func() { _ = os.Remove(spare) }()
-	env := []string{"GIT_INDEX_FILE=" + spare}
+	env = append(slices.Clip(env), "GIT_INDEX_FILE="+spare)
 	add := []string{"add", "--all", "--", "."}
 	others, _ := git(ctx, dir, env, "ls-files", "--others", "--exclude-standard", "-z") // add meets whatever is wrong.
 	for name := range strings.SplitSeq(others, "\x00") {

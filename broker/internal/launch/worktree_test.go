@@ -65,7 +65,7 @@ func (s shop) must(err error) {
 
 func (s shop) add() {
 	s.Helper()
-	s.must(AddWorktree(s.Context(), s.helper, false))
+	s.must(AddWorktree(s.Context(), s.helper, nil, false))
 }
 
 // prints checks the output of a script that runs in the helper's worktree.
@@ -85,7 +85,7 @@ func (s shop) state() string {
 func (s shop) failsCleanly(reason string) {
 	s.Helper()
 	before := s.state()
-	if err := AddWorktree(s.Context(), s.helper, false); err == nil || !strings.Contains(err.Error(), reason) {
+	if err := AddWorktree(s.Context(), s.helper, nil, false); err == nil || !strings.Contains(err.Error(), reason) {
 		s.Fatalf("got the error %v, want %q", err, reason)
 	}
 	if after := s.state(); after != before {
@@ -146,7 +146,7 @@ func TestAWorktreeIsFinishedFromWhereverABrokerDied(t *testing.T) {
 			s := newShop(t, "echo .env | tee .gitignore >.worktreeinclude; commit; echo key >.env")
 			s.add()
 			s.sh(undo)
-			s.must(AddWorktree(s.Context(), s.helper, true))
+			s.must(AddWorktree(s.Context(), s.helper, nil, true))
 			s.prints("git status -sb; cat a .env", "## fix\na\nkey\n")
 		})
 	}

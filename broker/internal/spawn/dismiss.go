@@ -7,6 +7,7 @@ import (
 	"github.com/relay/relay/broker/internal/directory"
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
 )
 
@@ -17,6 +18,8 @@ type Dismissed struct {
 	InUse bool
 	// Others are the branches of the other helpers in its repository.
 	Others []string
+	// CallersTemplate is the process with whose variables git judges the worktree. See record.Helper.Template.
+	CallersTemplate identity.Process
 }
 
 // Dismiss returns the helper that its parent, its lead or the person may stop. A mere request is cancelled.
@@ -45,7 +48,9 @@ func (hs *Helpers) Dismiss(c *call.Call, req protocol.NameRequest) (none Dismiss
 	case hs.starting(x):
 		hs.cancelStart(*h)
 	}
-	return hs.dismissed(x), nil
+	d := hs.dismissed(x)
+	d.CallersTemplate = hs.template(who)
+	return d, nil
 }
 
 func (hs *Helpers) dismissed(x *directory.Session) Dismissed {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/relay/relay/broker/internal/core"
 	"github.com/relay/relay/broker/internal/facts"
+	"github.com/relay/relay/broker/internal/gitenv"
 	"github.com/relay/relay/broker/internal/launch"
 	"github.com/relay/relay/broker/internal/leftover"
 	"github.com/relay/relay/broker/internal/record"
@@ -69,6 +70,8 @@ type start struct {
 	helper   spawn.Helper
 	script   launch.Script
 	terminal launch.Terminal
+	// template has the variables of the helper's Template, read once since that process may end.
+	template []string
 	// resumed is set if an earlier broker began it.
 	resumed bool
 }
@@ -76,7 +79,7 @@ type start struct {
 // Start takes a helper on from wherever its start had got to. It returns once
 // the start has succeeded or failed, or the broker is stopping.
 func (s *Starter) Start(h spawn.Helper, resumed bool) {
-	st := start{s, h, launch.NewScript(s.Home, h.Helper), launch.NewTerminal(s.Home, h.Helper), resumed}
+	st := start{s, h, launch.NewScript(s.Home, h.Helper), launch.NewTerminal(s.Home, h.Helper), h.Template.Environ(), resumed}
 	pane := h.Pane
 	if h.Stage == protocol.HelperLaunching {
 		var err error
@@ -103,11 +106,11 @@ func (s start) open() (pane identity.Process, err error) {
 	if h.Profile.Name != "" && profile.Digest() != h.Profile.Digest {
 		return pane, fmt.Errorf("the profile %s has changed since it was requested, so ask again", h.Profile.Name)
 	}
-	if err := s.script.SaveVariables(personsVariables(h.Template.Environ())); err != nil {
+	if err := s.script.SaveVariables(personsVariables(s.template)); err != nil {
 		return pane, err
 	}
 	if h.Row.Reserved {
-		if err := launch.AddWorktree(s.Running, h.Helper, s.resumed); err != nil {
+		if err := launch.AddWorktree(s.Running, h.Helper, gitenv.From(s.template), s.resumed); err != nil {
 			return pane, err
 		}
 		look := s.Facts.Look(h.Path, 0)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/relay/relay/broker/internal/core"
+	"github.com/relay/relay/broker/internal/gitenv"
 	"github.com/relay/relay/broker/internal/launch"
 	"github.com/relay/relay/broker/internal/loop"
 	"github.com/relay/relay/broker/internal/spawn"
@@ -98,6 +99,7 @@ func (s start) removeWorktree(h spawn.Dismissed) error {
 	}
 	_, err := s.Trash.Remove(s.Running, trash.Removal{
 		Label: label, Common: h.Origin.Common, Path: h.Path, Branch: h.Branch, Base: h.Origin.Branch, Temporary: h.Others,
+		Env: gitenv.From(s.template),
 	})
 	if errors.Is(err, trash.ErrGone) {
 		return nil

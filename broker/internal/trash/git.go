@@ -22,12 +22,14 @@ const patience = 5 * time.Minute
 type repo struct {
 	common string
 	step   func()
+	// env is added to git's environment.
+	env []string
 }
 
 func (r repo) trash() string { return filepath.Join(r.common, "relay-trash") }
 
 func (r repo) git(ctx context.Context, input string, args ...string) (string, error) {
-	return git(ctx, r.common, r.common, input, args...)
+	return gitWith(ctx, r.env, r.common, r.common, input, args...)
 }
 
 // resolve returns the commit that a ref is at, or "" if there is no such ref.

@@ -31,7 +31,7 @@ func (e *Entry) checkSaved(ctx context.Context, req Removal) error {
 			return fmt.Errorf("it has %s in progress", op.name)
 		}
 	}
-	changes, err := git(ctx, e.Path, admin, "", "--work-tree=.", "status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none")
+	changes, err := gitWith(ctx, e.repo.env, e.Path, admin, "", "--work-tree=.", "status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none")
 	if err != nil {
 		return err
 	} else if changes != "" {

@@ -29,12 +29,15 @@ type Removal struct {
 	Temporary []string
 	// Force removes a worktree that has unmerged or uncommitted work, or is locked.
 	Force bool
+	// Env is added to git's environment. What counts as a change depends on the person's ignore file and filters.
+	Env []string
 }
 
 // Remove moves a worktree and its branch to the trash. An error says why they stay, as a clause that can follow "because".
 // Once anything has been changed, the end of ctx no longer stops it.
 func (t Trash) Remove(ctx context.Context, req Removal) (e *Entry, err error) {
 	r := t.repo(req.Common)
+	r.env = req.Env
 	var refusal error
 	err = r.locked(ctx, func() error {
 		for _, e = range r.entries() {
