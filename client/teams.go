@@ -31,6 +31,8 @@ type SpawnOptions struct {
 	Model string
 	// Prompt reaches the helper as a question from the caller.
 	Prompt string
+	// Task is assigned to the helper, which is told to claim it.
+	Task TaskID
 	// Fork gives it the caller's uncommitted changes too.
 	Fork bool
 	// NewChain sends the prompt at hop 1. An agent may not.
@@ -45,7 +47,8 @@ type SpawnOptions struct {
 // If the agent waits for the person first, the error is protocol.AtDialog, and it starts once that is answered.
 func (c *Client) Spawn(ctx context.Context, name string, options SpawnOptions) (helper protocol.Helper, err error) {
 	req := protocol.SpawnRequest{
-		Name: name, Host: options.Host, Profile: options.Profile, Model: options.Model, Fork: options.Fork, NewChain: options.NewChain, Key: newKey(),
+		Name: name, Host: options.Host, Profile: options.Profile, Model: options.Model, Task: options.Task,
+		Fork: options.Fork, NewChain: options.NewChain, Key: newKey(),
 	}
 	req.Prompt, err = protocol.OptionalText(options.Prompt, envelope.CeilingBytes)
 	if err != nil {

@@ -61,6 +61,8 @@ type SpawnRequest struct {
 	Host    Host   `json:"host,omitzero"`
 	Model   string `json:"model,omitzero"`
 	Prompt  string `json:"prompt,omitzero"`
+	// Task is assigned to the helper, and taken off hold.
+	Task TaskID `json:"task,omitzero"`
 	// Fork gives the helper the caller's uncommitted changes too.
 	Fork     bool `json:"fork,omitzero"`
 	NewChain bool `json:"new_chain,omitzero"`
@@ -88,6 +90,7 @@ type Helper struct {
 	Stage HelperStage `json:"stage"`
 	// ID is the message with the prompt, which is what the owner approves.
 	ID       envelope.ID `json:"id,omitzero"`
+	Task     TaskID      `json:"task,omitzero"`
 	Worktree string      `json:"worktree"`
 	// Attach is the shell command that shows its terminal.
 	Attach string `json:"attach,omitzero"`
@@ -99,6 +102,9 @@ func (h Helper) Summary() string {
 		return "starting " + h.Name + " waits for the owner, who has 10 minutes to run: relayctl approve " + h.ID.String()
 	}
 	text := h.Name + " (" + string(h.Host) + ") has started in " + h.Worktree
+	if h.Task != 0 {
+		text += ", on task " + h.Task.String()
+	}
 	if h.ID != 0 {
 		text += ", with the prompt as question " + h.ID.String()
 	}

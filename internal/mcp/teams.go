@@ -43,6 +43,7 @@ type spawnArgs struct {
 	Profile string        `json:"profile,omitzero" jsonschema:"One that your user wrote"`
 	Model   string        `json:"model,omitzero"`
 	Prompt  string        `json:"prompt,omitzero" jsonschema:"It sees none of your context"`
+	Task    string        `json:"task,omitzero" jsonschema:"Id of its first task"`
 	Fork    bool          `json:"fork,omitzero" jsonschema:"Give it your uncommitted changes"`
 	Dismiss bool          `json:"dismiss,omitzero" jsonschema:"Stop it instead"`
 	Undo    bool          `json:"undo,omitzero" jsonschema:"Undo a dismiss"`
@@ -60,10 +61,14 @@ func (c call) spawn(args spawnArgs) (string, error) {
 	if args.Host == "" && args.Profile == "" {
 		args.Host = c.host.Name
 	}
+	task, err := protocol.ParseTaskID(args.Task)
+	if err != nil && args.Task != "" {
+		return "", err
+	}
 	helper, err := c.Spawn(c.ctx, args.Name, client.SpawnOptions{
-		Host: args.Host, Profile: args.Profile, Model: args.Model, Prompt: args.Prompt, Fork: args.Fork, Timeout: c.host.MaxWait,
+		Host: args.Host, Profile: args.Profile, Model: args.Model, Prompt: args.Prompt, Task: task, Fork: args.Fork, Timeout: c.host.MaxWait,
 	})
-	next := cmp.Or(c.notRung("its answer"), "Its answer will come as a message: carry on, or end your turn.\n")
+	next := cmp.Or(c.notRung("its answer"), "What comes of it will reach you as a message: carry on, or end your turn.\n")
 	if helper.Stage == protocol.HelperRequested {
 		next = "Tell your user that. " + cmp.Or(c.notRung("the helper's answer or a denial"), "The helper's answer, or a denial, will come as a message.\n")
 	}

@@ -122,14 +122,14 @@ func New(settings config.Settings, gateSetting func(protocol.Host) string) *Core
 	})
 	taskBoard := board.New(s, dir, guards)
 	notices := notice.New(dir, ml, taskBoard)
+	dispatcher := dispatch.New(dispatch.Deps{Step: s, Directory: dir, Mail: ml, Readers: c.readers, Agents: c.Agents, Turns: c.Turns, Board: taskBoard, Notices: notices})
 	c.tasks = tasks.New(tasks.Deps{
 		Step: s, Settings: &settings, Directory: dir, Callers: callers, Guards: guards, Waits: waits, Mail: ml, Agents: c.Agents,
-		Doorbells: c.Doorbells, Board: taskBoard, Notices: notices,
-		Dispatcher: dispatch.New(dispatch.Deps{Step: s, Directory: dir, Mail: ml, Readers: c.readers, Agents: c.Agents, Turns: c.Turns, Board: taskBoard, Notices: notices}),
+		Doorbells: c.Doorbells, Board: taskBoard, Notices: notices, Dispatcher: dispatcher,
 	})
 	c.Helpers = spawn.New(spawn.Deps{
 		Step: s, Settings: &settings, Directory: dir, Callers: callers, Guards: guards, Waits: waits, Mail: ml,
-		Sender: c.sender, Agents: c.Agents, Turns: c.Turns, Sessions: c.sessions, Views: views, Alerts: alerts,
+		Sender: c.sender, Agents: c.Agents, Turns: c.Turns, Sessions: c.sessions, Views: views, Plans: c.tasks.Plans, Dispatcher: dispatcher, Alerts: alerts,
 	})
 	c.Containers = container.New(container.Deps{
 		Step: s, Settings: &settings, Directory: dir, Callers: callers, Waits: waits, Mail: ml,

@@ -31,6 +31,8 @@ type Helper struct {
 	// Model is the one that was asked for, or "".
 	Model   string  `cbor:"18,keyasint,omitempty"`
 	Profile Profile `cbor:"19,keyasint,omitzero"`
+	// Task is the one that it was started on, or 0.
+	Task protocol.TaskID `cbor:"30,keyasint,omitempty"`
 	// Template is the process whose variables it starts with. The person started that process, and no agent did.
 	Template identity.Process `cbor:"20,keyasint,omitzero"`
 	// Dialog says why it has waited for the person, from DialogAt on, before it could start.

@@ -22,6 +22,7 @@ func (hs *Helpers) advance(h record.Helper, stage protocol.HelperStage) {
 	h.Stage = stage
 	hs.deps.Step.Emit(record.Event{Helper: &h})
 	hs.deps.Mail.Recheck(hs.dir.Get(h.Session))
+	hs.deps.Dispatcher.Recheck(h.Origin.Group()) // Its tasks wait until it has started, or has failed to.
 	switch stage {
 	case protocol.HelperLaunching:
 		hs.launches = append(hs.launches, hs.withSession(&h))

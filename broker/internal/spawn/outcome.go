@@ -61,12 +61,14 @@ func (hs *Helpers) announce(id record.SessionID) {
 		parentKnows = parentKnows || w.Is(h.Parent)
 		w.Answer(protocol.None{}, outcome)
 	}
-	switch {
+	switch parent, started := hs.dir.Get(h.Parent), h.Branch+" has started in "+h.Path; {
 	case parentKnows, h.Code == protocol.Cancelled:
 	case outcome != nil:
 		hs.tellParent(h, outcome.Error())
-	default:
-		hs.tellParent(h, h.Branch+" has started in "+h.Path)
+	case h.Blank && h.Task == 0:
+		hs.tellParent(h, started)
+	case parent != nil: // The helper has its work, so there is nothing for its parent to do yet.
+		hs.deps.Mail.TellQuietly(parent, started)
 	}
 }
 

@@ -78,9 +78,9 @@ func (hs *Helpers) check(c *call.Call, req protocol.SpawnRequest) (r request, er
 	h := &record.Helper{
 		Parent: parent.ID, Stage: protocol.HelperLaunching, Host: req.Host, Origin: r.Place, Fork: req.Fork, Key: key,
 		Branch: req.Name, Path: filepath.Join(filepath.Dir(r.Place.Path), req.Name), Blank: req.Prompt == "", ByAgent: !r.Person(),
-		Model: req.Model, Template: hs.template(r.Caller),
+		Model: req.Model, Task: req.Task, Template: hs.template(r.Caller),
 	}
-	if err := cmp.Or(checkModel(req.Model), hs.applyProfile(h, req.Profile)); err != nil {
+	if err := cmp.Or(checkModel(req.Model), hs.applyProfile(h, req.Profile), hs.checkTask(r.Caller, req.Task)); err != nil {
 		return r, err
 	}
 	if parent.IsAgent() {
@@ -120,10 +120,20 @@ func (hs *Helpers) create(r request, req protocol.SpawnRequest) error {
 	if h.Prompt != 0 {
 		hs.deps.Sender.Ask(r.Caller, r.position, x, cmp.Or(req.Prompt, blankPrompt), hold)
 	}
+	if h.Task != 0 {
+		hs.deps.Plans.HandOver(r.Caller, h.Task, x)
+	}
 	if hold == 0 {
 		hs.launches = append(hs.launches, hs.withSession(h))
 	}
 	return nil
+}
+
+func (hs *Helpers) checkTask(who call.Caller, id protocol.TaskID) error {
+	if id == 0 {
+		return nil
+	}
+	return hs.deps.Plans.CheckHandover(who, id)
 }
 
 func (hs *Helpers) checkName(h *record.Helper) error {

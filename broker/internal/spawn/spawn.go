@@ -21,6 +21,8 @@ import (
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/broker/internal/sessions"
 	"github.com/relay/relay/broker/internal/step"
+	"github.com/relay/relay/broker/internal/tasks"
+	"github.com/relay/relay/broker/internal/tasks/dispatch"
 	"github.com/relay/relay/broker/internal/view"
 	"github.com/relay/relay/broker/internal/wait"
 	"github.com/relay/relay/envelope"
@@ -31,19 +33,21 @@ import (
 
 // Deps are what Helpers works with.
 type Deps struct {
-	Step      *step.Runner
-	Settings  *config.Settings
-	Directory *directory.Directory
-	Callers   *call.Callers
-	Guards    *guard.Guards
-	Waits     *wait.Table
-	Mail      *mail.Mail
-	Sender    *send.Sender
-	Agents    *agents.Agents
-	Turns     *idle.Turns
-	Sessions  *sessions.Sessions
-	Views     *view.Views
-	Alerts    *alert.Alerts
+	Step       *step.Runner
+	Settings   *config.Settings
+	Directory  *directory.Directory
+	Callers    *call.Callers
+	Guards     *guard.Guards
+	Waits      *wait.Table
+	Mail       *mail.Mail
+	Sender     *send.Sender
+	Agents     *agents.Agents
+	Turns      *idle.Turns
+	Sessions   *sessions.Sessions
+	Views      *view.Views
+	Alerts     *alert.Alerts
+	Plans      *tasks.Plans
+	Dispatcher *dispatch.Dispatcher
 }
 
 // Helpers holds every helper whose session is not forgotten.
@@ -96,6 +100,12 @@ func New(d Deps) *Helpers {
 		return parent
 	})
 	d.Turns.Starting.On(hs.startOutcome)
+	d.Plans.Expected.On(func(n tasks.Name) *directory.Session {
+		if h := hs.named(n.Place, n.Name); h != nil && hs.dir.Get(h.Session).Reserved {
+			return hs.dir.Get(h.Session)
+		}
+		return nil
+	})
 	d.Agents.Moved.On(hs.moved)
 	d.Views.Dialog.On(hs.dialog)
 	d.Sessions.Needed.On(func(x *directory.Session) bool { return active(hs.rows[x.ID]) })
@@ -161,7 +171,7 @@ func (hs *Helpers) Active() (helpers []Helper) {
 
 func (hs *Helpers) view(id record.SessionID) protocol.Helper {
 	h := hs.rows[id]
-	v := protocol.Helper{Name: hs.dir.Get(id).Name, Host: h.Host, Stage: h.Stage, Worktree: h.Path, Attach: h.Attach}
+	v := protocol.Helper{Name: hs.dir.Get(id).Name, Host: h.Host, Stage: h.Stage, Task: h.Task, Worktree: h.Path, Attach: h.Attach}
 	if !h.Blank || h.Stage == protocol.HelperRequested {
 		v.ID = h.Prompt
 	}
@@ -186,6 +196,9 @@ func describeRequest(h *record.Helper) string {
 	text := "asks to start a " + string(h.Host) + " helper"
 	if h.Model != "" {
 		text += ", on the model " + h.Model
+	}
+	if h.Task != 0 {
+		text += ", on task " + h.Task.String()
 	}
 	if h.Fork {
 		text += ", with its uncommitted changes"

@@ -151,15 +151,6 @@ func (ps *Plans) HandOver(who call.Caller, id protocol.TaskID, helper *directory
 	ps.settleLater(row.Group)
 }
 
-// Unassign lets anyone claim the tasks that were assigned to x.
-func (ps *Plans) Unassign(x *directory.Session) {
-	for _, t := range ps.Board.Assigned(x) {
-		row := *t
-		row.To, row.Offered, row.Stranded = record.Party{}, nil, false
-		ps.settleLater(ps.Board.Put(row, "").Group)
-	}
-}
-
 // Remove drops a task, which then blocks no other. An agent may drop only what it added.
 func (ps *Plans) Remove(c *call.Call, req protocol.TaskRequest) (none protocol.Task, err error) {
 	who, err := ps.viewer(c)

@@ -39,10 +39,10 @@ func Wait(con *console.Console) *cobra.Command {
 // Spawn returns the command "relayctl spawn".
 func Spawn(con *console.Console) *cobra.Command {
 	var (
-		options client.SpawnOptions
-		timeout console.Duration
-		file    string
-		noWait  bool
+		options    client.SpawnOptions
+		timeout    console.Duration
+		file, task string
+		noWait     bool
 	)
 	helperHosts := known.HelperNames()
 	cmd := &cobra.Command{
@@ -50,7 +50,7 @@ func Spawn(con *console.Console) *cobra.Command {
 		Short: "Start an agent in a new worktree and branch, in tmux",
 		Example: `  relayctl spawn tests --host ` + helperHosts[0] + ` "write tests for the orders API"
   relayctl spawn try-b --host ` + helperHosts[1] + ` --fork --file handoff.txt
-  relayctl spawn fix --profile tester "make the tests pass"`,
+  relayctl spawn fix --profile tester --task t3`,
 		Long: `The prompt reaches the helper as a question from you, and its answer comes as a message.
 spawn succeeds once the helper's agent has registered. An agent's request waits for relayctl approve.`,
 		Args: cobra.MinimumNArgs(1),
@@ -58,6 +58,11 @@ spawn succeeds once the helper's agent has registered. An agent's request waits 
 			options.Prompt, err = con.OptionalText(args[1:], file)
 			if err != nil {
 				return err
+			}
+			if task != "" {
+				if options.Task, err = protocol.ParseTaskID(task); err != nil {
+					return err
+				}
 			}
 			options.Timeout = timeout.Value
 			if !noWait {
@@ -74,6 +79,7 @@ spawn succeeds once the helper's agent has registered. An agent's request waits 
 	flags := cmd.Flags()
 	flags.StringVar(&options.Profile, "profile", "", "start it as [helpers.`PROFILE`] in config.toml says")
 	flags.StringVar(&options.Model, "model", "", "the host's name for the `MODEL` to use")
+	flags.StringVar(&task, "task", "", "assign it the task `ID`, and have it claim that")
 	flags.BoolVar(&options.Fork, "fork", false, "start from this worktree's files, uncommitted changes included")
 	flags.StringVarP(&file, "file", "f", "", "read the prompt from `PATH`")
 	flags.BoolVar(&noWait, "no-wait", false, "if approval is needed, print the request and return")
