@@ -175,6 +175,9 @@ func (ts *Tasks) Show(c *call.Call, req protocol.TaskRequest) (protocol.Task, er
 	if err != nil {
 		return protocol.Task{}, err
 	}
+	if t := ts.Board.Get(req.ID); t != nil && t.State == protocol.TaskInReview && who.Person() {
+		return ts.Board.Whole(who.Place, t), nil // The inbox lists it in every folder.
+	}
 	t, err := ts.find(who, req.ID)
 	if who.Session.IsAgent() && t.Open() && t.Hop > ts.Guards.Depth(who.Session) {
 		ts.raiseDepth(who.Session, t)
