@@ -150,6 +150,9 @@ func (t Task) Standing() string {
 	return text
 }
 
+// Done reports whether the task is completed, or awaits review.
+func (t Task) Done() bool { return t.State == TaskInReview || t.State == TaskCompleted }
+
 // Preview returns the start of the title for one line of a list, not yet escaped.
 func (t Task) Preview() string { return envelope.Message{Text: t.Title}.Preview() }
 

@@ -20,9 +20,7 @@ func claimable(t client.Task, caller client.Session) bool {
 	return t.State == protocol.TaskPending && !t.Hold && len(t.BlockedBy) == 0 && (t.To == "" || t.To == caller.Address)
 }
 
-func editable(t client.Task, _ client.Session) bool {
-	return t.State == protocol.TaskPending || t.State == protocol.TaskInProgress
-}
+func editable(t client.Task, _ client.Session) bool { return !t.Done() }
 
 func finishable(t client.Task, caller client.Session) bool {
 	return editable(t, caller) && (caller.Kind != envelope.Agent || t.Owner == caller.Address)
@@ -34,7 +32,7 @@ func releasable(t client.Task, caller client.Session) bool {
 
 func inReview(t client.Task, _ client.Session) bool { return t.State == protocol.TaskInReview }
 
-func reopenable(t client.Task, caller client.Session) bool { return !editable(t, caller) }
+func reopenable(t client.Task, _ client.Session) bool { return t.Done() }
 
 // complete offers the ids of the tasks that a command takes.
 func complete(con *console.Console, takes filter) cobra.CompletionFunc {
