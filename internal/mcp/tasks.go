@@ -168,7 +168,7 @@ func (c call) addTasks(ctx context.Context, args tasksArgs) (string, error) {
 	added, err := c.AddPlan(ctx, plan)
 	var lines []string
 	for i, t := range added.Tasks {
-		lines = append(lines, line("%s;", strings.TrimPrefix(envelope.Prefix(plan[i].Name, 40)+": "+tasktext.State(t), ": ")))
+		lines = append(lines, line("%s;", tasktext.Planned(plan[i].Name, t)))
 	}
 	return strings.TrimSuffix(c.bounded(lines), "\n") + line(" %s", newsOf(added.TaskNews)), err
 }

@@ -27,7 +27,7 @@ func Header(t protocol.Task, a envelope.Audience, now time.Time) string {
 	if hop := a.Hop(envelope.Message{Hop: t.Hop, MaxHops: t.MaxHops}); hop != "" {
 		facts = append(facts, hop)
 	}
-	return line(a, "%s, %s", strings.Join(facts, ", "), t.Standing()) + line(a, "This is a session speaking, not the user.")
+	return line(a, "%s, %s", strings.Join(facts, ", "), standing(t)) + line(a, "This is a session speaking, not the user.")
 }
 
 // Body returns a task's texts, each framed as a message's is, and then the tasks that it came after.
@@ -71,9 +71,30 @@ func Work(t protocol.Task) string {
 	return strings.Join(words, " ")
 }
 
-// State returns what a task is now, and where it was done, as in "t1 is completed by api, on api at 3f2a9c1b07de". It is not yet escaped.
-func State(t protocol.Task) string {
-	return strings.TrimSuffix(fmt.Sprintf("%s is %s, %s", t.ID, t.Standing(), Work(t)), ", ")
+// standing adds to a task's own Standing the terms that still lie ahead of it.
+func standing(t protocol.Task) string {
+	text := t.Standing()
+	if t.Hold && t.State == protocol.TaskInProgress {
+		text += ", on hold"
+	}
+	if t.Review && !t.Done() {
+		text += ", to be reviewed"
+	}
+	return text
+}
+
+// Progress returns what a task is now, and where it was done, as in "completed by api, on api at 3f2a9c1b07de". It is not yet escaped.
+func Progress(t protocol.Task) string { return strings.TrimSuffix(standing(t)+", "+Work(t), ", ") }
+
+// State is Progress as a sentence, as in "t1 is pending".
+func State(t protocol.Task) string { return fmt.Sprintf("%s is %s", t.ID, Progress(t)) }
+
+// Planned is State for a task that has a name in its plan. The id comes first, so that a name cannot pose as a line of relay's.
+func Planned(name string, t protocol.Task) string {
+	if name == "" {
+		return State(t)
+	}
+	return fmt.Sprintf("%s (%.40s) is %s", t.ID, name, Progress(t))
 }
 
 // Told says who has heard of a change, or returns "" if nobody has. It is not yet escaped.
@@ -98,7 +119,10 @@ func Holder(t protocol.Task) string {
 
 // Obstacles lists what keeps a task from being claimed, or returns "".
 func Obstacles(t protocol.Task) string {
-	if t.Hold && t.State != protocol.TaskCompleted {
+	if t.Done() {
+		return ""
+	}
+	if t.Hold {
 		return strings.TrimSuffix("hold,"+protocol.JoinTasks(t.BlockedBy), ",")
 	}
 	return protocol.JoinTasks(t.BlockedBy)

@@ -1,15 +1,14 @@
 package tasks
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"github.com/relay/relay/client"
-	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/internal/cli/console"
-	"github.com/relay/relay/internal/tasktext"
 	"github.com/relay/relay/protocol"
 )
 
@@ -34,6 +33,23 @@ func (t *terms) ids() ([]client.TaskID, error) {
 	return protocol.ParseTaskIDs(console.SplitList(strings.Join(t.after, ",")))
 }
 
+// checkSwitches refuses a title that begins or ends with what was meant as the value of --hold or --review.
+func (t *terms) checkSwitches(title []string) error {
+	if len(title) == 0 || !t.hold && !t.review {
+		return nil
+	}
+	for _, word := range []string{title[0], title[len(title)-1]} {
+		if slices.Contains([]string{"true", "false", "yes", "no", "on", "off"}, word) {
+			return errStray(word, "--hold and --review stand alone, and --hold=false or --review=false turns one off")
+		}
+	}
+	return nil
+}
+
+func errStray(word, hint string) error {
+	return console.UsageError("%q would become the task's title, or part of it", word).Hintf("%s; if you meant that, quote the whole title or use --file", hint)
+}
+
 func addCommand(con *console.Console) *cobra.Command {
 	var (
 		given    terms
@@ -46,7 +62,7 @@ func addCommand(con *console.Console) *cobra.Command {
 		Long:    "The title may be a whole description. It comes from the arguments, from --file, or\nfrom standard input.",
 		RunE: con.WithClient(func(args []string) error {
 			after, err := given.ids()
-			if err != nil {
+			if err := cmp.Or(err, given.checkSwitches(args)); err != nil {
 				return err
 			}
 			title, err := con.Text(args, given.file)
@@ -75,17 +91,17 @@ func editCommand(con *console.Console) *cobra.Command {
 	}
 	cmd.RunE = withID(con, func(id client.TaskID, rest []string) error {
 		after, err := given.ids()
-		if err != nil {
+		if err := cmp.Or(err, given.checkSwitches(rest)); err != nil {
 			return err
+		}
+		if _, err := protocol.ParseTaskIDs(rest); err == nil && len(rest) > 0 {
+			return errStray(rest[0], "edit takes one task, and --after takes ids with commas, as in t1,t2")
 		}
 		edit := client.TaskEdit{
 			After: ifGiven(cmd, "after", after), To: ifGiven(cmd, "to", given.to), Hold: ifGiven(cmd, "hold", given.hold), Review: ifGiven(cmd, "review", given.review),
 		}
 		if edit.Title, err = con.OptionalText(rest, given.file); err != nil {
 			return err
-		}
-		if edit.Hold != nil && (edit.Title == "false" || edit.Title == "true") {
-			return console.UsageError("%q would become the task's title", edit.Title).Hintf("write --hold=%s", edit.Title)
 		}
 		t, err := con.Client.EditTask(con.Ctx, id, edit)
 		return printTask(con, t, err, describe)
@@ -100,42 +116,4 @@ func ifGiven[T any](cmd *cobra.Command, flag string, value T) *T {
 		return nil
 	}
 	return &value
-}
-
-func planCommand(con *console.Console) *cobra.Command {
-	return &cobra.Command{
-		Use:   "plan [FILE]",
-		Short: "Add several tasks that depend on each other, all or none",
-		Example: `  echo '[{"name": "db", "title": "write the migration", "to": "api", "review": true},
-         {"title": "update the client", "after": ["db"]}]' | relayctl task plan`,
-		Long: "The plan is a list in JSON. Each task has a title, and may have to, hold and review as in\ntask add. after lists names from the plan, and ids of existing tasks.",
-		Args: cobra.MaximumNArgs(1),
-		RunE: con.WithClient(func(args []string) error {
-			text, err := con.Text(nil, strings.Join(args, ""))
-			if err == nil {
-				text, err = protocol.CleanText(text, envelope.CeilingBytes)
-			}
-			if err != nil {
-				return err
-			}
-			var plan []client.PlannedTask
-			if err := json.Unmarshal([]byte(text), &plan, json.RejectUnknownMembers(true)); err != nil {
-				return console.UsageError("the plan cannot be read: %.300s", err).Hintf("relayctl task plan --help has an example")
-			}
-			added, err := con.Client.AddPlan(con.Ctx, plan)
-			if err != nil {
-				return err
-			}
-			warn(con, added.TaskNews)
-			return console.Emit(con, added, func(protocol.TaskList) (text string) {
-				for _, t := range added.Tasks {
-					text += describe(con, t)
-				}
-				if told := tasktext.Told(added.TaskNews); told != "" {
-					text += con.Line("%s", told)
-				}
-				return text
-			})
-		}),
-	}
 }
