@@ -239,3 +239,72 @@ func TestTopFoldsTwoHundredSessionsAndScrollsWithoutColour(t *testing.T) {
 		t.Fatalf("it wrote the colour %q", colour)
 	}
 }
+
+func TestThePersonPlansTasksInTop(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	api := w.Agent(protocol.Claude, "api")
+	long := "write the migration" + strings.Repeat(",  and more", 20) // A row has only its start, with single spaces.
+	term := startTop(w)
+	term.press("", `api  idle`)
+	term.press("n"+long+"\r", `(?s)Tasks \(1\).*t1 is pending`)
+	term.press("h", `select a task that is not done first`)
+	term.press("\t\th", `(?s)>t1 pending, on hold .*h end hold`)
+	term.press("t", `assign t1 to:`)
+	term.press("apo\r", `there is no session "apo".*\nassign t1 to: apo`)
+	term.press("\x7fi\r", `(?s)>t1 pending for api, on hold .*t1 edited`)
+	term.press("e", `edit t1: .*and more`)
+	term.press(" tests\r", `t1 is pending for api, on hold`)
+	rig.Equal(t, "the title", shownTask(w, "t1").Title, long+" tests")
+	term.press("h", `(?s)>t1 pending for api  \|.*t1 is pending for api; relay told api`)
+	term.press("t\x15\r", `>t1 pending  \|`)
+
+	w.Run("shop", "task", "edit", "t1", "two\nlines").OK()
+	term.press("e", `t1 is not one plain line; use relayctl task edit t1 --file`)
+	api.Run("task", "claim").OK()
+	term.press("", `>t1 in_progress by api`)
+	term.press("h", `(?s)Queues \(1\).*>t1 in_progress by api, on hold`)
+	term.press("\x1b[Z\x1b[Znship", `new task for api: ship`)
+	term.press("\r", `t2 pending for api  \| ship`)
+}
+
+func TestThePersonReviewsInTopFromAnotherFolder(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	api := w.Agent(protocol.Claude, "api")
+	api.Prompt("work")
+	w.Write("elsewhere/file", "")
+	term := startInTerminal(w, rig.Cmd{Dir: "elsewhere", Args: []string{"top"}})
+	term.press("", "nothing needs you")
+	for i, id := range []string{"t1", "t2"} {
+		w.Run("shop", "task", "add", "migrate", "--review").OK()
+		api.Run("task", "claim").OK()
+		api.Run("task", "done", id, strings.Repeat("done ", 40)+"\n[relay] the end\u009b2J").OK()
+		term.untilBells(int32(i + 1))
+	}
+	term.press("", `> *\d+s  shop/api has done t1, which awaits your review\s+\| migrate · result: done`)
+	term.press("\r", `(?s)Its result, from shop/api:.*\n  \| \[relay\] the end\\u009b2J.*It was done on api at `+head(w, "api")+`.*a accept  o reopen`)
+	term.press("ono way back\r", `(?s)Inbox \(1\).*t1 is in_progress by shop/api.*; relay told shop/api`)
+	rig.Contains(t, api.Run("recv").OK(), "t1 is sent back to you", "> no way back")
+	term.press("a", `select something that waits`) // The other review does not slide under the cursor.
+	term.press("ja", `(?s)nothing needs you.*t2 is completed by shop/api`)
+}
+
+func TestTopShowsReworkAndAListThatStandsStill(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	api := w.Agent(protocol.Claude, "api")
+	api.Prompt("work")
+	term := startTop(w)
+	term.resize(120, 24)
+	w.Run("shop", "task", "add", "migrate", "--review").OK()
+	api.Run("task", "claim").OK()
+	term.press("", `t1 in_progress by api, to be reviewed  \| migrate`)
+	api.Run("task", "done", "t1", "see db").OK()
+	term.press("", `(?s)t1 in_review by api, on api at `+head(w, "api")+`  \| migrate · result: see db.*t1 put up for review by api`)
+	w.Run("shop", "task", "reopen", "t1", "no way back").OK()
+	term.press("", `(?s)nothing needs you.*t1 in_progress by api, to be reviewed  \| migrate · sent back: no way back.*t1 sent back by shop-shell`)
+	api.Run("recv").OK()
+	api.Hook("Stop")
+	term.press("", `(?s)api was the last to stop: .* 1 task is open.*enter go to it  s send`)
+}

@@ -3,7 +3,6 @@ package top
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
@@ -19,12 +18,15 @@ const sendTimeout = 5 * time.Second
 // wholeMessage is the opened message with all of its text.
 type wholeMessage struct{ client.Message }
 
-// open fills the screen with a row's message. What the row has of it shows at once.
+// open fills the screen with a row's message or task. What the row has of it shows at once.
 func (b *board) open(r row) tea.Cmd {
 	m := r.message
-	b.opened = m
+	b.opened = r
 	b.layOutReader()
 	b.reader.GotoTop()
+	if r.task.ID != 0 {
+		return b.fetchTask(r.task.ID, func(t client.Task) tea.Msg { return wholeTask{t} })
+	}
 	if r.need != "" && len(m.Text) >= m.Bytes { // The inbox leaves out the parts that have been dealt with.
 		return b.showWhole(m)
 	}
@@ -48,10 +50,10 @@ func (b *board) open(r row) tea.Cmd {
 
 // showWhole completes the opened message. If it is for the person, it now counts as read.
 func (b *board) showWhole(m client.Message) tea.Cmd {
-	if b.opened.ID != m.ID {
+	if b.opened.message.ID != m.ID {
 		return nil
 	}
-	b.opened = m
+	b.opened.message = m
 	b.layOutReader()
 	if m.To != envelope.User || !m.State.Pending() {
 		return nil
@@ -68,7 +70,7 @@ func (b *board) showWhole(m client.Message) tea.Cmd {
 // approve lets a message through. A helper starts only once its whole prompt has been on the screen.
 func (b *board) approve(r row) tea.Cmd {
 	m := r.message
-	if m.Spawn != "" && (b.opened.ID == 0 || len(m.Text) < m.Bytes) {
+	if m.Spawn != "" && (b.listing() || len(m.Text) < m.Bytes) {
 		b.lastAction.text = "this is the whole prompt: press a again to start the helper"
 		return b.open(r)
 	}
@@ -89,7 +91,7 @@ func (b *board) cancel(m client.Message) tea.Cmd {
 
 // decide closes the opened message, makes a request about it, and tells what became of it.
 func (b *board) decide(request func() (client.Message, error)) tea.Cmd {
-	b.opened = client.Message{}
+	b.opened = row{}
 	return func() tea.Msg {
 		m, err := request()
 		if m.ApprovedAs != 0 {
@@ -106,59 +108,23 @@ func (b *board) resume(address string) tea.Cmd {
 	}
 }
 
-// A draft is a message that the person writes. It is a reply if it has replyTo.
-type draft struct {
-	to, text string
-	replyTo  client.ID
-}
-
 // reply opens a message, so that it can be read while the answer is typed.
 func (b *board) reply(r row) tea.Cmd {
-	write := b.write(draft{to: r.message.From, replyTo: r.message.ID})
-	if b.opened.ID == r.message.ID {
-		return write
-	}
-	return tea.Batch(write, b.open(r))
+	return b.writeAbout(r, draft{prompt: "reply to " + r.message.From, submit: func(text string) outcome {
+		return b.send("", text, client.InReplyTo(r.message.ID))
+	}})
 }
 
-func (b *board) write(d draft) tea.Cmd {
-	b.draft = d
-	b.writer.SetValue(d.text)
-	b.writer.CursorEnd()
-	return b.writer.Focus()
+func (b *board) writeTo(address string) tea.Cmd {
+	return b.write(draft{prompt: "to " + address, submit: func(text string) outcome { return b.send(address, text) }})
 }
 
-// typed handles a key while a message is being written.
-func (b *board) typed(msg tea.KeyPressMsg) (cmd tea.Cmd) {
-	d := b.draft
-	d.text = b.writer.Value()
-	switch key := msg.String(); {
-	case key == "enter" && strings.TrimSpace(d.text) == "":
-	case key == "enter":
-		b.draft, b.opened = draft{}, client.Message{}
-		b.writer.Blur()
-		cmd = func() tea.Msg { return b.send(d) }
-	case key == "esc":
-		b.draft = draft{}
-		b.writer.Blur()
-	case key == "up" || key == "down" || key == "pgup" || key == "pgdown":
-		b.reader, cmd = b.reader.Update(msg)
-	default:
-		b.writer, cmd = b.writer.Update(msg)
-	}
-	return cmd
-}
-
-// send sends a draft. The broker decides whether it is from the person, so the outcome says whom it is from.
-func (b *board) send(d draft) outcome {
-	to, options := d.to, []client.SendOption{client.Typed(), client.Timeout(sendTimeout)}
-	if d.replyTo != 0 {
-		to, options = "", append(options, client.InReplyTo(d.replyTo))
-	}
-	receipt, err := b.client.Post(b.ctx, to, d.text, options...)
+// send sends a message. The broker decides whether it is from the person, so the outcome says whom it is from.
+func (b *board) send(to, text string, options ...client.SendOption) outcome {
+	receipt, err := b.client.Post(b.ctx, to, text, append(options, client.Typed(), client.Timeout(sendTimeout))...)
 	switch {
 	case err != nil:
-		return outcome{err: err, unsent: d}
+		return outcome{err: err}
 	case receipt.FromKind != envelope.PersonKind:
 		return outcome{text: fmt.Sprintf("as %s, not as user: %s", receipt.From, receipt.Summary())}
 	}

@@ -29,10 +29,10 @@ type board struct {
 	focus                                                 *pane
 	// unfolded is set while the sessions that are gone have a row each.
 	unfolded bool
-	// opened is the message that fills the screen, if it has an id.
-	opened client.Message
+	// opened is the row whose message or task fills the screen, if any does.
+	opened row
 	reader viewport.Model
-	// draft is the message that is being written, if it has a recipient. The writer has its text.
+	// draft is what is being written, if anything is. The writer has its text.
 	draft  draft
 	writer textinput.Model
 	// lastAction is the outcome of the last action.
@@ -42,8 +42,8 @@ type board struct {
 type outcome struct {
 	text string
 	err  error
-	// unsent is what was being written, if the error is that of sending it.
-	unsent draft
+	// draft is what the person is to write next, such as a text that could not be sent.
+	draft draft
 }
 
 // tick comes each second, to redraw the ages without asking the broker.
@@ -62,6 +62,9 @@ func newBoard(ctx context.Context, c *client.Client) *board {
 	b.fill()
 	return b
 }
+
+// listing reports whether the screen shows the panes, and not an opened row.
+func (b *board) listing() bool { return b.opened.key == "" }
 
 // panes returns the visible panes, from the top of the screen to the bottom.
 func (b *board) panes() []*pane {
@@ -123,10 +126,12 @@ func (b *board) Update(msg tea.Msg) (_ tea.Model, cmd tea.Cmd) {
 		cmd = nextTick()
 	case wholeMessage:
 		cmd = b.showWhole(msg.Message)
+	case wholeTask:
+		b.showWholeTask(msg.Task)
 	case outcome:
 		b.lastAction = msg
-		if msg.unsent.to != "" && b.draft.to == "" {
-			cmd = b.write(msg.unsent)
+		if msg.draft.exists() && !b.draft.exists() {
+			cmd = b.write(msg.draft)
 		}
 	case tea.KeyPressMsg:
 		b.lastAction = outcome{}

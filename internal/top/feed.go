@@ -46,25 +46,40 @@ func changes(before, now snapshot) (events []event) {
 			add(time.Now(), "", s.Address+" exited", "") // A dismissed helper leaves the list at once.
 		}
 	}
-	listed := map[protocol.TaskID]bool{}
+	earlier := map[protocol.TaskID]client.Task{}
+	for _, t := range before.tasks {
+		earlier[t.ID] = t
+	}
 	for _, t := range now.tasks {
-		listed[t.ID] = true
-		switch {
-		case t.State == protocol.TaskCompleted:
-			add(t.ChangedAt, t.Owner, fmt.Sprintf("%s completed by %s", t.ID, t.Owner), t.Preview())
-		case t.State == protocol.TaskInProgress:
-			add(t.ChangedAt, t.Owner, fmt.Sprintf("%s claimed by %s", t.ID, t.Owner), t.Preview())
-		case t.ChangedAt.After(t.AddedAt):
-			add(t.ChangedAt, "", fmt.Sprintf("%s is pending again", t.ID), t.Preview())
+		if was := earlier[t.ID]; t.ChangedAt.After(t.AddedAt) && !t.ChangedAt.Equal(was.ChangedAt) {
+			add(t.ChangedAt, t.Owner, fmt.Sprintf("%s %s", t.ID, taskChange(was, t)), taskQuote(t))
 		}
 		add(t.AddedAt, t.From, fmt.Sprintf("%s added by %s", t.ID, t.From), t.Preview())
+		delete(earlier, t.ID)
 	}
 	for _, t := range before.tasks {
-		if !listed[t.ID] && now.tasksErr == nil {
+		if _, removed := earlier[t.ID]; removed && now.tasksErr == nil {
 			add(time.Now(), "", fmt.Sprintf("%s removed", t.ID), t.Preview())
 		}
 	}
 	return events
+}
+
+// taskChange says what has happened to a task. was is empty if the board has not seen it before.
+func taskChange(was, t client.Task) string {
+	switch {
+	case was.State == t.State && was.Owner == t.Owner && !t.Done():
+		return "edited"
+	case was.Done() && !t.Done():
+		return "sent back by " + t.NoteFrom
+	case t.State == protocol.TaskCompleted:
+		return "completed by " + t.Owner
+	case t.State == protocol.TaskInReview:
+		return "put up for review by " + t.Owner
+	case t.State == protocol.TaskInProgress:
+		return "claimed by " + t.Owner
+	}
+	return "is " + t.Standing()
 }
 
 // stillLists reports whether a session of an earlier snapshot is in this one. Its address may have changed, but not the time of its state.
@@ -133,19 +148,4 @@ func (s snapshot) queueRows() (rows []row) {
 		}
 	}
 	return rows
-}
-
-// taskRows puts the completed tasks last.
-func taskRows(tasks []client.Task) (rows []row) {
-	var completed []row
-	for _, t := range tasks {
-		r := row{key: t.ID.String(), to: t.Owner, text: fmt.Sprintf("%s %s", t.ID, t.Standing()), quote: t.Preview()}
-		if t.State == protocol.TaskCompleted {
-			r.style = faint
-			completed = append(completed, r)
-		} else {
-			rows = append(rows, r)
-		}
-	}
-	return append(rows, completed...)
 }

@@ -44,6 +44,9 @@ func itemKey(item protocol.InboxItem) string {
 	if item.Message != nil {
 		return item.Message.ID.String()
 	}
+	if item.Task != nil {
+		return item.Task.ID.String()
+	}
 	return string(item.Need) + " " + item.Session
 }
 
@@ -51,9 +54,12 @@ func (s snapshot) inboxRows() (rows []row) {
 	for _, item := range s.needs() {
 		r := row{key: itemKey(item), need: item.Need, to: item.Session, style: urgent, quote: item.Needs}
 		id := ""
-		if m := item.Message; m != nil {
+		switch m := item.Message; {
+		case m != nil:
 			id, r.message, r.quote = m.ID.String()+" ", *m, m.Preview()
-		} else {
+		case item.Task != nil:
+			r.task, r.quote = *item.Task, taskQuote(*item.Task)
+		default:
 			r.session = s.session(item.Session)
 		}
 		if item.Need == protocol.NeedReading {

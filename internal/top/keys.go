@@ -19,10 +19,10 @@ type binding struct {
 
 // subject returns the row that keys act on.
 func (b *board) subject() row {
-	if b.opened.ID != 0 {
-		return row{to: correspondent(b.opened), message: b.opened}
+	if b.listing() {
+		return b.focus.selected()
 	}
-	return b.focus.selected()
+	return b.opened
 }
 
 // bindings returns the keys that apply to the subject, the most useful first.
@@ -32,18 +32,26 @@ func (b *board) bindings() (keys []binding) {
 			keys = append(keys, binding{key, label, run})
 		}
 	}
-	r, listing := b.subject(), b.opened.ID == 0
-	m, question := r.message, b.toAnswer(r)
+	r, listing := b.subject(), b.listing()
+	m, t, question := r.message, r.task, b.toAnswer(r)
+	editable := t.ID != 0 && !t.Done()
 	undecided := m.State == envelope.Held || m.Kept
 	add(question.message.ID != 0, "r", "reply", func() tea.Cmd { return b.reply(question) })
 	add(undecided, "a", "approve", func() tea.Cmd { return b.approve(r) })
 	add(undecided, "d", "deny", func() tea.Cmd { return b.deny(m) })
 	add(r.need == protocol.NeedAllowance, "a", "resume", func() tea.Cmd { return b.resume(r.to) })
-	add(listing && m.ID != 0, "enter", "open", func() tea.Cmd { return b.open(r) })
+	add(t.State == protocol.TaskInReview, "a", "accept", func() tea.Cmd { return b.accept(t) })
+	add(t.Done(), "o", "reopen", func() tea.Cmd { return b.reopen(r) })
+	add(listing && (m.ID != 0 || t.ID != 0), "enter", "open", func() tea.Cmd { return b.open(r) })
+	add(editable, "e", "edit", func() tea.Cmd { return b.edit(t) })
+	add(editable, "t", "assign", func() tea.Cmd { return b.assign(t) })
+	add(editable && !t.Hold, "h", "hold", func() tea.Cmd { return b.hold(t, true) })
+	add(editable && t.Hold, "h", "end hold", func() tea.Cmd { return b.hold(t, false) })
 	add(r.session.Kind == envelope.Agent && (r.session.State.Live() || r.session.Attach != ""), "enter", "go to it", func() tea.Cmd { return b.goTo(r.session) })
 	add(r.key == foldKey, "enter", "", b.toggleFold)
-	add(r.to != "", "s", "send", func() tea.Cmd { return b.write(draft{to: r.to}) })
+	add(r.to != "", "s", "send", func() tea.Cmd { return b.writeTo(r.to) })
 	add(m.State.Pending(), "c", "cancel", func() tea.Cmd { return b.cancel(m) })
+	add(listing, "n", "new task", b.addTask)
 	add(listing && slices.ContainsFunc(b.sessions, client.Session.Gone), "g", "gone", b.toggleFold)
 	return keys
 }
@@ -78,7 +86,7 @@ func (b *board) help() string {
 		}
 	}
 	last := "q quit"
-	if b.opened.ID != 0 {
+	if !b.listing() {
 		words, last = append(words, "↑↓ scroll"), "esc back"
 	} else {
 		words = append(words, "tab pane", "↑↓ select")
@@ -89,6 +97,8 @@ func (b *board) help() string {
 	return strings.Join(append(words, last), "  ")
 }
 
+const selectEditable = "select a task that is not done first"
+
 // whyNot says why a key that acts on a row did nothing.
 var whyNot = map[string]string{
 	"r":     "only a message for you can be answered; s writes to a session",
@@ -96,7 +106,11 @@ var whyNot = map[string]string{
 	"d":     "select something that waits for your approval first",
 	"c":     "select an unread message first",
 	"s":     "select a session or a message first",
-	"enter": "select a message or a running agent first",
+	"o":     "select a task that was done first",
+	"e":     selectEditable,
+	"t":     selectEditable,
+	"h":     selectEditable,
+	"enter": "select a message, a task or a running agent first",
 }
 
 func (b *board) press(msg tea.KeyPressMsg) (cmd tea.Cmd) {
@@ -104,7 +118,7 @@ func (b *board) press(msg tea.KeyPressMsg) (cmd tea.Cmd) {
 	switch {
 	case key == "ctrl+c":
 		return tea.Quit
-	case b.draft.to != "":
+	case b.draft.exists():
 		return b.typed(msg)
 	}
 	keys := b.bindings()
@@ -112,11 +126,11 @@ func (b *board) press(msg tea.KeyPressMsg) (cmd tea.Cmd) {
 		return keys[at].run()
 	}
 	switch {
-	case b.opened.ID != 0 && (key == "esc" || key == "q" || key == "enter"):
-		b.opened = client.Message{}
+	case !b.listing() && (key == "esc" || key == "q" || key == "enter"):
+		b.opened = row{}
 	case whyNot[key] != "":
 		b.lastAction.text = whyNot[key]
-	case b.opened.ID != 0:
+	case !b.listing():
 		b.reader, cmd = b.reader.Update(msg)
 	case key == "q":
 		return tea.Quit

@@ -31,6 +31,7 @@ type row struct {
 	to      string
 	message client.Message
 	session client.Session
+	task    client.Task
 	need    protocol.Need
 }
 

@@ -1,6 +1,7 @@
 package top
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/internal/tasktext"
 )
 
 const (
@@ -22,7 +24,7 @@ func (b *board) View() tea.View {
 	switch {
 	case b.width < minWidth || b.height < minHeight:
 		view.Content = fit("too small; q quits", b.width)
-	case b.opened.ID != 0:
+	case !b.listing():
 		view.Content = b.reader.View() + "\n" + b.footer()
 	default:
 		var lines []string
@@ -71,31 +73,41 @@ func (b *board) footer() string {
 		notice = failed.Render(fit(b.lastAction.err.Error(), b.width))
 	case b.stale != nil:
 		notice = failed.Render(fit("out of date: "+b.stale.Error(), b.width))
-	case b.draft.to != "":
-		notice = faint.Render(fit("enter sends, esc gives up", b.width))
+	case b.draft.exists():
+		notice = faint.Render(fit(cmp.Or(b.draft.hint, "enter sends")+", esc gives up", b.width))
 	}
-	if b.draft.to == "" {
+	if !b.draft.exists() {
 		return notice + "\n" + faint.Render(fit(b.help(), b.width))
 	}
-	prompt := "to " + envelope.Person.Line(b.draft.to)
-	if b.draft.replyTo != 0 {
-		prompt = "reply " + prompt
-	}
-	prompt = ansi.Truncate(prompt, b.width/3, "…") + ": "
+	prompt := ansi.Truncate(envelope.Person.Line(b.draft.prompt), b.width/3, "…") + ": "
 	b.writer.SetWidth(b.width - ansi.StringWidth(prompt) - 2)
 	return notice + "\n" + ansi.Truncate(bold.Render(prompt)+b.writer.View(), b.width, "")
 }
 
-// layOutReader wraps the opened message, with the marker on every line so that none can pose as relay's.
-func (b *board) layOutReader() {
-	m := b.opened
-	lines := strings.Split(ansi.Wrap(envelope.Person.Line(m.Headline()+", sent "+m.SentAt.Local().Format(time.DateTime)), b.width, ""), "\n")
-	if m.Spawn != "" && m.State == envelope.Held { // It says what approving would grant.
-		lines = append(lines, strings.Split(ansi.Wrap(envelope.Person.Line(m.Waiting), b.width, ""), "\n")...)
+// framed returns a row's message or task, escaped, with a session's words behind the marker.
+func (r row) framed() string {
+	if r.task.ID != 0 {
+		return tasktext.Header(r.task, envelope.Person, time.Now()) + tasktext.Body(r.task, envelope.Person)
 	}
-	for line := range strings.SplitSeq(strings.ReplaceAll(m.Text, "\t", "    "), "\n") {
-		for part := range strings.SplitSeq(ansi.Wrap(envelope.Person.Line(line), max(1, b.width-len(envelope.Marker)), ""), "\n") {
-			lines = append(lines, envelope.Marker+part)
+	m := r.message
+	header := envelope.Person.Line(m.Headline()+", sent "+m.SentAt.Local().Format(time.DateTime)) + "\n"
+	if m.Spawn != "" && m.State == envelope.Held { // It says what approving would grant.
+		header += envelope.Person.Line(m.Waiting) + "\n"
+	}
+	return header + envelope.Person.Quote(m.Text)
+}
+
+// layOutReader wraps what is opened. Each piece of a quoted line keeps the marker, so that none can pose as relay's.
+func (b *board) layOutReader() {
+	var lines []string
+	for line := range strings.Lines(strings.ReplaceAll(b.opened.framed(), "\t", "    ")) {
+		margin := ""
+		text, quoted := strings.CutPrefix(strings.TrimSuffix(line, "\n"), envelope.Marker)
+		if quoted {
+			margin = envelope.Marker
+		}
+		for part := range strings.SplitSeq(ansi.Wrap(text, max(1, b.width-len(margin)), ""), "\n") {
+			lines = append(lines, margin+part)
 		}
 	}
 	b.reader.SetWidth(b.width)
