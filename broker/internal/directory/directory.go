@@ -26,6 +26,8 @@ type Directory struct {
 	Lost step.Signal[*Session]
 	// Forgetting is raised just before a session is removed.
 	Forgetting step.Signal[*Session]
+	// PolicyChanged is raised when a session has been given another inbound policy or reach.
+	PolicyChanged step.Signal[*Session]
 	// Regrouped is raised when a plain folder has become a repository.
 	Regrouped step.Signal[Regrouping]
 

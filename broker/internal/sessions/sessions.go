@@ -121,7 +121,7 @@ func (s *Sessions) Policy(c *call.Call, req protocol.PolicyRequest) (protocol.Se
 	row := x.Row()
 	row.Inbound, row.Reach = setting(row.Inbound, req.Inbound), setting(row.Reach, req.Reach)
 	if row.Inbound != x.Inbound || row.Reach != x.Reach {
-		s.dir.Put(row)
+		s.dir.PolicyChanged.Raise(s.dir.Put(row))
 	}
 	if s.dir.Reach(x) == protocol.ReachOff {
 		s.waits.FailOwn(x, s.dir.OutOfReach(x))

@@ -223,6 +223,11 @@ func (b *Board) Ready(t *record.Task) bool {
 	return t != nil && t.State == protocol.TaskPending && !t.Hold && len(b.Blockers(t)) == 0
 }
 
+// ReadyFor reports whether a session could claim it now.
+func (b *Board) ReadyFor(t *record.Task, id record.SessionID) bool {
+	return b.Ready(t) && (t.To.ID == 0 || t.To.ID == id)
+}
+
 // OldestReady returns a group's oldest ready task that is assigned to a session, or with 0 to none. It may be nil.
 func (b *Board) OldestReady(group uint64, assignee record.SessionID) *record.Task {
 	return b.Get(b.ready.first(member{group, assignee}))

@@ -84,6 +84,7 @@ func New(deps Deps) *Dispatcher {
 	deps.Turns.Passed.On(d.rested)
 	deps.Agents.Prompted.On(func(x *directory.Session) { delete(d.ignored, x.ID) })
 	deps.Agents.Connected.On(func(x *directory.Session) { d.Recheck(x.Place.Group()) })
+	deps.Directory.PolicyChanged.On(func(x *directory.Session) { d.Recheck(x.Place.Group()) })
 	deps.Agents.Exited.On(d.left)
 	deps.Directory.Lost.On(d.left)
 	deps.Directory.Forgetting.On(d.left)
@@ -107,6 +108,8 @@ func (d *Dispatcher) Claimed(x *directory.Session, found bool) {
 	d.setSeeking(x, !found && x.IsAgent())
 	if found {
 		d.close(x.ID)
+	} else if x.IsAgent() {
+		d.Recheck(x.Place.Group()) // The claim may have been for one task, while another is ready.
 	}
 }
 
@@ -207,7 +210,7 @@ func (d *Dispatcher) Offer(group uint64, batch *notice.Batch) {
 func (d *Dispatcher) closeOutdated(group uint64) {
 	var outdated []record.SessionID
 	for id, o := range d.offers {
-		if t := d.board.Get(o.task); o.group == group && (!d.board.Ready(t) || t.To.ID != 0 && t.To.ID != id) {
+		if o.group == group && !d.board.ReadyFor(d.board.Get(o.task), id) {
 			outdated = append(outdated, id)
 		}
 	}

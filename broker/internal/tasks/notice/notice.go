@@ -23,24 +23,50 @@ type Notices struct {
 	mail  *mail.Mail
 	board *board.Board
 	// calls has the notices that ask for something to be done about a task. They are withdrawn once that has been.
-	calls map[protocol.TaskID][]mail.Notice
+	calls map[protocol.TaskID][]sentCall
+}
+
+type sentCall struct {
+	to     record.SessionID
+	notice mail.Notice
 }
 
 // New returns the notices about a board's tasks.
 func New(dir *directory.Directory, ml *mail.Mail, b *board.Board) *Notices {
-	n := &Notices{dir: dir, mail: ml, board: b, calls: map[protocol.TaskID][]mail.Notice{}}
-	b.Changed.On(func(c board.Change) {
-		if c.Was != nil && (c.Now == nil || c.Now.State != c.Was.State) {
-			n.Withdraw(c.Was.ID)
-		}
-	})
+	n := &Notices{dir: dir, mail: ml, board: b, calls: map[protocol.TaskID][]sentCall{}}
+	b.Changed.On(n.changed)
 	return n
+}
+
+// changed withdraws the calls that a change has made untrue.
+func (n *Notices) changed(c board.Change) {
+	switch {
+	case c.Was == nil:
+	case c.Now == nil || c.Now.State != c.Was.State:
+		n.Withdraw(c.Was.ID)
+	default:
+		n.withdrawOffers(c.Now)
+	}
+	if c.Was != nil && !c.Was.Open() && c.Now.Open() {
+		for _, t := range n.board.Dependents(c.Now.ID) {
+			n.withdrawOffers(t)
+		}
+	}
+}
+
+// withdrawOffers cancels the unseen calls to claim a pending task, to those who now cannot.
+func (n *Notices) withdrawOffers(t *record.Task) {
+	for _, call := range n.calls[t.ID] {
+		if t.State == protocol.TaskPending && !n.board.ReadyFor(t, call.to) {
+			n.mail.Withdraw(call.notice)
+		}
+	}
 }
 
 // Withdraw cancels the unseen notices that ask for something to be done about a task.
 func (n *Notices) Withdraw(id protocol.TaskID) {
 	for _, call := range n.calls[id] {
-		n.mail.Withdraw(call)
+		n.mail.Withdraw(call.notice)
 	}
 	delete(n.calls, id)
 }
@@ -120,7 +146,7 @@ func (b *Batch) tell(to record.Party, how urgency, t *record.Task, words func(re
 	}
 	sent = b.mail.Tell(x, text)
 	if how == call {
-		b.calls[t.ID] = append(b.calls[t.ID], sent)
+		b.calls[t.ID] = append(b.calls[t.ID], sentCall{x.ID, sent})
 	}
 	return sent
 }
