@@ -29,6 +29,9 @@ var (
 	token  = regexp.MustCompile(`(?:[^\s"]|"(?:[^"\\]|\\.)*")+`)
 	number = regexp.MustCompile(`^-?(0|[1-9]\d*)$`)
 	run    = regexp.MustCompile(`^(\w+)\*(\d{1,6})$`)
+	// repeated is an item that a list has several times, and listPiece a quoted text or one character.
+	repeated  = regexp.MustCompile(`^(\w+|\{.*\})\*(\d{1,6})$`)
+	listPiece = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|.`)
 )
 
 func parse(line string) (input, error) {
@@ -81,16 +84,45 @@ func toJSON(key, value string) jsontext.Value {
 		return must(json.Marshal(span(value).Milliseconds()))
 	case strings.HasPrefix(value, "["):
 		var list []jsontext.Value
-		for item := range strings.FieldsFuncSeq(value, func(r rune) bool { return strings.ContainsRune("[,]", r) }) {
+		for _, item := range items(value) {
 			times := 1
-			if m := run.FindStringSubmatch(item); m != nil {
+			if m := repeated.FindStringSubmatch(item); m != nil {
 				item, times = m[1], must(strconv.Atoi(m[2]))
 			}
 			list = append(list, slices.Repeat([]jsontext.Value{toJSON("", item)}, times)...)
 		}
 		return must(json.Marshal(list))
+	case strings.HasPrefix(value, "{"):
+		fields := object{}
+		for _, item := range items(value) {
+			key, value, ok := strings.Cut(item, "=")
+			if !ok {
+				value = "true"
+			}
+			fields[key] = toJSON(key, value)
+		}
+		return must(json.Marshal(fields))
 	}
 	return must(json.Marshal(plain(value)))
+}
+
+// items returns what stands between the commas of a [list] or an {object}. An item may be either itself.
+func items(value string) (found []string) {
+	depth, item := 0, ""
+	for _, piece := range listPiece.FindAllString(value, -1) {
+		if piece == "]" || piece == "}" {
+			depth--
+		}
+		if depth > 1 || depth == 1 && piece != "," {
+			item += piece
+		} else if item != "" {
+			found, item = append(found, item), ""
+		}
+		if piece == "[" || piece == "{" {
+			depth++
+		}
+	}
+	return found
 }
 
 // span reads a length of time such as 30d or 9m59s.
@@ -105,6 +137,7 @@ func span(text string) time.Duration {
 func FuzzParse(f *testing.F) {
 	f.Add(`api send to=web text="a \"b\" | c" ask | id hop`)
 	f.Add(`a="`)
+	f.Add(`api task_plan tasks=[{title="a, ]",after=[b,c],hold},{name=b}*2]`)
 	f.Fuzz(func(t *testing.T, line string) {
 		in, err := parse(line)
 		if err != nil {
@@ -113,6 +146,11 @@ func FuzzParse(f *testing.F) {
 		for key, value := range in.values {
 			if !strings.Contains(line, key+"="+value) {
 				t.Errorf("%q does not have %s=%s", line, key, value)
+			}
+			for _, item := range items(value) {
+				if item == "" || !strings.Contains(value, item) {
+					t.Errorf("%q does not have the item %q", value, item)
+				}
 			}
 		}
 		if first := cmp.Or(in.words...); first == "" || !strings.Contains(line, first) {
