@@ -64,9 +64,10 @@ type session struct {
 	state    protocol.SessionState
 	// readInTurn is set if it has been handed mail since it last went idle, and judged while its idle gate runs.
 	readInTurn, judged bool
-	exits              int
-	// seeking is set if its last claim found nothing.
-	seeking bool
+	// sentBack is set if its idle gate has refused the end of its latest turn.
+	sentBack bool
+	exits    int
+	seeker
 	guards
 	bucket
 }
@@ -105,8 +106,8 @@ type command struct {
 	// resumed is set if it takes up an earlier wait. An asker is given up on only once, so that may be past.
 	resumed bool
 
-	task, result protocol.TaskID
-	helper       *helper
+	helper *helper
+	taskRequest
 }
 
 func newModel() *model {
@@ -213,6 +214,7 @@ func (m *model) restarted(machine string) {
 		}
 		c.waiting, c.cut = false, true
 	}
+	m.sawIf(slices.ContainsFunc(m.tasks, func(t *task) bool { return t.state == protocol.TaskInReview && t.author.machine == machine }), "restart during a review")
 	for _, t := range m.texts {
 		t.outlivedBroker = t.outlivedBroker || t.to.machine == machine
 	}

@@ -86,7 +86,7 @@ func (m *model) queued(x *session) []*text {
 }
 
 func (m *model) wentIdle(x *session) {
-	x.state, x.readInTurn = protocol.Idle, false
+	x.state, x.readInTurn, x.sentBack = protocol.Idle, false, false
 	for _, c := range m.commands {
 		if c.awaits() && c.target == x && !c.text.remote() {
 			c.neglected = c.text.read
@@ -96,6 +96,9 @@ func (m *model) wentIdle(x *session) {
 
 // sentBack notes that an agent's idle gate has refused, so that it may yet answer.
 func (m *model) sentBack(agent string) {
+	for _, x := range m.sessions {
+		x.sentBack = x.sentBack || x.name == agent
+	}
 	for _, c := range m.commands {
 		c.neglected = c.neglected && c.target.name != agent
 	}
@@ -123,7 +126,6 @@ func (m *model) checkWaits() {
 			continue
 		}
 		m.require(!m.due(c), "%s still waits, though what it waits for has happened", c.name)
-		c.by.seeking = c.by.seeking || c.claims
 		m.excuseCircle(c)
 		m.require(!m.inCircle(c, m.stuck), "%s waits in a circle", c.name)
 	}
@@ -150,7 +152,7 @@ func (m *model) due(c *command) bool {
 	case c.blocks:
 		return m.owed(c.by) != nil
 	case c.claims:
-		return m.oldestReady(c.by) != nil
+		return m.claimIsDue(c)
 	case c.rests:
 		atRest := !x.hooks || x.state == protocol.Idle && !x.readInTurn && !x.judged
 		return x.state == protocol.Offline || x.state == protocol.NeedsInput || atRest && m.queued(x) == nil

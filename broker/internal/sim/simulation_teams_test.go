@@ -6,57 +6,6 @@ import (
 	"github.com/relay/relay/protocol"
 )
 
-// someTask returns one of the latest ids on x's machine, which may be gone or another repository's.
-func (s *simulation) someTask(x *session) protocol.TaskID {
-	return protocol.TaskID(max(1, int(s.lastTask[x.machine])-s.random.IntN(4)))
-}
-
-func (s *simulation) addTask() {
-	c := &command{by: s.someone()}
-	line := fmt.Sprintf("task_add title=work key=k%d", s.serial)
-	if s.oneIn(3) {
-		c.task = s.someTask(c.by)
-		line += fmt.Sprintf(" after=[%s]", c.task)
-	}
-	s.runKeyed(c, line)
-}
-
-func (s *simulation) claimTask() {
-	c := &command{by: s.someone(), claims: s.oneIn(4)}
-	line := fmt.Sprintf("task_claim key=k%d", s.serial)
-	if c.claims {
-		line, c.timeout = line+" wait", s.someTimeout()
-	} else if s.oneIn(2) {
-		c.task = s.someTask(c.by)
-		line += fmt.Sprintf(" id=%s", c.task)
-	}
-	s.runKeyed(c, line)
-}
-
-func (s *simulation) runKeyed(c *command, line string) {
-	s.run(c, "%s", line)
-	if c.waiting && !c.claims && s.oneIn(2) {
-		s.finishGate()
-	}
-	s.retry = func() {
-		if c.result != 0 {
-			s.run(&command{by: c.by, retry: true, task: c.result}, "%s", line)
-		}
-	}
-	if s.oneIn(4) {
-		s.retry()
-	}
-}
-
-func (s *simulation) changeTask() {
-	c := &command{by: s.someone()}
-	c.task, s.retry = s.someTask(c.by), nil
-	if t := s.task(c.by, c.task); t != nil && t.owner != nil && s.oneIn(2) {
-		c.by = t.owner
-	}
-	s.run(c, "task_%s id=%s", pick(s, "done", "done", "release", "remove"), c.task)
-}
-
 func (s *simulation) spawn() {
 	if x := pick(s, s.sessions...); x.agent {
 		h := &helper{name: fmt.Sprint("h", s.serial), parent: x}

@@ -35,7 +35,10 @@ var expected = strings.Split(`restart,crash,restart of the real store,crash of t
 	`wait waited,wait deadlock,wait timeout,circle of three refused,task_add ok,task_add refused,task_add hop_limit,task_add retried,`+
 	`task_claim waited,task_claim claimed,task_claim blocked,task_claim no_task,task_claim retried,task_done ok,task_done forbidden,`+
 	`task_release ok,task_remove ok,claim lost by an exit,gate task_created,gate task_completed,gate session_idle,`+
-	`spawn ok,spawn limit,approve forbidden,helper started,helper request expired`, ",")
+	`task_plan ok,task_plan usage,task_plan refused,task_plan retried,task_edit ok,task_edit forbidden,edit would close a cycle,task_accept ok,`+
+	`task_accept forbidden,task_reopen ok,reopened for a waiting claim,reopened for an owner that is gone,claim of another's task,claim of a held task,`+
+	`claim blocked by a review,own task taken first,done claimed the next,task offered,task offered to the next,assignee woken,quiet notice,notice withdrawn,`+
+	`restart during a review,spawn ok,spawn limit,approve forbidden,helper started,helper request expired`, ",")
 
 // TestEveryPromiseHoldsAtEveryStep plays random stories, and checks each reply against a model of the manual.
 func TestEveryPromiseHoldsAtEveryStep(t *testing.T) {

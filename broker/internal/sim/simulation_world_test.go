@@ -67,7 +67,8 @@ func (s *simulation) chooseMoves() (moves []func()) {
 	add([]int{1, 2}, s.cancel, s.repeat, s.wait, s.interrupt, s.passTime, s.passTime, s.prompt, s.changeState, s.changeState, s.finishGate, s.resume)
 	add([]int{0, 1}, s.changePolicy)
 	add([]int{2}, s.decideHeld)
-	add([]int{0, 4, 8}, s.addTask, s.claimTask, s.changeTask, s.finishGate, s.finishGate)
+	add([]int{0, 4, 8}, s.addTask, s.claimTask, s.changeTask, s.finishGate)
+	add([]int{0, 2, 6}, s.planTasks, s.editTask, s.advanceTask, s.advanceTask, s.advanceTask, s.judgeTask)
 	add([]int{0, 0, 0, 4}, s.spawn, s.spawn, s.advanceHelper)
 	add([]int{1}, s.restart, s.exit, s.disturbLink)
 	add([]int{2, 8}, s.deliver)
@@ -130,6 +131,7 @@ func (s *simulation) exit() {
 	s.retry = nil
 	s.exited(x)
 	s.step("%s dies", x.name)
+	s.missAgent(x)
 	x.startedAfresh()
 	s.step("%s", x.start())
 }
