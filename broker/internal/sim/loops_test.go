@@ -20,6 +20,15 @@ type team struct {
 	stops map[string]int
 }
 
+// newTeam starts agents that nobody will prompt.
+func newTeam(t *testing.T, seed uint64, names ...string) *team {
+	t.Helper()
+	tm := &team{T: t, world: newWorld(t.TempDir(), func() storage { return newMemory() }), random: rand.New(rand.NewPCG(seed, 0)), names: names}
+	tm.world.play(fmt.Sprintf("settings allowance=%d max_rounds=4 agent_rate=0", allowance))
+	tm.world.play("agent " + strings.Join(names, " "))
+	return tm
+}
+
 var received = regexp.MustCompile(`^id=(m\d+) from=(\w+)( question)?`)
 
 // moves are what an agent can do about the message {id} from {from}. The first two are replies.
@@ -29,13 +38,10 @@ var moves = []string{
 
 func TestEveryUnattendedLoopAmongAgentsEnds(t *testing.T) {
 	t.Parallel()
-	const allowance = 12
 	stops := map[string]int{}
 	for seed := range uint64(40) {
-		tm := &team{T: t, world: newWorld(t.TempDir(), func() storage { return newMemory() }), random: rand.New(rand.NewPCG(seed, 0)), stops: stops}
-		tm.names = []string{"a", "b", "c", "d"}[:2+seed%3]
-		tm.world.play(fmt.Sprintf("settings allowance=%d max_rounds=4 agent_rate=0", allowance))
-		tm.world.play("agent " + strings.Join(tm.names, " "))
+		tm := newTeam(t, seed, []string{"a", "b", "c", "d"}[:2+seed%3]...)
+		tm.stops = stops
 		tm.world.play("a send to=b text=go ask")
 		// Each text costs one of its sender's allowance, or is the one answer to such a text, or its last question for the person.
 		most := len(tm.names) * (2*allowance + 1)
