@@ -29,7 +29,7 @@ func TestWithTmuxAttachGoesToAHelperAtADialogFromAnywhere(t *testing.T) {
 	rig.Must(t, term.wait())
 
 	users, _ := usersTmux(w)
-	for socket, keys := range map[string][2]string{users: {"your prefix twice, then d", "\x02\x02d"}, w.Home.TmuxSocket(): {"C-b L", "\x02L"}} {
+	for socket, keys := range map[string][2]string{users: {"C-b d, with the prefix twice", "\x02\x02d"}, w.Home.TmuxSocket(): {"C-b L", "\x02L"}} {
 		term = startInTerminal(w, rig.Cmd{Program: "tmux", Dir: "shop", Args: []string{"-S", socket, "new-session", "/bin/sh"}})
 		term.press(w.Env[1]+" relayctl attach shop/tests; echo status $?\r", `(?s)you said yes.*To leave tests running: `+keys[0])
 		term.press(keys[1], `status 0`)

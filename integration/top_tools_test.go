@@ -74,7 +74,7 @@ func TestWithTmuxEnterInTopGoesToAHelperFromTheUsersServer(t *testing.T) {
 	socket, _ := usersTmux(w)
 	term := startInTerminal(w, rig.Cmd{Program: "tmux", Dir: "shop", Args: []string{"-S", socket, "new-session", "-s", "board", "relayctl", "top"}})
 	term.press("", `tests +idle`)
-	term.press("\t\r", `To return to top: your prefix twice, then d`)
+	term.press("\t\r", `To return to top: C-b d, with the prefix twice`)
 	term.press("\x02\x02d", `>tests +idle`)
 }
 

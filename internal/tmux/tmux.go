@@ -37,7 +37,7 @@ func (p Pane) Show(ctx context.Context, lead string) (*exec.Cmd, error) {
 		_, err := run(ctx, p.socket, p.arguments(ctx, "switch-client", lead+": #{prefix} L, or l within a session")...)
 		return nil, err
 	case own != "":
-		back = "your prefix twice, then d"
+		back = "#{prefix} d, with the prefix twice if it is yours too"
 	}
 	cmd := exec.CommandContext(ctx, "tmux", append([]string{"-S", p.socket}, p.arguments(ctx, "attach-session", lead+": "+back)...)...)
 	cmd.Env = append(os.Environ(), "TMUX=") // With it set, tmux refuses to run inside another.

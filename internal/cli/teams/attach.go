@@ -20,7 +20,7 @@ func Attach(con *console.Console) *cobra.Command {
 		Use:               "attach NAME",
 		Short:             "Go to a helper's terminal",
 		Example:           "  relayctl attach tests\n  relayctl attach shop/tests    # in another repository",
-		Long:              "The helper runs on when you leave: press tmux's prefix, then d. Inside your own tmux, press the prefix twice.",
+		Long:              "The helper runs on when you leave: press Ctrl-B, then d. Inside a tmux with that prefix, press Ctrl-B twice.",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: con.Completion(console.Sessions(hasTerminal)),
 		RunE: con.WithClient(func(args []string) error {
