@@ -43,9 +43,10 @@ type Program struct {
 	Dir string
 	// Env takes the place of any of the person's variables with the same names.
 	Env []string
-	// Setup is a shell command that has to succeed first, or "".
-	Setup   string
-	Command []string
+	// Setup is a shell command that has to succeed first, or "". It alone also gets SetupEnv.
+	Setup    string
+	SetupEnv []string
+	Command  []string
 }
 
 // SaveProgram stores the rest of the script.
@@ -54,7 +55,7 @@ func (s Script) SaveProgram(p Program) error {
 	// The person's variables are read a second time, so that they prevail over those that the login shell has set.
 	steps := fmt.Sprintf(". %[1]s\ncommand -p rm -f %[1]s\nunset RELAY_SESSION RELAY_SOCKET\n%scd %s || exit\n", quote(s.variables), exports(p.Env), quote(p.Dir))
 	if p.Setup != "" {
-		steps += fmt.Sprintf("/bin/sh -c %s </dev/null || { echo \"The set-up command failed with status $?.\"; exit 1; }\n", quote(p.Setup))
+		steps += fmt.Sprintf("(%sexec /bin/sh -c %s) </dev/null || { echo \"The set-up command failed with status $?.\"; exit 1; }\n", exports(p.SetupEnv), quote(p.Setup))
 	}
 	steps += fmt.Sprintf("command -p rm -f %s\nexec %s\n", quote(s.steps), shellescape.QuoteCommand(p.Command))
 	return writePrivate(s.steps, steps)

@@ -2,7 +2,6 @@ package startup
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/relay/relay/internal/hosts"
@@ -13,15 +12,17 @@ const (
 	// has not ended within setupPatience, is taken to wait for the person.
 	startPatience, setupPatience = 30 * time.Second, 10 * time.Minute
 	// drawTime is how long a host that has registered gets to show that it is logged out.
-	drawTime = 500 * time.Millisecond
+	// It may show that only as a turn ends, so one that is busy gets busyDrawTime.
+	drawTime, busyDrawTime = 500 * time.Millisecond, 3 * time.Second
 )
 
 // A look is what is seen of a starting helper at one moment.
 type look struct {
 	at time.Time
 	// preparing is set until its terminal has reached the host's program.
-	preparing, registered bool
-	screen                string
+	preparing        bool
+	registered, busy bool
+	screen           string
 }
 
 // progress tells from a series of looks how a helper's start is going.
@@ -33,6 +34,8 @@ type progress struct {
 	running bool
 	// registeredAt is when its agent was first seen to have registered.
 	registeredAt time.Time
+	// busyAt is when it was last seen in a turn.
+	busyAt       time.Time
 	wasLoggedOut bool
 }
 
@@ -47,14 +50,18 @@ func (p *progress) judge(l look) (needs string, started bool) {
 	if p.registeredAt.IsZero() {
 		p.registeredAt = l.at
 	}
+	if l.busy {
+		p.busyAt = l.at
+	}
 	switch {
 	case p.host.LoggedOut == "":
 		return "", true
-	case strings.Contains(l.screen, p.host.LoggedOut):
+	case p.host.ShowsLoggedOut(l.screen):
 		p.wasLoggedOut = true
 		return hosts.NeedsLogin, false
 	}
-	return "", l.at.Sub(p.registeredAt) >= drawTime
+	waited := l.at.Sub(p.registeredAt)
+	return "", waited >= busyDrawTime || waited >= drawTime && l.at.Sub(p.busyAt) >= drawTime
 }
 
 func (p *progress) needsToRegister(l look) string {

@@ -5,12 +5,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/relay/relay/internal/config"
 	"github.com/relay/relay/internal/hosts"
 )
 
 func TestWhatAStartingHelperWaitsFor(t *testing.T) {
-	const preparing, running, registered = 0, 1, 2
+	const preparing, running, registered, busy = 0, 1, 2, 3
 	type step struct {
 		after  time.Duration
 		stage  int
@@ -18,7 +17,7 @@ func TestWhatAStartingHelperWaitsFor(t *testing.T) {
 		// want is part of what it needs, or "started".
 		want string
 	}
-	host := &hosts.Helper{Dialogs: []hosts.Dialog{{Shows: "Sign in to go on", Needs: "a password"}}, LoggedOut: "logged out"}
+	host := &hosts.Helper{Dialogs: []hosts.Dialog{{Shows: "Sign in to go on", Needs: "a password"}}, LoggedOut: "logged out", LoggedIn: "welcome"}
 	for name, c := range map[string]struct {
 		hasSetup bool
 		steps    []step
@@ -29,14 +28,18 @@ func TestWhatAStartingHelperWaitsFor(t *testing.T) {
 		"a set-up that hangs":     {true, []step{{9 * time.Minute, preparing, "Sign in to go on", ""}, {10 * time.Minute, preparing, "", "set-up command"}}},
 		"after a long set-up":     {true, []step{{5 * time.Minute, running, "", ""}, {6 * time.Minute, running, "", "it seems"}}},
 		"registered":              {true, []step{{0, preparing, "", ""}, {time.Second, registered, "", ""}, {2 * time.Second, registered, "Sign in to go on", "started"}}},
+		"busy":                    {false, []step{{0, busy, "", ""}, {2 * time.Second, busy, "", ""}, {3 * time.Second, busy, "", "started"}}},
+		"logged out, after a turn": {false, []step{
+			{0, busy, "", ""}, {time.Second, busy, "", ""}, {1200 * time.Millisecond, registered, "", ""}, {2 * time.Second, registered, "logged out", "a login"},
+		}},
 		"logged out": {false, []step{
-			{0, registered, "", ""}, {time.Second, registered, "logged out", "a login"}, {time.Minute, registered, "ready", "started"},
+			{0, registered, "", ""}, {time.Second, registered, "logged out", "a login"}, {time.Minute, registered, "logged out\nwelcome", "started"},
 		}},
 	} {
 		began := time.Now()
 		p := progress{host: host, hasSetup: c.hasSetup, since: began}
 		for _, s := range c.steps {
-			got, started := p.judge(look{began.Add(s.after), s.stage == preparing, s.stage == registered, s.screen})
+			got, started := p.judge(look{began.Add(s.after), s.stage == preparing, s.stage >= registered, s.stage == busy, s.screen})
 			if started {
 				got = "started"
 			}
@@ -44,12 +47,5 @@ func TestWhatAStartingHelperWaitsFor(t *testing.T) {
 				t.Errorf("%s, after %s: got %q, want %q", name, s.after, got, s.want)
 			}
 		}
-	}
-}
-
-func TestAProfileNeedsAHostThatCanBeAHelper(t *testing.T) {
-	settings := config.Settings{Profiles: map[string]config.Profile{"x": {Host: "rm"}}}
-	if err := CheckProfiles(settings); err == nil || !strings.Contains(err.Error(), `[helpers.x] has the host "rm"`) {
-		t.Errorf("got %v", err)
 	}
 }

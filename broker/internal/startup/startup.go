@@ -58,10 +58,31 @@ func CheckProfiles(settings config.Settings) error {
 
 // Check refuses a helper that could not be started, so that nobody is asked to approve it.
 func (s *Starter) Check(h *record.Helper) error {
-	if h.Model != "" && helperHost(h.Host).ChoosesModel(s.Settings.Profiles[h.Profile.Name].Args) {
-		return protocol.Errorf(protocol.Usage, "the profile %s chooses the model itself", h.Profile.Name).Hintf("leave out the model")
+	if err := checkProfile(h, s.Settings.Profiles[h.Profile.Name]); err != nil {
+		return err
 	}
 	return launch.Check(s.Running, h)
+}
+
+// checkProfile refuses a profile that would not do for a helper what it says.
+func checkProfile(h *record.Helper, profile config.Profile) error {
+	const mend = "the owner can take that out of config.toml, and restart the broker"
+	host, name := helperHost(h.Host), h.Profile.Name
+	switch option := host.UnwakeableOption(profile.Args); {
+	case option != "":
+		return protocol.Errorf(protocol.Usage, "the profile %s has the argument %s, with which relay cannot wake %s", name, option, h.Host).Hintf(mend)
+	case len(profile.Env) > 0 && profile.Setup == "" && sharesProcess(h.Host):
+		return protocol.Errorf(protocol.Usage, "the profile %s has env, which %s cannot take: all of its terminals share one process", name, h.Host).Hintf(mend)
+	case h.Model != "" && host.ChoosesModel(profile.Args):
+		return protocol.Errorf(protocol.Usage, "the profile %s chooses the model itself", name).Hintf("leave out the model")
+	}
+	return nil
+}
+
+// sharesProcess reports whether all of a host's conversations run in one process, with the variables of the terminal that started it.
+func sharesProcess(name protocol.Host) bool {
+	host, err := known.Named(name)
+	return err == nil && host.Shared
 }
 
 // A start is the start of one helper.
@@ -125,7 +146,13 @@ func (s start) open() (pane identity.Process, err error) {
 	if err != nil {
 		return pane, err
 	}
-	if err := s.script.SaveProgram(launch.Program{Dir: h.Path, Env: s.ownVariables(profile), Setup: profile.Setup, Command: command}); err != nil {
+	program := launch.Program{Dir: h.Path, Env: s.ownVariables(), Setup: profile.Setup, Command: command}
+	if sharesProcess(h.Host) { // If this terminal started that process, every later conversation would get the profile's secrets.
+		program.SetupEnv = grantedVariables(profile)
+	} else {
+		program.Env = append(program.Env, grantedVariables(profile)...)
+	}
+	if err := s.script.SaveProgram(program); err != nil {
 		return pane, err
 	}
 	return s.terminal.Open(s.Running, s.script.Command())
@@ -146,12 +173,17 @@ func (s start) command(profile config.Profile) ([]string, error) {
 	return append(command, args...), err
 }
 
-// ownVariables returns the profile's variables, those that lead to this broker, and the one that marks the helper's processes.
-func (s start) ownVariables(profile config.Profile) []string {
+// ownVariables returns the variables that lead to this broker, and the one that marks the helper's processes.
+func (s start) ownVariables() []string {
 	variables := []string{"RELAY_HOME=" + string(s.Home), leftover.Variable + "=" + s.helper.Path}
 	if s.Socket != s.Home.Socket() {
 		variables = append(variables, "RELAY_SOCKET="+s.Socket)
 	}
+	return variables
+}
+
+// grantedVariables returns a profile's variables, and the one that lists them.
+func grantedVariables(profile config.Profile) (variables []string) {
 	for _, name := range profile.Variables() {
 		variables = append(variables, name+"="+profile.Env[name])
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/relay/relay/broker/internal/trash"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/identity"
+	"github.com/relay/relay/protocol"
 )
 
 const (
@@ -42,7 +43,10 @@ func (s start) watch(pane identity.Process) {
 			s.fail(pane)
 			return
 		}
-		needs, started := progress.judge(look{time.Now(), s.script.Preparing(), h.Registered(), s.terminal.Screen(s.Running)})
+		needs, started := progress.judge(look{
+			at: time.Now(), preparing: s.script.Preparing(), screen: s.terminal.Screen(s.Running),
+			registered: h.Registered(), busy: h.Row.Agent.State == protocol.Busy,
+		})
 		switch {
 		case s.Running.Err() != nil: // The screen could not be read.
 			return

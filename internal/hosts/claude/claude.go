@@ -26,15 +26,18 @@ var folder = hosts.Folder{Variable: "CLAUDE_CONFIG_DIR", Default: ".claude"}
 var Host = hosts.Host{
 	Name: protocol.Claude, Title: "Claude Code", Folder: folder,
 	Helper: &hosts.Helper{
-		ModelOptions: []string{"--model"},
+		Parse:             parseCommandLine,
+		UnwakeableOptions: []string{"--bare", "--print", "-p"},
+		ModelOptions:      []string{"--model"},
 		Dialogs: []hosts.Dialog{
-			{Shows: "Yes, I trust this folder", Needs: hosts.NeedsTrust},
+			{Shows: "Yes, I trust this", Needs: hosts.NeedsTrust},
+			{Shows: "running in Bypass Permissions mode", Needs: "consent to run with its prompts off"},
 			{Shows: "Select login method", Needs: hosts.NeedsLogin},
 			{Shows: "Choose the text style", Needs: "the answers to its first-run questions"},
 			{Shows: "use this API key", Needs: "an answer to whether it may use the API key in its variables"},
 			{Shows: "found in this project", Needs: "an answer to whether it may use the project's MCP servers"},
 		},
-		LoggedOut: "Not logged in · run /login",
+		LoggedOut: "Not logged in ·", LoggedIn: "Login successful",
 	},
 
 	Package:     "claude-code",
@@ -63,7 +66,7 @@ var Host = hosts.Host{
 // oneShot follows Claude Code, which prints one answer when it is asked to or when its
 // output is no terminal. With a stream for input, an editor or an app drives it.
 func oneShot(p identity.Process, args []string) bool {
-	line := hosts.ParseCommandLine(args, "--input-format", "--system-prompt", "--append-system-prompt", "--name", "-n")
+	line := parseCommandLine(args)
 	if line.Options["--input-format"] == "stream-json" || line.Has("--sdk-url") {
 		return false
 	}
@@ -111,4 +114,8 @@ func readState(t hosts.Target) protocol.SessionState {
 		return protocol.NeedsInput
 	}
 	return ""
+}
+
+func parseCommandLine(args []string) hosts.CommandLine {
+	return hosts.ParseCommandLine(args, "--input-format", "--system-prompt", "--append-system-prompt", "--name", "-n")
 }

@@ -22,7 +22,10 @@ var folder = hosts.Folder{Variable: "CODEX_HOME", Default: ".codex"}
 var Host = hosts.Host{
 	Name: protocol.Codex, Title: "Codex", Folder: folder,
 	Helper: &hosts.Helper{
-		ModelOptions: []string{"--model", "-m"},
+		Parse: parseCommandLine,
+		// With any of these, Codex runs without its daemon.
+		UnwakeableOptions: []string{"--no-daemon", "--config", "-c", "--profile", "-p", "--strict-config", "--dangerously-bypass-hook-trust"},
+		ModelOptions:      []string{"--model", "-m"},
 		Dialogs: []hosts.Dialog{
 			{Shows: "Trust this folder?", Needs: hosts.NeedsTrust},
 			{Shows: "Sign in with ChatGPT", Needs: hosts.NeedsLogin},
