@@ -75,6 +75,8 @@ func writeAnthropic(w io.Writer, _ request, id string, s step) {
 		switch s.tool {
 		case shellTool:
 			name, args = "Bash", `{"command":`+args+`}`
+		case writeTool:
+			name, args = "Write", `{"file_path":`+args+`,"content":"written"}`
 		case subagentTool:
 			name, args = "Agent", fmt.Sprintf(`{"description":"a subtask","prompt":%s,"run_in_background":%t}`, args, s.background)
 		}

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"testing"
 
-	"al.essio.dev/pkg/shellescape"
-
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/integration/rig"
 	"github.com/relay/relay/protocol"
@@ -16,7 +14,6 @@ import (
 
 // leavesAServer has a helper start a server that outlives it, while another agent of the same host is open.
 func (s *stage) leavesAServer(host protocol.Host) {
-	s.Write("home/.profile", "export "+shellescape.QuoteCommand(s.Env)+"\n")
 	s.install()
 	s.open(host, "web")
 	s.model.on("aide", "start the server", shell("setsid nohup sleep 4321 >/dev/null 2>&1 & sleep 0.2; echo status=$?"))

@@ -76,6 +76,9 @@ func call(tool, members string) step {
 // shell is a step that runs a command with the host's own tool.
 func shell(command string) step { return step{tool: shellTool, args: encode(command)} }
 
+// write is a step with which Claude Code writes a file with its own tool.
+func write(path string) step { return step{tool: writeTool, args: encode(path)} }
+
 // script is a step that runs JavaScript, which only a model from Codex's catalog can.
 func script(source string) step { return step{tool: scriptTool, args: encode(source)} }
 
@@ -88,7 +91,7 @@ func delegate(background bool) step {
 var finish = step{tool: finishTool}
 
 const (
-	shellTool, scriptTool, subagentTool, finishTool = "shell", "script", "subagent", "finish"
+	shellTool, writeTool, scriptTool, subagentTool, finishTool = "shell", "write", "script", "subagent", "finish"
 
 	// subagent stands for the folder of a conversation whose prompt is subtask.
 	subagent, subtask = "a subagent", "carry out the subtask"

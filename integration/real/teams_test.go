@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"al.essio.dev/pkg/shellescape"
-
 	"github.com/relay/relay/client"
 	"github.com/relay/relay/integration/rig"
 	"github.com/relay/relay/protocol"
@@ -15,8 +13,6 @@ import (
 
 // leadsAHelper has a lead add two dependent tasks and ask for a helper, which does them once it is approved.
 func (s *stage) leadsAHelper(lead, helper protocol.Host) {
-	// A helper starts from a login shell, as its user's own terminals do.
-	s.Write("home/.profile", "export "+shellescape.QuoteCommand(s.Env)+"\n")
 	s.install()
 	s.model.on("api", "split the work",
 		call("tasks", `"action":"add","text":"write the migration"`),
@@ -28,7 +24,8 @@ func (s *stage) leadsAHelper(lead, helper protocol.Host) {
 	s.open(helper, "web") // Its user has opened this host before, and trusted the hooks.
 	api := s.open(lead, "api")
 	api.prompt("split the work")
-	s.result("api", "relayctl approve m1")
+	warned := strings.Contains(s.result("api", "relayctl approve m1"), "does not let a helper commit")
+	rig.Equal(s.T, "the lead is told that its helper cannot commit", warned, helper == protocol.Codex)
 	rig.Contains(s.T, s.Run("shop", "approve", "m1").OK(), "aide has started")
 
 	s.delivered("aide", "work through the list", "question m1 from api (agent in api)")
@@ -55,7 +52,6 @@ func TestCodexLeadsAClaudeHelper(t *testing.T) {
 
 func TestDismissEndsTheTurnOfACodexAtWork(t *testing.T) {
 	isolate(t, func(s *stage) {
-		s.Write("home/.profile", "export "+shellescape.QuoteCommand(s.Env)+"\n")
 		s.install()
 		s.open(protocol.Codex, "web")
 		s.model.on("aide", `question m\d+ from`, call("read", `"wait_seconds":20`))
