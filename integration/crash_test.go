@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,6 +18,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/relay/relay/client"
+	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/integration/rig"
 	"github.com/relay/relay/protocol"
 )
@@ -60,12 +62,15 @@ func (l *ledger) saw(m client.Message) {
 // are killed too: Go clients between reading and acknowledging, and relayctl anywhere.
 func TestNoAcceptedMessageIsLostOrDoubledWhenTheBrokerIsKilled(t *testing.T) {
 	t.Parallel()
-	const pairs, commandReaders = 20, 4
+	const pairs, commandReaders, leads = 20, 4, 3
 	w := rig.New(t, "shell_rate = 0", `history_bytes = "2MiB"`)
 	l := &ledger{t: t, accepted: map[string]client.ID{}, read: map[string]client.ID{}, acked: map[client.ID]bool{}}
 	l.titles, l.results = map[client.TaskID]string{}, map[client.TaskID]string{}
 	for i := range pairs {
 		w.Client("web", fmt.Sprint("r", i))
+	}
+	for i := range leads {
+		w.Client("api", workerOf(i))
 	}
 	w.Signal(syscall.SIGTERM)
 	w.Env = append(w.Env, "RELAY_SOCKET="+w.Home.Socket())
@@ -88,6 +93,9 @@ func TestNoAcceptedMessageIsLostOrDoubledWhenTheBrokerIsKilled(t *testing.T) {
 	for i := range 4 {
 		sending.Go(func() { l.work(ctx, w, i, enough.Load) })
 	}
+	for i := range leads {
+		sending.Go(func() { l.lead(ctx, w, i, enough.Load) })
+	}
 	moments := rand.New(rand.NewPCG(*crashSeed, 0))
 	for n := range *kills {
 		if n%3 == 0 {
@@ -102,7 +110,10 @@ func TestNoAcceptedMessageIsLostOrDoubledWhenTheBrokerIsKilled(t *testing.T) {
 	}
 	enough.Store(true)
 	sending.Wait()
-	w.Until("all is read", func() bool { return w.Run("api", "queues").OK() == "" })
+	w.Until("all is read", func() bool {
+		// Nobody reads relay's own notices about the tasks.
+		return !slices.ContainsFunc(rig.Lines[client.Message](w.Run("api", "queues", "--json")), func(m client.Message) bool { return m.FromKind != envelope.Relay })
+	})
 	stopReading()
 	reading.Wait()
 
