@@ -58,7 +58,9 @@ func TestEachKindOfTaskLoopMeetsItsLimit(t *testing.T) {
 	} {
 		t.Run(loop.name, func(t *testing.T) {
 			tm := newTeam(t, 0, "a", "b", "c")
-			tm.lap(loop.start)
+			if code := tm.lap(loop.start); code != "" {
+				t.Fatalf("its start got %s", code)
+			}
 			laps, limit := 0, tm.lap(loop.lap)
 			for ; limit == "" && laps <= loop.laps; laps++ {
 				limit = tm.lap(loop.lap)
