@@ -203,6 +203,12 @@ func (m *model) checkQueues(machine string, queues []envelope.Message) {
 		}
 	}
 	m.expire()
+	for _, t := range filter(m.pending(), func(t *text) bool { return t.to.machine == machine && t.withdrawals != nil }) {
+		if !slices.Contains(listed, t) && !t.leased() {
+			t.ended = t.withdrawals[0]
+		}
+	}
+	m.expire() // A text that was withdrawn may have kept others of its message from expiring.
 	for _, t := range m.texts {
 		if t.from != nil && t.from.machine == machine {
 			t.outstanding = slices.Contains(outgoing, t.words)
@@ -211,9 +217,6 @@ func (m *model) checkQueues(machine string, queues []envelope.Message) {
 			continue
 		}
 		isListed := slices.Contains(listed, t)
-		if t.pending() && !isListed && !t.leased() && t.withdrawals != nil {
-			t.ended = t.withdrawals[0]
-		}
 		m.require(isListed || !t.pending(), "%s is lost", t)
 		m.require(t.pending() || !isListed, "%s is unread again", t)
 	}
