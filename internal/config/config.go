@@ -160,6 +160,7 @@ func Load(path string, flags *pflag.FlagSet) (Settings, error) {
 }
 
 // readFile returns a file's text as UTF-8. A file that does not exist is empty.
+// CRLF becomes LF, since sh would take the CR in a command of several lines for part of a word.
 func readFile(path string) ([]byte, error) {
 	raw, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -174,7 +175,7 @@ func readFile(path string) ([]byte, error) {
 	if _, err := envelope.Clean(string(raw)); err != nil && !errors.Is(err, envelope.ErrEmpty) {
 		return nil, fmt.Errorf("%w: save the file as UTF-8", err)
 	}
-	return raw, nil
+	return bytes.ReplaceAll(raw, []byte("\r\n"), []byte("\n")), nil
 }
 
 // parse gives v the file's text, and refuses keys that mean nothing.

@@ -67,3 +67,11 @@ func TestABadProfileIsNamedWithItsCause(t *testing.T) {
 		}
 	}
 }
+
+func TestACommandOfSeveralLinesHasNoCarriageReturns(t *testing.T) {
+	const command = "'''\r\nnpm ci\r\nmake\r\n'''\r\n"
+	s, err := load(t, "notify_command = "+command+"[helpers.a]\r\nhost = 'claude'\r\nsetup = "+command)
+	if setup := s.Profiles["a"].Setup; err != nil || setup != "npm ci\nmake\n" || s.NotifyCommand != setup {
+		t.Errorf("got %q and %q, %v", setup, s.NotifyCommand, err)
+	}
+}
