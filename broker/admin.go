@@ -6,6 +6,7 @@ import (
 	"github.com/relay/relay/broker/internal/call"
 	"github.com/relay/relay/broker/internal/core"
 	"github.com/relay/relay/broker/internal/facts"
+	"github.com/relay/relay/broker/internal/startup"
 	"github.com/relay/relay/internal/config"
 	"github.com/relay/relay/protocol"
 )
@@ -50,7 +51,7 @@ func (e *engine) probe(c *call.Call, req protocol.None) (protocol.Probe, error) 
 	if replaced := e.broker.replaced.Load(); replaced != nil {
 		probe.Replaced = *replaced
 	}
-	if _, err := config.Load(e.broker.home.Config(), nil); err != nil {
+	if err := e.checkSettingsFile(); err != nil {
 		probe.BadSettings = err.Error()
 	}
 	probe.BadNotify, probe.MisplacedGates, probe.BadSockets = e.notifier.Failure(), e.gates.Misplaced(), e.sockets.Reopen()
@@ -71,9 +72,26 @@ func (e *engine) stop(c *call.Call, req protocol.StopRequest) (protocol.Info, er
 	if err := e.authorize(c, command); err != nil {
 		return protocol.Info{}, err
 	}
-	if _, err := config.Load(e.broker.home.Config(), nil); req.Restart && err != nil {
+	if err := e.checkSettingsFile(); req.Restart && err != nil {
 		return protocol.Info{}, protocol.AsError(err).Hintf("the broker goes on as it was; mend the file and restart again")
 	}
 	time.AfterFunc(time.Millisecond, func() { e.broker.stop(cause) })
 	return e.broker.info, nil
+}
+
+// checkSettingsFile returns why a new broker would refuse config.toml as it is now.
+func (e *engine) checkSettingsFile() error {
+	path := e.broker.home.Config()
+	settings, err := config.Load(path, nil)
+	if err != nil {
+		return err
+	}
+	return checkProfiles(path, settings)
+}
+
+func checkProfiles(path string, settings config.Settings) error {
+	if err := startup.CheckProfiles(settings); err != nil {
+		return protocol.Errorf(protocol.Usage, "%s: %v", path, err)
+	}
+	return nil
 }

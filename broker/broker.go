@@ -17,7 +17,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/relay/relay/broker/internal/listener"
-	"github.com/relay/relay/broker/internal/startup"
 	"github.com/relay/relay/broker/internal/store"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/config"
@@ -83,8 +82,8 @@ func Run(ctx context.Context, options Options) (err error) {
 	if b.home, err = home.Find(options.Home); err != nil {
 		return err
 	}
-	if err := startup.CheckProfiles(b.settings); err != nil {
-		return protocol.Errorf(protocol.Usage, "%s: %v", b.home.Config(), err)
+	if err := checkProfiles(b.home.Config(), b.settings); err != nil {
+		return err
 	}
 	b.socket = cmp.Or(options.Socket, b.home.Socket())
 	if b.folder, err = b.home.Open(); err != nil {

@@ -142,8 +142,10 @@ func TestARestartOverBrokenSettingsLeavesTheBrokerRunning(t *testing.T) {
 	w := rig.New(t)
 	reader := w.Start("web", "recv", "--wait")
 	w.UntilState("web-shell", protocol.Listening)
-	w.Configure("max_hop = 3")
-	rig.Contains(t, w.Run("api", "restart").Fails(protocol.Usage), "max_hops")
+	for settings, mistake := range map[string]string{"max_hop = 3": "max_hops", "[helpers.a]\nhost = 'Claude'": "claude or codex"} {
+		w.Configure(settings)
+		rig.Contains(t, w.Run("api", "restart").Fails(protocol.Usage), mistake, "goes on as it was")
+	}
 	w.Run("api", "send", "web", "please", "git", "add", "--all").Fails(protocol.Usage)
 	w.Run("api", "send", "web", "still here").OK()
 	rig.Contains(t, reader.Wait().OK(), "still here")
