@@ -120,6 +120,7 @@ func (hs *Helpers) create(r request, req protocol.SpawnRequest) error {
 	if h.Prompt != 0 {
 		hs.deps.Sender.Ask(r.Caller, r.position, x, cmp.Or(req.Prompt, blankPrompt), hold)
 	}
+	hs.deps.Plans.Inherit(r.Caller, x)
 	if h.Task != 0 {
 		hs.deps.Plans.HandOver(r.Caller, h.Task, x)
 	}

@@ -2,10 +2,12 @@ package tasks
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/relay/relay/broker/internal/call"
 	"github.com/relay/relay/broker/internal/directory"
 	"github.com/relay/relay/broker/internal/record"
+	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/config"
 	"github.com/relay/relay/protocol"
 )
@@ -137,7 +139,7 @@ func (ps *Plans) CheckHandover(who call.Caller, id protocol.TaskID) error {
 	}
 	t, err := ps.editable(who, id)
 	if err == nil && t.State == protocol.TaskInProgress && !who.Is(t.Owner.ID) {
-		return errClaimed(ps.Board.View(who.Place, t))
+		return protocol.AsError(errClaimed(ps.Board.View(who.Place, t))).Hintf("release it first, or give the helper another task")
 	}
 	return err
 }
@@ -149,6 +151,20 @@ func (ps *Plans) HandOver(who call.Caller, id protocol.TaskID, helper *directory
 	assign(&row, helper.Party())
 	ps.putEdit(change{Caller: who, Batch: ps.Notices.Begin(who.Session)}, row)
 	ps.settleLater(row.Group)
+}
+
+// Inherit gives a new helper the tasks that wait for an earlier session of its name, such as one that failed to start.
+func (ps *Plans) Inherit(who call.Caller, helper *directory.Session) {
+	for _, t := range slices.Collect(ps.Board.List(who.Place.Group(), 0)) {
+		if t.State != protocol.TaskPending || identity.Fold(t.To.Name) != identity.Fold(helper.Name) {
+			continue
+		}
+		if earlier := ps.Directory.Get(t.To.ID); earlier == nil || !earlier.Listed() {
+			row := *t
+			row.To = helper.Party()
+			ps.putEdit(change{Caller: who, Batch: ps.Notices.Begin(who.Session)}, row)
+		}
+	}
 }
 
 // Remove drops a task, which then blocks no other. An agent may drop only what it added.
