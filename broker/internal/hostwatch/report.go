@@ -104,5 +104,8 @@ func CheckHelperHost(name protocol.Host) error {
 	if slices.Contains(names, string(name)) {
 		return nil
 	}
+	if name == "" {
+		return protocol.Errorf(protocol.Usage, "a helper needs a host or a profile").Hintf("give the host as %s", hosts.Join(names, "or"))
+	}
 	return protocol.Errorf(protocol.Usage, "a helper's host is %s", hosts.Join(names, "or")).Hintf("relay can wake only those")
 }

@@ -139,7 +139,12 @@ func commands(item protocol.InboxItem) []string {
 	case protocol.NeedApproval, protocol.NeedHelper, protocol.NeedDecision:
 		return []string{about("approve %s"), about("deny %s")}
 	case protocol.NeedReview:
-		return []string{"relayctl task accept " + item.Task.ID.String(), "relayctl task reopen " + item.Task.ID.String() + " NOTE"}
+		id := item.Task.ID.String()
+		verdicts := []string{"relayctl task accept " + id, "relayctl task reopen " + id + " NOTE"}
+		if item.Task.Cut {
+			return append([]string{"relayctl task show " + id}, verdicts...)
+		}
+		return verdicts
 	case protocol.NeedWorkers:
 		return []string{"cd " + shellescape.Quote(item.Worktree) + " && relayctl task list"}
 	case protocol.NeedAllowance:

@@ -2,6 +2,7 @@ package tasks
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -50,6 +51,27 @@ func errStray(word, hint string) error {
 	return console.UsageError("%q would become the task's title, or part of it", word).Hintf("%s; if you meant that, quote the whole title or use --file", hint)
 }
 
+// warnOfStrayID warns of a title that may have taken in an id that was meant for --after.
+func (t *terms) warnOfStrayID(con *console.Console, title []string) {
+	if t.after != nil {
+		warnOfID(con, title, "the title", "--after takes ids with commas and no spaces, as in t1,t2")
+	}
+}
+
+// warnOfID warns if the first or the last argument of a text is a task's id and nothing else.
+func warnOfID(con *console.Console, args []string, text, rule string) {
+	if len(args) == 0 {
+		return
+	}
+	for _, arg := range []string{args[0], args[len(args)-1]} {
+		first, _, _ := strings.Cut(arg, ",")
+		if id, err := protocol.ParseTaskID(first); err == nil && strings.EqualFold(first, id.String()) && !strings.Contains(arg, " ") {
+			con.Warn(fmt.Sprintf("%s is taken as part of %s; %s", arg, text, rule))
+			return
+		}
+	}
+}
+
 func addCommand(con *console.Console) *cobra.Command {
 	var (
 		given    terms
@@ -69,6 +91,7 @@ func addCommand(con *console.Console) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			given.warnOfStrayID(con, args)
 			t, err := con.Client.AddTask(con.Ctx, title, client.TaskOptions{After: after, NewChain: newChain, To: given.to, Hold: given.hold, Review: given.review})
 			return printTask(con, t, err, describe)
 		}),
@@ -103,6 +126,7 @@ func editCommand(con *console.Console) *cobra.Command {
 		if edit.Title, err = con.OptionalText(rest, given.file); err != nil {
 			return err
 		}
+		given.warnOfStrayID(con, rest)
 		t, err := con.Client.EditTask(con.Ctx, id, edit)
 		return printTask(con, t, err, describe)
 	})

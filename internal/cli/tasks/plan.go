@@ -23,6 +23,9 @@ func planCommand(con *console.Console) *cobra.Command {
 		Long: "The plan is a list in JSON. Each task has a title, and may have to, hold and review as in\ntask add. after lists names from the plan, and ids of existing tasks.",
 		Args: cobra.MaximumNArgs(1),
 		RunE: con.WithClient(func(args []string) error {
+			if len(args) > 0 && strings.HasPrefix(args[0], "[{") {
+				return console.UsageError("the argument of plan is a file, not the plan itself").Hintf("give the plan on standard input")
+			}
 			text, err := con.Text(nil, strings.Join(args, ""))
 			if err == nil {
 				text, err = protocol.CleanText(text, envelope.CeilingBytes)

@@ -1,6 +1,8 @@
 package tasks
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 
 	"github.com/relay/relay/client"
@@ -53,6 +55,7 @@ func doneCommand(con *console.Console) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			warnOfID(con, rest, "the result", "done takes one task")
 			if next {
 				t, err := con.Client.FinishAndClaim(con.Ctx, id, result)
 				return printTask(con, t, err, describeWithNext)
@@ -82,14 +85,24 @@ func reopenCommand(con *console.Console) *cobra.Command {
 		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: complete(con, reopenable),
 		RunE: withID(con, func(id client.TaskID, rest []string) error {
+			if len(rest) == 0 && file == "" && console.IsTerminal(con.In) {
+				return errNoNote(id)
+			}
 			note, err := con.Text(rest, file)
 			if err != nil {
 				return err
 			}
 			t, err := con.Client.ReopenTask(con.Ctx, id, note)
+			if errors.Is(err, protocol.Empty) {
+				return errNoNote(id)
+			}
 			return printTask(con, t, err, describe)
 		}),
 	}
 	cmd.Flags().StringVarP(&file, "file", "f", "", "read the note from `PATH`")
 	return cmd
+}
+
+func errNoNote(id client.TaskID) error {
+	return protocol.Errorf(protocol.Empty, "reopen needs a note that says what to mend").Hintf(`relayctl task reopen %s "NOTE"`, id)
 }

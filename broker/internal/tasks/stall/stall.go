@@ -6,6 +6,7 @@ package stall
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/relay/relay/broker/internal/alert"
@@ -189,6 +190,7 @@ func (w *Watcher) addItems(listing *inbox.Listing) {
 
 func (w *Watcher) reviewItem(from identity.Place, t *record.Task) protocol.InboxItem {
 	v := w.deps.Board.Preview(from, t)
+	v.Cut = v.Result != strings.Join(strings.Fields(t.Result), " ") // A preview is on one line.
 	return protocol.InboxItem{Need: protocol.NeedReview, Session: v.Owner, Why: fmt.Sprintf("has done %s, which awaits your review", t.ID), Task: &v}
 }
 
