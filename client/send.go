@@ -36,6 +36,9 @@ func NewChain() SendOption { return func(o *outgoing) { o.NewChain = true } }
 // Question marks the message as one that expects a reply, without waiting for it.
 func Question() SendOption { return func(o *outgoing) { o.Ask = true } }
 
+// NoWake sends quiet mail. It starts no turn, and an agent gets it with its next mail or prompt.
+func NoWake() SendOption { return func(o *outgoing) { o.Quiet = true } }
+
 // UntilRead makes the send return only once the recipient has read the message.
 func UntilRead() SendOption { return func(o *outgoing) { o.Until = protocol.UntilRead } }
 

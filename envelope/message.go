@@ -92,6 +92,8 @@ type Message struct {
 	FromWorktree string `json:"from_worktree,omitzero"`
 	// Question is set when the sender expects a reply.
 	Question bool `json:"question,omitzero"`
+	// Quiet is set if the message wakes nobody.
+	Quiet bool `json:"quiet,omitzero"`
 	// Questions counts those that have no answer, if several joined. Each reply answers the next.
 	Questions int `json:"questions,omitzero"`
 	// QuestionStopped is set in an answer that also asked. It is the code of the limit that stopped its question.

@@ -44,6 +44,8 @@ type SendRequest struct {
 	IfPending IfPending   `json:"if_pending,omitzero"`
 	// Ask makes the message a question.
 	Ask bool `json:"ask,omitzero"`
+	// Quiet has the message wake nobody, and wait for its reader's next read. An answer wakes its asker all the same.
+	Quiet bool `json:"quiet,omitzero"`
 	// Until counts the sender as waiting from the moment of acceptance. An
 	// OpAwait with the same Call collects the outcome.
 	Until Until `json:"until,omitzero"`
@@ -73,6 +75,7 @@ const (
 	OutlookFar      Outlook = "far"
 	OutlookHeld     Outlook = "held"
 	OutlookInbox    Outlook = "inbox"
+	OutlookQuiet    Outlook = "quiet"
 )
 
 // Receipt says that a message is on disk. On the socket it has no text.

@@ -53,6 +53,8 @@ type Meeting struct {
 	Fits bool
 	// PartlyRead is set if some of it has been read, and HoldsAnswer if it has an answer that its asker has yet to see.
 	PartlyRead, HoldsAnswer bool
+	// Quiet is set if it wakes nobody. It may then wait for hours, so it must not block the pair.
+	Quiet bool
 	// Closed is set if the send is to follow it, and not to join it.
 	Closed bool
 }
@@ -66,13 +68,16 @@ func (m Meeting) Decide() Action {
 	if m.Continues && m.HoldsAnswer && choice != protocol.Wait {
 		choice = protocol.Append
 	}
+	if m.Quiet && choice != protocol.Replace {
+		choice = protocol.Append
+	}
 	beingRead := m.Slot == Leased || m.Slot == Overdue
 	switch {
 	case m.Slot == Free:
 		return Take
 	case m.AskerWaits:
 		return Pass
-	case m.Answers && !m.Fits:
+	case (m.Answers || m.Quiet && choice == protocol.Append) && !m.Fits:
 		return Take
 	case choice == protocol.Wait:
 		return Block

@@ -16,6 +16,7 @@ type sendArgs struct {
 	IfPending protocol.IfPending `json:"if_pending,omitzero" jsonschema:"If your last message to it is unread"`
 	Ask       bool               `json:"ask,omitzero" jsonschema:"You expect an answer. Use it to delegate, and for every round of a back-and-forth"`
 	Wait      float64            `json:"wait_seconds,omitzero" jsonschema:"With ask: block this long for the answer"`
+	Wake      *bool              `json:"wake,omitzero" jsonschema:"false: news that can wait"`
 	subagentMark
 }
 
@@ -58,6 +59,9 @@ func (c call) send(args sendArgs) (string, error) {
 		return "", withNote{err, notSent}
 	}
 	options := []client.SendOption{client.InReplyTo(parent), client.IfPending(args.IfPending), client.Timeout(cmp.Or(wait, c.host.MaxWait))}
+	if args.Wake != nil && !*args.Wake {
+		options = append(options, client.NoWake())
+	}
 	var receipt client.Receipt
 	var answer client.Message
 	switch {
@@ -114,7 +118,7 @@ func (c call) unreadNow(from string, shown client.ID) string {
 	pending, _ := c.Queues(c.ctx, "") // Only a hint depends on it.
 	count := 0
 	for _, m := range pending {
-		if m.From == from && m.ID != shown && m.State == envelope.Queued {
+		if m.From == from && m.ID != shown && m.State == envelope.Queued && !m.Quiet {
 			count++
 		}
 	}

@@ -50,6 +50,8 @@ type Runner struct {
 	Recipients []string
 	// NewChain sends the report at hop 1.
 	NewChain bool
+	// QuietPass reports a success in one line, which wakes nobody.
+	QuietPass bool
 	// In, Out and Err are the command's streams.
 	In       io.Reader
 	Out, Err io.Writer
@@ -88,7 +90,11 @@ func (r Runner) Run(ctx context.Context, args []string) (status int, err error) 
 	}
 	ctx, cancel := context.WithTimeout(ctx, notifyTimeout+time.Second)
 	defer cancel()
-	r.notify(ctx, summary, output.Lines(tailLines))
+	if r.QuietPass && status == 0 {
+		r.notify(ctx, strings.Replace(summary, "\n", ": ", 1), "", client.NoWake())
+	} else {
+		r.notify(ctx, summary, output.Lines(tailLines))
+	}
 	restoreStatus(ctx)
 	if status == 128+int(syscall.SIGINT) && inForeground() {
 		_ = syscall.Kill(os.Getpid(), syscall.SIGINT) // A shell leaves its loop only if the signal was fatal.
@@ -127,13 +133,13 @@ func (r Runner) openPipes(output *job.Tail) ([]*outputPipe, error) {
 }
 
 // notify sends the report. Where unread reports leave no room for the last lines, the summary goes alone.
-func (r Runner) notify(ctx context.Context, summary, lastLines string) {
+func (r Runner) notify(ctx context.Context, summary, lastLines string, more ...client.SendOption) {
 	text := summary
 	if lastLines != "" {
 		text += "; its last lines:\n" + lastLines
 	}
 	results := fanout.Send(r.Recipients, "", func(to, key string) (client.Receipt, error) {
-		options := []client.SendOption{client.IfPending(protocol.Append), client.Timeout(notifyTimeout), client.Key(key)}
+		options := append([]client.SendOption{client.IfPending(protocol.Append), client.Timeout(notifyTimeout), client.Key(key)}, more...)
 		if r.NewChain {
 			options = append(options, client.NewChain())
 		}

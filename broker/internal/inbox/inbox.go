@@ -80,13 +80,14 @@ func (in *Inbox) Find(call.Caller, directory.Address) (*directory.Session, error
 	return in.deps.Directory.Person(), nil
 }
 
-// Carry tells the person of a new message, and of each question. It implements send.Route.
+// Carry tells the person of a new message that is not quiet, and of each question. It implements send.Route.
 func (in *Inbox) Carry(a send.Accepted) {
 	part := a.Message.Parts.Last()
 	if part.Index == 0 {
 		in.unseen[part.From.ID] = part.ID
 	}
-	if (part.Index == 0 || part.Question) && !a.Approved {
+	firstToWake := !part.Quiet && a.Message.Parts[:len(a.Message.Parts)-1].Quiet()
+	if (firstToWake || part.Question) && !a.Approved {
 		in.deps.Alerts.Raise(alert.Inbox, a.Session, part)
 	}
 }

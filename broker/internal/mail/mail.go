@@ -166,8 +166,10 @@ func (ml *Mail) IsKept(id envelope.ID) bool {
 // Live returns the messages that are in memory, oldest first.
 func (ml *Mail) Live() []*Message { return ml.messages.Values() }
 
-// CountFree counts the pair's messages that a reader could take.
-func (ml *Mail) CountFree(pair Pair) int { return len(index.Filter(ml.unread[pair], (*Message).Free)) }
+// CountFree counts the pair's messages that a reader could take, and that are not quiet.
+func (ml *Mail) CountFree(pair Pair) int {
+	return len(index.Filter(ml.unread[pair], func(m *Message) bool { return m.Free() && m.Wakes() }))
+}
 
 // Slot returns the message that a new send on the pair meets, or nil. An answer that went straight to its
 // asker takes no slot. Nor does a message that has had its reply, and only awaits the acknowledgement.

@@ -134,7 +134,7 @@ func (ml *Mail) Separate(m *Message) {
 		// The history is in order of both id and time, so the copy is dated now.
 		moved := ml.Add(record.Part{
 			From: e.From, To: e.To, FromKind: e.FromKind, FromFolder: e.FromFolder, Via: e.Via, State: e.State, Reason: e.Reason,
-			Hop: e.Hop, Cause: e.Cause, Chain: e.Chain, Question: e.Question, SentAt: ml.step.Nanos(), EndedAt: e.EndedAt,
+			Hop: e.Hop, Cause: e.Cause, Chain: e.Chain, Question: e.Question, Quiet: e.Quiet, SentAt: ml.step.Nanos(), EndedAt: e.EndedAt,
 		}, e.Text)
 		row := *e.Part
 		row.MovedTo = moved.ID

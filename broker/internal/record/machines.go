@@ -87,6 +87,8 @@ type Mail struct {
 	ExpiresAt int64  `cbor:"14,keyasint"`
 	// Typed is set if the person wrote it. FromKind is then Shell, which every release knows.
 	Typed bool `cbor:"15,keyasint,omitempty"`
+	// Quiet is unknown to 0.1.0, which wakes the reader.
+	Quiet bool `cbor:"16,keyasint,omitempty"`
 }
 
 // Status tells a sender's machine what has become of its message.

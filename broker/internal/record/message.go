@@ -130,6 +130,9 @@ func (m Message) Hop() (hop int) {
 	return hop
 }
 
+// Quiet reports whether none of the parts wakes anybody.
+func (m Message) Quiet() bool { return !m.Any(func(p *Part) bool { return !p.Quiet }) }
+
 // Involves reports whether the session sent m, or is its recipient and may see some of it.
 func (m Message) Involves(id SessionID) bool {
 	return m.First().From.ID == id || m.First().To.ID == id && m.Any((*Part).Received)

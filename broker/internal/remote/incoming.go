@@ -119,7 +119,8 @@ func (ms *Machines) arrive(c *call.Call, machine string, m *record.Mail) {
 	p := &send.Send{
 		Caller: call.As(c, from), Position: guard.Position{Depth: m.Hop - 1},
 		Request: protocol.SendRequest{
-			To: m.To, Text: text, Ask: m.Origin.Question, IfPending: m.IfPending, TTL: protocol.ToMillis(-ms.deps.Step.Since(m.ExpiresAt)),
+			To: m.To, Text: text, Ask: m.Origin.Question, Quiet: m.Quiet && !m.Origin.Question,
+			IfPending: m.IfPending, TTL: protocol.ToMillis(-ms.deps.Step.Since(m.ExpiresAt)),
 		},
 		Forwarded: &send.Forwarded{Folder: m.Folder, Via: m.Via, Origin: m.Origin, At: ms.standIns.rateTime(from, m.At)},
 	}

@@ -79,7 +79,7 @@ func (ms *Machines) Carry(a send.Accepted) {
 	m := &record.Mail{
 		Origin: originOf(a.Message, part), From: ms.dir.AddressOf(identity.Place{}, a.Session), FromKind: part.FromKind,
 		Folder: part.FromFolder, Via: part.Via, Repo: a.Place.RepoName(), To: ms.dir.Parse(a.To.Name).Local, Text: a.Request.Text,
-		Hop: part.Hop, IfPending: a.Request.IfPending, Progress: part.Weight == 0, At: part.SentAt, ExpiresAt: a.Message.ExpiresAt(),
+		Hop: part.Hop, IfPending: a.Request.IfPending, Progress: part.Weight == 0, Quiet: part.Quiet, At: part.SentAt, ExpiresAt: a.Message.ExpiresAt(),
 	}
 	if a.Session.IsPerson() {
 		m.FromKind, m.Typed = envelope.Shell, true

@@ -71,6 +71,7 @@ func (vs *Views) Header(from identity.Place, whole, parts record.Message) envelo
 		FromWorktree: first.FromFolder, Via: first.Via, State: parts.State(), Hop: parts.Hop(), Cause: first.Cause,
 		SentAt: record.Time(first.SentAt), Bytes: parts.Bytes(), Appends: parts.Last().Mark(),
 		Reason: string(first.Reason), Repeats: first.Repeats, Tries: handling.Tries, Kept: first.Kept, ApprovedAs: first.ApprovedAs,
+		Quiet: parts.Quiet(),
 	}
 	unanswered := 0
 	for _, p := range parts {

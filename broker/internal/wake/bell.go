@@ -34,6 +34,8 @@ type bell struct {
 	rungAt     time.Time
 	// forHook is set while a ring waits for a hook to carry it.
 	forHook bool
+	// mention is set while a hook is to tell of quiet mail, which starts no turn.
+	mention bool
 	// unfinished counts the rings for mail that was begun and given back.
 	unfinished int
 }
@@ -43,6 +45,8 @@ type situation struct {
 	now time.Time
 	// hasMail is set if any is on offer that is not quiet, and reachable if the agent runs and may use relay.
 	hasMail, reachable, idle bool
+	// hasAnyMail counts quiet mail too.
+	hasAnyMail bool
 	// hasInbox is set if it can be rung directly, and holdsRings if its host keeps each ring for approval.
 	hasInbox, holdsRings bool
 }
@@ -63,6 +67,7 @@ func (b *bell) phase() phase {
 func (b *bell) decide(s situation) bool {
 	news, wentIdle := b.news, b.wentIdle
 	b.news, b.wentIdle = false, false
+	b.mention = b.mention && s.hasAnyMail && !s.idle
 	if !s.hasMail {
 		b.unanswered = 0 // The messages behind the last ring are gone, so new mail needs a new ring.
 		return false
@@ -94,12 +99,13 @@ func (b *bell) standsForMore(s situation) bool {
 // A hook is no way round a host that holds rings.
 func (b *bell) hookRings(s situation) bool {
 	neverRung := !s.hasInbox && b.unanswered == 0 && s.reachable
-	return (b.forHook || neverRung) && !s.holdsRings && s.hasMail
+	mentions := b.mention && s.hasAnyMail && s.reachable
+	return !s.holdsRings && ((b.forHook || neverRung) && s.hasMail || mentions && !s.hasMail)
 }
 
 func (b *bell) rang(now time.Time) {
 	b.unanswered++
-	b.rungAt, b.forHook = now, false
+	b.rungAt, b.forHook, b.mention = now, false, false
 }
 
 // took notes that the agent has taken mail, which answers every ring so far.

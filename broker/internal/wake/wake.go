@@ -69,7 +69,10 @@ func New(s *step.Runner, dir *directory.Directory, callers *call.Callers, ml *ma
 func (d *Doorbells) Follow(as *agents.Agents, readers *deliver.Readers, leases *deliver.Leases) {
 	as.Connected.On(func(x *directory.Session) { *d.bell(x) = bell{news: true} })
 	as.Moved.On(func(x *directory.Session) { d.bell(x).wentIdle = d.bell(x).wentIdle || x.Agent.State == protocol.Idle })
-	as.Prompted.On(func(x *directory.Session) { d.bell(x).forHook = d.bell(x).forHook || x.Agent.Inbox == "" })
+	as.Prompted.On(func(x *directory.Session) {
+		d.bell(x).forHook = d.bell(x).forHook || x.Agent.Inbox == ""
+		d.Mention(x)
+	})
 	readers.Took.On(func(x *directory.Session) { d.bell(x).took() })
 	readers.Acknowledged.On(func(x *directory.Session) { d.bell(x).unfinished = 0 })
 	leases.Released.On(func(x *directory.Session) {
@@ -89,7 +92,8 @@ func (d *Doorbells) bell(x *directory.Session) *bell {
 func (d *Doorbells) situation(x *directory.Session) situation {
 	return situation{
 		now: d.step.Now(), hasMail: slices.ContainsFunc(d.mail.Inbox(x), func(m *mail.Message) bool { return m.Wakes() && d.mail.OnOffer(m) }),
-		reachable: x.LiveAgent() && d.dir.Reach(x) != protocol.ReachOff, idle: x.Agent.State == protocol.Idle,
+		hasAnyMail: slices.ContainsFunc(d.mail.Inbox(x), d.mail.OnOffer),
+		reachable:  x.LiveAgent() && d.dir.Reach(x) != protocol.ReachOff, idle: x.Agent.State == protocol.Idle,
 		hasInbox: x.Agent.Inbox != "", holdsRings: x.Agent.HoldsRings,
 	}
 }
@@ -120,6 +124,12 @@ func (d *Doorbells) dispatch(r *Ring) {
 func (d *Doorbells) Spare(x *directory.Session) {
 	*d.bell(x) = bell{}
 	d.bell(x).rang(d.step.Now())
+}
+
+// Mention has x told of its quiet mail by the next hook of the turn that it is in. Unlike a ring, that cannot start another turn.
+func (d *Doorbells) Mention(x *directory.Session) {
+	d.bell(x).mention = true
+	d.mail.Recheck(x)
 }
 
 // TakeRings returns the rings that the broker is to ring.
@@ -211,6 +221,8 @@ func (d *Doorbells) Waiting(m *mail.Message) string {
 		return "its reader failed; will be tried again"
 	case !x.LiveAgent():
 		return string(x.State())
+	case !m.Wakes() && !d.mail.HasWaking(x):
+		return "quiet"
 	default:
 		return d.waitingFor(x)
 	}

@@ -15,11 +15,12 @@ func Run(con *console.Console) *cobra.Command {
 	var (
 		to       string
 		newChain bool
+		wakeOn   = "always"
 	)
 	cmd := &cobra.Command{
 		Use:     "run --notify TO -- COMMAND...",
 		Short:   "Run a command, then send its outcome and last lines",
-		Example: "  relayctl run --notify api -- go test ./...",
+		Example: "  relayctl run --notify api -- make release\n  relayctl run --notify api --wake-on failure -- go test ./...",
 		Long: `Input, output, signals and the exit status pass through; the command's output is a
 pipe, not a terminal. A failure to notify is reported, and never changes the exit status.`,
 		Args: cobra.MinimumNArgs(1),
@@ -29,7 +30,7 @@ pipe, not a terminal. A failure to notify is reported, and never changes the exi
 				return console.UsageError("there is nobody to notify").Hintf("relayctl run --notify TO -- COMMAND...")
 			}
 			r := runner.Runner{
-				Broker: con.Client, Recipients: recipients, NewChain: newChain,
+				Broker: con.Client, Recipients: recipients, NewChain: newChain, QuietPass: wakeOn == "failure",
 				In: con.In, Out: con.Out, Err: con.Err,
 				Warn: con.Warn, Report: func(err error) { con.Report(err) },
 			}
@@ -40,6 +41,7 @@ pipe, not a terminal. A failure to notify is reported, and never changes the exi
 	cmd.Flags().SetInterspersed(false)
 	cmd.Flags().StringVar(&to, "notify", "", "send the report to `TO`")
 	cmd.Flags().BoolVar(&newChain, "new-chain", false, "send it at hop 1, whatever this shell has received")
+	console.Choice(cmd, &wakeOn, "wake-on", "with failure, a pass is one line that wakes nobody", "always", "failure")
 	_ = cmd.RegisterFlagCompletionFunc("notify", con.CompleteRecipients)
 	return cmd
 }

@@ -18,9 +18,9 @@ import (
 
 // sendFlags are the flags that everything which sends has in common.
 type sendFlags struct {
-	file, ifPending, key     string
-	timeout, ttl             console.Duration
-	untilRead, newChain, all bool
+	file, ifPending, key             string
+	timeout, ttl                     console.Duration
+	untilRead, newChain, all, noWake bool
 }
 
 func (f *sendFlags) add(cmd *cobra.Command, ifPending protocol.IfPending) {
@@ -34,6 +34,7 @@ func (f *sendFlags) add(cmd *cobra.Command, ifPending protocol.IfPending) {
 	flags.BoolVar(&f.newChain, "new-chain", false, "start at hop 1, whatever this shell has received")
 	if cmd.Name() != "ask" {
 		flags.BoolVar(&f.untilRead, "until-read", false, "return only once the message has been read")
+		flags.BoolVar(&f.noWake, "no-wake", false, "wake nobody: an agent gets it with its next mail or prompt")
 	}
 }
 
@@ -44,6 +45,9 @@ func (f *sendFlags) options() []client.SendOption {
 	}
 	if f.newChain {
 		options = append(options, client.NewChain())
+	}
+	if f.noWake {
+		options = append(options, client.NoWake())
 	}
 	if f.untilRead {
 		options = append(options, client.UntilRead())
@@ -72,7 +76,7 @@ func Post(con *console.Console) *cobra.Command {
 	return sendCommand(con, protocol.Append, &cobra.Command{
 		Use:     "post TO [TEXT]",
 		Short:   "Send a report, adding to the last one if it is still unread",
-		Example: "  relayctl post api \"build started\"\n  make test 2>&1 | tail -n 20 | relayctl post api",
+		Example: "  relayctl post api --no-wake \"build started\"\n  make test 2>&1 | tail -n 20 | relayctl post api",
 	})
 }
 

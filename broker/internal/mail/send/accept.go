@@ -83,7 +83,7 @@ func (s *Sender) draft(p *Send, t terms) record.Part {
 	row := record.Part{
 		From: from.Party(), FromKind: from.Kind, FromFolder: from.Place.Folder(), Via: p.Label(),
 		State: envelope.Queued, Hop: t.Hop, Weight: t.Weight, Cause: t.Cause, Chain: t.Chain, ReplyTo: req.ReplyTo,
-		Question: p.asks(), Open: p.asks(),
+		Question: p.asks(), Open: p.asks(), Quiet: req.Quiet && !t.answers(),
 		SentAt: s.step.Nanos(), ExpiresAt: s.step.Now().Add(cmp.Or(req.TTL.Duration(), s.settings.MessageTTL)).UnixNano(),
 	}
 	if f := p.Forwarded; f != nil {
@@ -136,7 +136,7 @@ func (s *Sender) Approve(stopped record.Entry, done func(envelope.ID, error)) {
 	c.As = stopped.Via
 	s.attempt(&Send{
 		Caller: call.As(c, from), To: to, Approved: true, done: func(r protocol.Receipt, err error) { done(r.ID, err) },
-		Request: protocol.SendRequest{Text: stopped.Text, Ask: stopped.Question, ReplyTo: stopped.ReplyTo},
+		Request: protocol.SendRequest{Text: stopped.Text, Ask: stopped.Question, Quiet: stopped.Quiet, ReplyTo: stopped.ReplyTo},
 	})
 }
 
@@ -171,7 +171,7 @@ func (s *Sender) acknowledge(p *Send, m *mail.Message, key record.Key) {
 	})
 	r := protocol.Receipt{Message: s.views.Header(p.Place, m.Parts, shown), Appended: key.Appended, Replaces: key.Replaces}
 	if to := s.dir.Get(part.To.ID); to != nil {
-		r.Outlook, r.Note = s.outlook(p, to, part)
+		r.Outlook, r.Note = s.outlook(p, to, m, part)
 		if !to.Remote() {
 			r.ToState = to.State()
 		}
@@ -191,7 +191,7 @@ func onlyAnswered(stopped *protocol.Error, answer *record.Part) error {
 }
 
 // outlook says what will happen to a part that p has sent.
-func (s *Sender) outlook(p *Send, to *directory.Session, part *record.Part) (protocol.Outlook, string) {
+func (s *Sender) outlook(p *Send, to *directory.Session, m *mail.Message, part *record.Part) (protocol.Outlook, string) {
 	switch {
 	case part.State == envelope.Held:
 		return protocol.OutlookHeld, "held until the owner approves it"
@@ -201,6 +201,8 @@ func (s *Sender) outlook(p *Send, to *directory.Session, part *record.Part) (pro
 		return protocol.OutlookNobody, "already " + string(part.State)
 	case p.Parent != nil && p.Parent.Parts.Any(func(q *record.Part) bool { return q.Answer == part.ID && s.followers.AskerWaits(p.Parent, q) }):
 		return protocol.OutlookReading, "a reader is waiting"
+	case !m.Wakes() && to.LiveAgent() && !to.Remote():
+		return protocol.OutlookQuiet, "it wakes nobody, and comes with that session's next mail or prompt"
 	}
 	return s.route(to).Outlook(to)
 }

@@ -210,6 +210,8 @@ func checkRequest(c *call.Call, req protocol.SendRequest) error {
 		return protocol.Errorf(protocol.Usage, "the message has no recipient").Hintf("give to, or reply_to")
 	case !req.IfPending.Valid():
 		return protocol.Errorf(protocol.Usage, "%q is not a choice for a pending message", req.IfPending).Hintf("use fail, wait, append or replace")
+	case req.Ask && req.Quiet:
+		return protocol.Errorf(protocol.Usage, "a question has to wake its reader, or no answer would come")
 	case len(req.Key) > protocol.MaxKeyBytes:
 		return protocol.Errorf(protocol.Usage, "a key has at most %d bytes", protocol.MaxKeyBytes)
 	case req.TTL < 0 || req.Timeout < 0:

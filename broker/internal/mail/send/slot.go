@@ -39,6 +39,7 @@ func (s *Sender) meet(p *Send, t terms, pending *mail.Message) ratelimit.Meeting
 		return m
 	}
 	m.Slot, m.Fits, m.PartlyRead = ratelimit.Unread, s.mail.Fits(pending, p.Request.Text), pending.PartlyRead()
+	m.Quiet = pending.Parts.Pending().Quiet()
 	m.AskerWaits = t.answers() && s.followers.AskerWaits(p.Parent, t.target)
 	m.HoldsAnswer = pending.Parts.Any(func(part *record.Part) bool { return len(part.Answers) > 0 && part.State.Pending() })
 	if lease := pending.First().Lease; lease != nil && p.overdue && p.met == lease {
@@ -111,7 +112,8 @@ func (s *Sender) recheck(pair mail.Pair) {
 		for _, w := range s.parked.At(pair) {
 			p := w.Request
 			pending := s.mail.Slot(pair)
-			if stillBlocked := pending != nil && p.Request.IfPending == protocol.Wait && p.Parent == nil; !stillBlocked {
+			stillBlocked := pending != nil && p.Request.IfPending == protocol.Wait && p.Parent == nil && !pending.Parts.Pending().Quiet()
+			if !stillBlocked {
 				s.attempt(p)
 			} else if !s.answerRetry(p) {
 				s.block(p, pending) // Its reader may have given the message back, and left a circle.
