@@ -21,6 +21,7 @@ import (
 	"github.com/relay/relay/internal/fanout"
 	"github.com/relay/relay/internal/job"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/advice"
 )
 
 const (
@@ -113,6 +114,9 @@ func (r Runner) checkRecipients(ctx context.Context) {
 			continue // These can be written to before this broker has a session for them.
 		}
 		_, err := r.Broker.Queues(ctx, to)
+		if err == nil || protocol.AsError(err).Advice == advice.JoinWorktree { // Mail waits for a worktree's first session.
+			continue
+		}
 		if errors.Is(err, protocol.UnknownSession) || errors.Is(err, protocol.Ambiguous) || errors.Is(err, protocol.BadName) {
 			e := *protocol.AsError(err)
 			e.Message = "the command will run, but as things stand its report cannot be sent: " + e.Message

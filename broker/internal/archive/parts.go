@@ -29,6 +29,9 @@ func entriesOf(p *record.Part) []indexEntry {
 		return []indexEntry{{indexJoined, keyOf(uint64(p.SentAt), id)}}
 	}
 	entries := []indexEntry{{indexSession, keyOf(uint64(p.From.ID), id)}, {indexSession, keyOf(uint64(p.To.ID), id)}}
+	if p.FirstTo != 0 {
+		entries = append(entries, indexEntry{indexSession, keyOf(uint64(p.FirstTo), id)})
+	}
 	if p.Chain != 0 {
 		entries = append(entries, indexEntry{indexChain, keyOf(uint64(p.Chain), id)})
 	}
@@ -43,7 +46,7 @@ func (w *write) index(p *record.Part) error {
 	live := w.tx.Bucket(indexLive)
 	known := w.tx.Bucket(tableMessages).Get(partKey(p)) != nil
 	wasLive := known && live.Get(liveKey(p)) != nil
-	if !known {
+	if !known || p.FirstTo != 0 {
 		for _, e := range entriesOf(p) {
 			if err := w.tx.Bucket(e.index).Put(e.key, []byte{}); err != nil {
 				return err

@@ -147,7 +147,9 @@ func (cs *Callers) find(c *Call) (*directory.Session, error) {
 		return nil, err
 	}
 	named := cs.dir.Named(name)
-	shell := index.First(named, func(x *directory.Session) bool { return !x.IsAgent() && (x.Chosen || x.Place.SharesNamesWith(c.Place)) })
+	shell := index.First(named, func(x *directory.Session) bool {
+		return !x.IsAgent() && !x.Unclaimed && (x.Chosen || x.Place.SharesNamesWith(c.Place))
+	})
 	if agent := index.First(named, (*directory.Session).IsAgent); shell == nil && agent != nil {
 		return nil, protocol.Errorf(protocol.Forbidden, "%s is an agent's name, and this is a shell", agent.Name).AdviseFor(advice.AvoidAgentsName, agent.Name)
 	}

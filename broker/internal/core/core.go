@@ -29,6 +29,7 @@ import (
 	"github.com/relay/relay/broker/internal/tasks/dispatch"
 	"github.com/relay/relay/broker/internal/tasks/notice"
 	"github.com/relay/relay/broker/internal/tasks/stall"
+	"github.com/relay/relay/broker/internal/vacancy"
 	"github.com/relay/relay/broker/internal/view"
 	"github.com/relay/relay/broker/internal/wait"
 	"github.com/relay/relay/broker/internal/wake"
@@ -106,6 +107,7 @@ func New(settings config.Settings, gateSetting func(protocol.Host) string) *Core
 		Step: s, Settings: &settings, Directory: dir, Callers: callers, Guards: guards, Waits: waits, Mail: ml,
 		Readers: c.readers, Followers: c.followers, Views: views, Alerts: alerts, GateSetting: gateSetting,
 	})
+	vacancy.Watch(dir, ml, c.readers)
 	c.inspector = inspect.New(dir, callers, ml, c.readers, views)
 	c.watchers = watch.New(s, dir, callers, waits, ml)
 	c.Agents = agents.New(s, dir, callers, guards, waits, ml, alerts)

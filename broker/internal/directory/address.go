@@ -2,6 +2,7 @@ package directory
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -84,7 +85,7 @@ func (d *Directory) Resolve(from Viewpoint, a Address) (*Session, error) {
 		e := protocol.Errorf(protocol.Ambiguous, "%q could mean %s", a.Typed, strings.Join(list[:min(len(list), 10)], " or "))
 		e.Candidates = list
 		return nil, e.Hintf("use one of those addresses")
-	case s.vacant.ID != 0 && (from.Session == nil || d.Reach(from.Session) == protocol.ReachAll || s.vacant.Group() == from.Place.Group()):
+	case d.seesVacancy(from, s):
 		return nil, protocol.Errorf(protocol.UnknownSession, "the worktree %s has no session yet", s.vacant.Folder()).Advise(advice.JoinWorktree)
 	}
 	e := protocol.Errorf(protocol.UnknownSession, "there is no session %q", a.Typed)
@@ -93,6 +94,27 @@ func (d *Directory) Resolve(from Viewpoint, a Address) (*Session, error) {
 		return nil, e.Hintf("did you mean %s?", strings.Join(e.Candidates, " or "))
 	}
 	return nil, e.Advise(advice.ListSessions)
+}
+
+func (d *Directory) seesVacancy(from Viewpoint, s search) bool {
+	return s.vacant.ID != 0 && (from.Session == nil || d.Reach(from.Session) == protocol.ReachAll || s.vacant.Group() == from.Place.Group())
+}
+
+// Mailbox is Resolve, except that a worktree which has no session yet is given an Unclaimed one.
+func (d *Directory) Mailbox(look *Look, from Viewpoint, a Address) (*Session, error) {
+	x, err := d.Resolve(from, a)
+	if !errors.Is(err, protocol.UnknownSession) {
+		return x, err
+	}
+	s := d.search(from.Place, a.folded)
+	if !d.seesVacancy(from, s) {
+		return nil, err
+	}
+	row := record.Session{Kind: envelope.Shell, Place: s.vacant, Unclaimed: true}
+	row.Name = identity.FreeName(s.vacant.Folder(), "", func(name string) bool {
+		return slices.ContainsFunc(d.Named(name), func(other *Session) bool { return other.Place.SharesNamesWith(s.vacant) })
+	})
+	return d.Create(look, row)
 }
 
 // Lookup is Resolve for a command that is about a session. An exact name means that session even when it is offline.

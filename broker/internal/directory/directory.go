@@ -142,7 +142,7 @@ func (d *Directory) LiveAgents() (rows []*record.Session) {
 
 // DefaultShell returns the shell that a worktree's commands are when they give no name, or nil.
 func (d *Directory) DefaultShell(worktree uint64) *Session {
-	return index.First(d.byWorktree[worktree], func(x *Session) bool { return !x.IsAgent() && !x.Chosen && x.Listed() })
+	return index.First(d.byWorktree[worktree], func(x *Session) bool { return !x.IsAgent() && !x.Chosen && x.Listed() && !x.Unclaimed })
 }
 
 // Put stores a session's row. If an agent's state changes with it, it notes the time and drops the remark.
@@ -200,6 +200,6 @@ func (d *Directory) FreeName(row record.Session, base, suffix string) string {
 // Holder returns the session that keeps row from having a name, or nil.
 func (d *Directory) Holder(row record.Session, name string) *Session {
 	return index.First(d.Named(name), func(x *Session) bool {
-		return x.ID != row.ID && (x.Chosen && row.Chosen || x.Place.SharesNamesWith(row.Place))
+		return x.ID != row.ID && !x.Unclaimed && (x.Chosen && row.Chosen || x.Place.SharesNamesWith(row.Place))
 	})
 }

@@ -120,12 +120,12 @@ func (s *search) within(repo uint64, g *group, name string) {
 }
 
 // keepsItsName reports whether x's exact name means x, and not whoever is in its worktree now.
-// An offline agent's does not. Nor does a one-shot run's, if it is the worktree's own name too.
+// An offline agent's does not, nor an unclaimed mailbox's. Nor does a one-shot run's, if it is the worktree's own name too.
 func keepsItsName(x *Session, alsoWorktree bool) bool {
 	if x.Agent.OneShot && !x.Chosen && alsoWorktree {
 		return false
 	}
-	return !x.IsAgent() || x.LiveAgent() || x.Isolated
+	return !x.IsAgent() && !x.Unclaimed || x.LiveAgent() || x.Isolated
 }
 
 // occupants returns who is meant by a worktree. Several means that it is unclear.

@@ -32,6 +32,8 @@ type Mail struct {
 	Arrived step.Signal[*directory.Session]
 	// Rechecked is raised once a decision is complete that changed a session or its mailbox.
 	Rechecked step.Signal[*directory.Session]
+	// Passed is raised when a message has passed to another recipient.
+	Passed step.Signal[*Message]
 	// Expiring may say in which state a message ends when its time is up. The default is expired.
 	Expiring step.Query[*Message, envelope.State]
 
@@ -92,10 +94,13 @@ func (ml *Mail) apply(e record.Event) {
 		}
 		if was := m.Part(e.Part.Index); was != nil {
 			ml.count(m, was, -1)
+			if was == m.First() && was.To.ID != e.Part.To.ID {
+				ml.index(m, false)
+			}
 		}
 		m.Parts = m.Parts.With(e)
 		ml.count(m, e.Part, 1)
-		ml.index(m)
+		ml.index(m, true)
 	}
 }
 
@@ -106,13 +111,14 @@ func (ml *Mail) count(m *Message, p *record.Part, change int) {
 	}
 }
 
-func (ml *Mail) index(m *Message) {
+// index puts m into the lists that it belongs in, or takes it out of them all.
+func (ml *Mail) index(m *Message, in bool) {
 	pair := m.Pair()
-	ml.inboxes.Set(pair.To, m, m.Pending(), byID)
-	ml.owed.Set(pair.To, m, m.owed > 0, byID)
-	ml.kept.Set(pair.From, m, m.kept > 0, byID)
-	ml.unread.Set(pair, m, m.Pending(), byID)
-	ml.open.Set(pair, m, m.open > 0, byID)
+	ml.inboxes.Set(pair.To, m, in && m.Pending(), byID)
+	ml.owed.Set(pair.To, m, in && m.owed > 0, byID)
+	ml.kept.Set(pair.From, m, in && m.kept > 0, byID)
+	ml.unread.Set(pair, m, in && m.Pending(), byID)
+	ml.open.Set(pair, m, in && m.open > 0, byID)
 	if !m.live() {
 		ml.idle = append(ml.idle, m)
 	}

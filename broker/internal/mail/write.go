@@ -3,6 +3,7 @@ package mail
 import (
 	"slices"
 
+	"github.com/relay/relay/broker/internal/directory"
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/envelope"
 )
@@ -104,6 +105,19 @@ func (ml *Mail) announce(m *Message, changes ...Change) {
 	}
 	if !m.Pending() && len(m.Parts) > 1 {
 		ml.Separate(m)
+	}
+}
+
+// Pass gives a message that nobody has read to another recipient.
+func (ml *Mail) Pass(m *Message, to *directory.Session) {
+	ml.Update(m, func(p *record.Part) bool {
+		p.FirstTo, p.To, p.Prompts = p.To.ID, to.Party(), ml.guards.Prompts(to)
+		p.Owed = p.Question && p.State.Pending() && to.IsAgent()
+		return true
+	})
+	ml.Passed.Raise(m)
+	if m.Wakes() {
+		ml.Arrived.Raise(to)
 	}
 }
 

@@ -27,8 +27,10 @@ type Part struct {
 	Bytes  int `cbor:"11,keyasint,omitempty"`
 	Offset int `cbor:"41,keyasint,omitempty"`
 
-	From       Party          `cbor:"2,keyasint"`
-	To         Party          `cbor:"3,keyasint"`
+	From Party `cbor:"2,keyasint"`
+	To   Party `cbor:"3,keyasint"`
+	// FirstTo is the session that it was sent to, if it has passed to another since.
+	FirstTo    SessionID      `cbor:"49,keyasint,omitempty"`
 	FromKind   envelope.Kind  `cbor:"4,keyasint"`
 	FromFolder string         `cbor:"5,keyasint,omitempty"`
 	Via        string         `cbor:"6,keyasint,omitempty"`

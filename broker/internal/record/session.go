@@ -21,6 +21,8 @@ type Session struct {
 	Gone     bool   `cbor:"6,keyasint,omitempty"`
 	Reserved bool   `cbor:"16,keyasint,omitempty"`
 	Status   string `cbor:"7,keyasint,omitempty"`
+	// Unclaimed marks the mailbox of a worktree that has no session yet. Nobody can call as it, and it keeps nobody from its name.
+	Unclaimed bool `cbor:"19,keyasint,omitempty"`
 	// Inbound and Reach are empty where the settings decide.
 	Inbound protocol.Inbound `cbor:"8,keyasint,omitempty"`
 	Reach   protocol.Reach   `cbor:"9,keyasint,omitempty"`

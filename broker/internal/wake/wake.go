@@ -217,6 +217,8 @@ func (d *Doorbells) Waiting(m *mail.Message) string {
 		return "its session was lost with a damaged store"
 	case x.Gone:
 		return "its worktree was removed"
+	case x.Unclaimed:
+		return "no session there yet"
 	case !d.mail.OnOffer(m):
 		return "its reader failed; will be tried again"
 	case !x.LiveAgent():

@@ -71,6 +71,11 @@ func NewFollowers(dir *directory.Directory, rs *Readers) *Followers {
 	}
 	fs.waiting.Left = func(w *follower) { fs.mail.Unpin(w.Key) }
 	fs.mail.Changed.On(func(c mail.Change) { fs.recheck(c.Message) })
+	fs.mail.Passed.On(func(m *mail.Message) {
+		for _, w := range fs.waiting.At(m) {
+			w.BlockOn(dir.Get(m.First().To.ID))
+		}
+	})
 	fs.callers.Ended.On(func(e call.Ending) {
 		if e.Closed {
 			delete(fs.reserved, e.Conn)

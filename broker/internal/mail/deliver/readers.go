@@ -32,8 +32,8 @@ const (
 type Readers struct {
 	// Took is raised when a session takes a lease, and Acknowledged when it has written a message out.
 	Took, Acknowledged step.Signal[*directory.Session]
-	// Waiting is raised when a session begins to wait for mail.
-	Waiting step.Signal[*directory.Session]
+	// Asking is raised when a session asks for its mail, and Waiting when it then begins to wait for some.
+	Asking, Waiting step.Signal[*directory.Session]
 
 	step    *step.Runner
 	callers *call.Callers
@@ -85,6 +85,7 @@ func (rs *Readers) Recv(c *call.Call, req protocol.RecvRequest, done func(protoc
 	x := who.Session
 	rs.acknowledge(x, req.Ack)
 	rs.leases.releaseUnseen(who)
+	rs.Asking.Raise(x)
 	d := rs.deliver(who, req)
 	if len(d.Messages) == 0 && !req.Wait {
 		for _, parts := range rs.recent[x.ID] {

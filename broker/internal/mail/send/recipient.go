@@ -64,7 +64,7 @@ func (local) Check(*Send) error                              { return nil }
 func (local) Carry(Accepted)                                 {}
 
 func (l local) Find(who call.Caller, a directory.Address) (*directory.Session, error) {
-	return l.dir.Resolve(who.Viewpoint, a)
+	return l.dir.Mailbox(&who.Call.Look, who.Viewpoint, a)
 }
 
 func (l local) Outlook(x *directory.Session) (protocol.Outlook, string) {
@@ -73,6 +73,8 @@ func (l local) Outlook(x *directory.Session) (protocol.Outlook, string) {
 		return protocol.OutlookReading, "a reader is waiting"
 	case x.State() == protocol.Listening:
 		return protocol.OutlookReading, "its reader is at work on earlier mail"
+	case x.Unclaimed:
+		return protocol.OutlookNobody, "that worktree has no session yet, so it waits for the first agent or reader there"
 	case !x.Live():
 		return protocol.OutlookNobody, "nobody is there (" + string(x.State()) + "), so it waits to be read"
 	case x.Agent.OneShot:

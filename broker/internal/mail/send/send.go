@@ -119,6 +119,7 @@ func New(d Deps) *Sender {
 	}
 	s.parked.Left = func(w *wait.Waiter[mail.Pair, *Send, protocol.Receipt]) { s.unparked(w.Request) }
 	d.Mail.Changed.On(func(c mail.Change) { s.recheck(c.Message.Pair()) })
+	d.Mail.Passed.On(s.follow)
 	return s
 }
 

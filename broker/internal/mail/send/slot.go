@@ -101,6 +101,15 @@ func (s *Sender) unparked(p *Send) {
 	}
 }
 
+// follow moves the sends that wait behind m to its new recipient.
+func (s *Sender) follow(m *mail.Message) {
+	for _, w := range s.parked.At(mail.Pair{From: m.Pair().From, To: m.First().FirstTo}) {
+		w.Request.To = s.dir.Get(m.Pair().To)
+		s.parked.Move(w, m.Pair())
+		w.BlockOn(w.Request.To)
+	}
+}
+
 // recheck has the pair's parked sends decided again, in order of arrival.
 func (s *Sender) recheck(pair mail.Pair) {
 	if s.stale[pair] || !s.parked.Has(pair) {
