@@ -73,6 +73,12 @@ func (c *Client) Post(ctx context.Context, to, text string, options ...SendOptio
 	return c.Send(ctx, to, text, append([]SendOption{IfPending(protocol.Append)}, options...)...)
 }
 
+// Announce tells each agent in the caller's repository once, also those that start later, and wakes nobody.
+// It lasts a day, unless it has a [TTL] or is cancelled.
+func (c *Client) Announce(ctx context.Context, text string, options ...SendOption) (Receipt, error) {
+	return c.Send(ctx, envelope.All, text, options...)
+}
+
 // Reply answers a message that the caller received.
 func (c *Client) Reply(ctx context.Context, id ID, text string, options ...SendOption) (Receipt, error) {
 	return c.Send(ctx, "", text, append([]SendOption{InReplyTo(id)}, options...)...)

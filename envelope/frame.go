@@ -42,6 +42,8 @@ func (f Frame) firstLine(m Message) string {
 	noun := "message"
 	if m.Question {
 		noun = "question"
+	} else if m.Announcement != 0 {
+		noun = "announcement"
 	}
 	about := string(m.FromKind)
 	if m.FromWorktree != "" {
@@ -80,6 +82,8 @@ func (f Frame) howToAnswer(m Message) string {
 	switch {
 	case m.State != Queued && !m.State.Read(), m.QuestionStopped != "":
 		return ""
+	case m.Announcement != 0:
+		return " It is for every agent in the repository, and needs no answer."
 	case m.Questions > 1:
 		return fmt.Sprintf(" It has %d questions; answer each in turn: %s", m.Questions, how)
 	case m.Question:

@@ -48,6 +48,9 @@ const (
 // User is the person's address, and the name on what the person has typed.
 const User = "user"
 
+// All is the address of an announcement: every agent in its sender's repository, now or later.
+const All = "@all"
+
 // State is where a message is in its life.
 type State string
 
@@ -94,6 +97,9 @@ type Message struct {
 	Question bool `json:"question,omitzero"`
 	// Quiet is set if the message wakes nobody.
 	Quiet bool `json:"quiet,omitzero"`
+	// Announcement is set in an announcement, and in each agent's copy, to the id of the former. That lists its readers in ReadBy.
+	Announcement ID       `json:"announcement,omitzero"`
+	ReadBy       []string `json:"read_by,omitzero"`
 	// Questions counts those that have no answer, if several joined. Each reply answers the next.
 	Questions int `json:"questions,omitzero"`
 	// QuestionStopped is set in an answer that also asked. It is the code of the limit that stopped its question.

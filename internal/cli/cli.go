@@ -53,6 +53,7 @@ type command struct {
 var commands = []command{
 	{"Messages", "send", messages.Send},
 	{"Messages", "post", messages.Post},
+	{"Messages", "announce", messages.Announce},
 	{"Messages", "ask", messages.Ask},
 	{"Messages", "recv", messages.Recv},
 	{"Messages", "reply", messages.Reply},

@@ -10,7 +10,7 @@ import (
 )
 
 type sendArgs struct {
-	To        string             `json:"to,omitzero" jsonschema:"Session, worktree, branch, or user; optional with reply_to"`
+	To        string             `json:"to,omitzero" jsonschema:"Session, worktree, user, or @all to announce; optional with reply_to"`
 	Text      string             `json:"text"`
 	ReplyTo   string             `json:"reply_to,omitzero" jsonschema:"Id of the message you answer"`
 	IfPending protocol.IfPending `json:"if_pending,omitzero" jsonschema:"If your last message to it is unread"`

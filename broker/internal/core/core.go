@@ -9,6 +9,7 @@ import (
 
 	"github.com/relay/relay/broker/internal/agents"
 	"github.com/relay/relay/broker/internal/alert"
+	"github.com/relay/relay/broker/internal/announce"
 	"github.com/relay/relay/broker/internal/call"
 	"github.com/relay/relay/broker/internal/container"
 	"github.com/relay/relay/broker/internal/directory"
@@ -108,6 +109,7 @@ func New(settings config.Settings, gateSetting func(protocol.Host) string) *Core
 		Readers: c.readers, Followers: c.followers, Views: views, Alerts: alerts, GateSetting: gateSetting,
 	})
 	vacancy.Watch(dir, ml, c.readers)
+	c.sender.All = announce.New(announce.Deps{Step: s, Directory: dir, Guards: guards, Mail: ml, Readers: c.readers, Views: views, Alerts: alerts})
 	c.inspector = inspect.New(dir, callers, ml, c.readers, views)
 	c.watchers = watch.New(s, dir, callers, waits, ml)
 	c.Agents = agents.New(s, dir, callers, guards, waits, ml, alerts)

@@ -11,9 +11,9 @@ import (
 // NextID returns the id that the next message gets.
 func (ml *Mail) NextID() envelope.ID { return ml.step.Marks().Message + 1 }
 
-// Add stores row and its text as a new message. If it is pending, it is its pair's latest from now on.
+// Add stores row and its text as a new message. If it is pending and no copy, it is its pair's latest from now on.
 func (ml *Mail) Add(row record.Part, text string) *Message {
-	if row.State.Pending() {
+	if row.State.Pending() && row.Original.ID == 0 {
 		for _, earlier := range slices.Clone(ml.open[Pair{row.From.ID, row.To.ID}]) {
 			ml.Update(earlier, func(p *record.Part) bool {
 				was := p.Open

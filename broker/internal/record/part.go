@@ -47,6 +47,10 @@ type Part struct {
 	// Quiet is set if the part wakes nobody. It is handed over when its recipient next reads.
 	Quiet bool `cbor:"48,keyasint,omitempty"`
 
+	// Audience is set in a message that is for many sessions. Each gets a copy, which names that Original.
+	Audience *Audience `cbor:"50,keyasint,omitempty"`
+	Original Original  `cbor:"51,keyasint,omitzero"`
+
 	Hop int `cbor:"8,keyasint"`
 	// Weight is the depth that delivery sets, or 0 to leave the depth alone. It
 	// holds while the recipient's count of prompts is still Prompts.
@@ -83,6 +87,27 @@ type Part struct {
 	partFormat1
 }
 
+// Audience is the agents of a group, and Copies says which of them have been given a message.
+type Audience struct {
+	Group  uint64 `cbor:"1,keyasint"`
+	Copies []Copy `cbor:"2,keyasint,omitempty"`
+}
+
+// Copy is one session's copy of a message. It was for the agent with the start number Starts.
+type Copy struct {
+	To     Party       `cbor:"1,keyasint"`
+	Starts int         `cbor:"2,keyasint,omitempty"`
+	ID     envelope.ID `cbor:"3,keyasint"`
+	// Read stays set when a later agent of the session gets a copy.
+	Read bool `cbor:"4,keyasint,omitempty"`
+}
+
+// Original names the message of which another is a copy.
+type Original struct {
+	ID     envelope.ID `cbor:"1,keyasint,omitempty"`
+	SentAt int64       `cbor:"2,keyasint,omitempty"`
+}
+
 // Instead is a message that may have been meant as an answer. Stopped is the limit that stopped it, if one did.
 type Instead struct {
 	ID      envelope.ID   `cbor:"1,keyasint,omitempty"`
@@ -91,7 +116,7 @@ type Instead struct {
 
 // Handling is about a message as a whole, so only its first part has it.
 type Handling struct {
-	// Direct marks an answer that went to a waiting asker, past an occupied slot.
+	// Direct marks a message that takes no slot: an answer that went to a waiting asker past an occupied one, or a copy.
 	Direct bool   `cbor:"19,keyasint,omitempty"`
 	Lease  *Lease `cbor:"39,keyasint,omitempty"`
 	// Tries counts failed readers. The message is not on offer before RetryAt.

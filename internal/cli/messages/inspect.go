@@ -57,6 +57,11 @@ func describeWhole(con *console.Console, m client.Message) string {
 	}
 	field("to", m.To)
 	field("state", m.Outcome())
+	if m.Announcement != 0 && m.Announcement != m.ID {
+		field("copy of", m.Announcement.String())
+	} else if m.ReadBy != nil && !m.State.Pending() { // Until then its state says so.
+		field("read by", strings.Join(m.ReadBy, ", "))
+	}
 	moment("sent", m.SentAt, "")
 	for _, r := range m.Rings {
 		moment("doorbell", r.At, "  "+r.Outcome)

@@ -23,15 +23,21 @@ type sendFlags struct {
 	untilRead, newChain, all, noWake bool
 }
 
-func (f *sendFlags) add(cmd *cobra.Command, ifPending protocol.IfPending) {
+// addBasic adds the flags that apply even without a recipient. defaultTTL is for the help.
+func (f *sendFlags) addBasic(cmd *cobra.Command, defaultTTL string) {
 	flags := cmd.Flags()
 	flags.StringVarP(&f.file, "file", "f", "", "read the text from `PATH`")
+	flags.Var(&f.ttl, "ttl", "let the message expire unread after this long (default: "+defaultTTL+")")
+	flags.StringVar(&f.key, "key", "", "make the send safe to repeat: the same `KEY` gets the first receipt")
+	flags.BoolVar(&f.newChain, "new-chain", false, "start at hop 1, whatever this shell has received")
+}
+
+func (f *sendFlags) add(cmd *cobra.Command, ifPending protocol.IfPending) {
+	f.addBasic(cmd, "message_ttl")
+	flags := cmd.Flags()
 	f.ifPending = string(ifPending)
 	console.Choice(cmd, &f.ifPending, "if-pending", "when your last message is unread", "fail", "wait", "append", "replace")
 	flags.Var(&f.timeout, "timeout", "give up waiting after this long, as in 30s")
-	flags.Var(&f.ttl, "ttl", "let the message expire unread after this long (default: message_ttl)")
-	flags.StringVar(&f.key, "key", "", "make the send safe to repeat: the same `KEY` gets the first receipt")
-	flags.BoolVar(&f.newChain, "new-chain", false, "start at hop 1, whatever this shell has received")
 	if cmd.Name() != "ask" {
 		flags.BoolVar(&f.untilRead, "until-read", false, "return only once the message has been read")
 		flags.BoolVar(&f.noWake, "no-wake", false, "wake nobody: an agent gets it with its next mail or prompt")
@@ -78,6 +84,26 @@ func Post(con *console.Console) *cobra.Command {
 		Short:   "Send a report, adding to the last one if it is still unread",
 		Example: "  relayctl post api --no-wake \"build started\"\n  make test 2>&1 | tail -n 20 | relayctl post api",
 	})
+}
+
+// Announce returns the command "relayctl announce".
+func Announce(con *console.Console) *cobra.Command {
+	var f sendFlags
+	cmd := &cobra.Command{
+		Use:     "announce [TEXT]",
+		Short:   "Tell every agent in the repository, also those that start later",
+		Example: "  relayctl announce \"the schema is frozen until the release\"\n  relayctl announce --ttl 2h \"the staging database is down\"",
+		Long:    "It wakes nobody; send --all does that. relayctl show says who has read it, and\nrelayctl cancel ends it.",
+		RunE: con.WithClient(func(args []string) error {
+			text, err := con.Text(args, f.file)
+			if err != nil {
+				return err
+			}
+			return sendToEach(con, []string{envelope.All}, text, f)
+		}),
+	}
+	f.addBasic(cmd, "a day")
+	return cmd
 }
 
 func sendCommand(con *console.Console, ifPending protocol.IfPending, cmd *cobra.Command) *cobra.Command {

@@ -128,7 +128,7 @@ func (s *Sender) markAnswered(p *Send, target, answer *record.Part) {
 // Approve sends the text of a stopped message again, as the start of a chain, and passes on the new message's id.
 func (s *Sender) Approve(stopped record.Entry, done func(envelope.ID, error)) {
 	from, to := s.dir.Get(stopped.From.ID), s.dir.Get(stopped.To.ID)
-	if from == nil || to == nil {
+	if from == nil || to == nil && !forAll(stopped.To.Name) {
 		done(0, protocol.Errorf(protocol.UnknownSession, "%s or %s no longer exists, so %s cannot be delivered", stopped.From.Name, stopped.To.Name, stopped.ID))
 		return
 	}
@@ -176,6 +176,9 @@ func (s *Sender) acknowledge(p *Send, m *mail.Message, key record.Key) {
 			r.ToState = to.State()
 		}
 		r.UnreadFrom = s.mail.CountFree(m.Pair().Back())
+	} else if part.Audience != nil {
+		r.Outlook, r.Note = protocol.OutlookQuiet, "it wakes nobody; each agent here, or that starts before it expires, gets it with its next mail or prompt"
+		r.ExpiresAt = record.Time(part.ExpiresAt)
 	}
 	if r.Yielded = p.noWait != nil; p.Request.Until != "" && !r.Yielded {
 		s.followers.Reserve(p.Caller, m, deliver.Follow{Until: p.Request.Until, Part: part.Index, Renew: p.Request.Renew})

@@ -74,7 +74,10 @@ func (ks *keys) remember(p *Send, k record.Key) {
 	if p.Request.Key == "" {
 		return
 	}
-	k.From, k.To, k.Key, k.Address = p.Session.ID, p.To.ID, p.Request.Key, p.spelling()
+	if p.To != nil {
+		k.To = p.To.ID
+	}
+	k.From, k.Key, k.Address = p.Session.ID, p.Request.Key, p.spelling()
 	k.Checksum, k.At = p.checksum(), ks.step.Nanos()
 	if r := ks.rings[k.From]; r != nil {
 		k.Serial = r.newest.Serial + 1

@@ -91,6 +91,9 @@ func (s *Sender) findRecipient(p *Send) (err error) {
 	if p.Request.ReplyTo != 0 {
 		return s.findParent(p)
 	}
+	if forAll(p.Request.To) {
+		return nil
+	}
 	a := s.dir.Parse(p.Request.To)
 	if s.dir.Reach(p.Session) == protocol.ReachSelf && s.routeTo(a) != s.Inbox {
 		return s.dir.OutOfReach(p.Session)

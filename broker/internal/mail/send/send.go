@@ -27,6 +27,7 @@ import (
 type Sender struct {
 	// Remote is the route to sessions on other machines, and Inbox the one to the person here.
 	Remote, Inbox Route
+	All           Broadcaster
 	// Shown reports whether the person may have seen a message. A reply to that must not answer a question which came later.
 	Shown step.Query[*mail.Message, bool]
 
@@ -71,7 +72,7 @@ type Deps struct {
 type Send struct {
 	call.Caller
 	Request protocol.SendRequest
-	// To is nil until the recipient has been found.
+	// To is nil until the recipient has been found, and stays so in a send to envelope.All.
 	To *directory.Session
 	// Position is where in its chain the sender stood when the send arrived.
 	Position guard.Position
@@ -109,7 +110,7 @@ type Forwarded struct {
 
 func (p *Send) pair() mail.Pair { return mail.Pair{From: p.Session.ID, To: p.To.ID} }
 
-// New returns a sender. Set Remote and Inbox before its first use.
+// New returns a sender. Set Remote, Inbox and All before its first use.
 func New(d Deps) *Sender {
 	s := &Sender{
 		step: d.Step, settings: d.Settings, dir: d.Directory, callers: d.Callers, guards: d.Guards, waits: d.Waits, mail: d.Mail,
@@ -144,6 +145,9 @@ func (s *Sender) Needs(c *call.Call, req protocol.SendRequest) call.Needs {
 		if parent := s.mail.Get(req.ReplyTo); parent != nil {
 			return call.Needs{Surveys: s.dir.Worktrees().Unconfirmed(&c.Look, s.dir.Get(parent.First().From.ID))}
 		}
+		return call.Needs{}
+	}
+	if forAll(req.To) {
 		return call.Needs{}
 	}
 	a := s.dir.Parse(req.To)
@@ -209,6 +213,8 @@ func checkRequest(c *call.Call, req protocol.SendRequest) error {
 	switch {
 	case req.To == "" && req.ReplyTo == 0:
 		return protocol.Errorf(protocol.Usage, "the message has no recipient").Hintf("give to, or reply_to")
+	case forAll(req.To) && (req.Ask || req.ReplyTo != 0 || req.Until != ""):
+		return protocol.Errorf(protocol.Usage, "an announcement cannot ask, reply, or be waited on").Hintf("write to one session for that")
 	case !req.IfPending.Valid():
 		return protocol.Errorf(protocol.Usage, "%q is not a choice for a pending message", req.IfPending).Hintf("use fail, wait, append or replace")
 	case req.Ask && req.Quiet:

@@ -14,6 +14,10 @@ func (s *Sender) attempt(p *Send) {
 	if s.answerRetry(p) {
 		return
 	}
+	if p.To == nil {
+		s.broadcast(p)
+		return
+	}
 	t, err := s.judge(p)
 	if err != nil {
 		s.refuse(p, err)
