@@ -1,0 +1,74 @@
+package merges
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A Request names worktrees of one repository. What is cached of its other worktrees is dropped.
+type Request struct {
+	Worktrees []Worktree
+	// Overlap adds the files that both changed but that merge cleanly.
+	Overlap bool
+}
+
+// A Worktree is one side of the merges. Its ID is not zero.
+type Worktree struct {
+	ID   uint64
+	Path string
+	// Fresh asks for a new look at its files. Otherwise the last look is used, while HEAD and the index are unchanged.
+	Fresh bool
+}
+
+// A Report is sorted by pair, and then by path.
+type Report struct {
+	Findings  []Finding
+	Unchecked []Unchecked
+}
+
+// A Finding is a path on which the worktrees A and B clash. A is less than B.
+type Finding struct {
+	Path string
+	A, B uint64
+	Kind Kind
+	// LinesA and LinesB are empty where there are no lines to show, as for a binary or deleted file.
+	LinesA, LinesB []Range
+}
+
+// Kind says how two worktrees clash on a path.
+type Kind string
+
+// The kinds of Finding. All but Overlap are conflicts.
+const (
+	Content       Kind = "content"
+	AddAdd        Kind = "add_add"
+	ModifyDelete  Kind = "modify_delete"
+	Rename        Kind = "rename"
+	Binary        Kind = "binary"
+	Submodule     Kind = "submodule"
+	FileDirectory Kind = "file_directory" // also a file against a symbolic link
+	Overlap       Kind = "overlap"
+)
+
+// A Range is lines of one side's file as it is now. It counts from 1, and includes To.
+// For lines that the side removed, it is the line before them.
+type Range struct{ From, To int }
+
+// Unchecked is something about which a Report says nothing.
+type Unchecked struct {
+	// B is zero if the whole worktree A was not checked.
+	A, B uint64
+	// Path is set if only that path was not checked.
+	Path string
+	// Why is a plain clause, such as "it is in the middle of a rebase".
+	Why string
+}
+
+func (r Report) sort() {
+	slices.SortFunc(r.Findings, func(x, y Finding) int {
+		return cmp.Or(cmp.Compare(x.A, y.A), cmp.Compare(x.B, y.B), cmp.Compare(x.Path, y.Path))
+	})
+	slices.SortFunc(r.Unchecked, func(x, y Unchecked) int {
+		return cmp.Or(cmp.Compare(x.A, y.A), cmp.Compare(x.B, y.B), cmp.Compare(x.Path, y.Path))
+	})
+}
