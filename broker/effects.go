@@ -29,6 +29,9 @@ func (e *engine) perform(out core.Output) {
 	for _, h := range out.Launches {
 		go e.starter.Start(h, false) // A broker that stops does not wait for git.
 	}
+	for _, check := range out.Checks {
+		e.workers.Go(func() { e.trials.Run(check) })
+	}
 	for _, a := range out.Alerts {
 		e.notifier.Raised(a)
 	}

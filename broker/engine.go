@@ -15,12 +15,14 @@ import (
 	"github.com/relay/relay/broker/internal/link"
 	"github.com/relay/relay/broker/internal/listener"
 	"github.com/relay/relay/broker/internal/loop"
+	"github.com/relay/relay/broker/internal/merges"
 	"github.com/relay/relay/broker/internal/owner"
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/broker/internal/sockets"
 	"github.com/relay/relay/broker/internal/startup"
 	"github.com/relay/relay/broker/internal/store"
 	"github.com/relay/relay/broker/internal/trash"
+	"github.com/relay/relay/broker/internal/trials"
 	"github.com/relay/relay/broker/internal/wire"
 	"github.com/relay/relay/protocol"
 )
@@ -55,6 +57,7 @@ type engine struct {
 	notifier  *owner.Notifier
 	starter   *startup.Starter
 	dismisser *dismiss.Dismisser
+	trials    *trials.Runner
 	sockets   *sockets.Sockets
 	link      *link.Link
 }
@@ -100,6 +103,7 @@ func (e *engine) wire(c *core.Core) {
 	e.starter = &startup.Starter{
 		Running: e.running, Facts: e.facts, Settings: &b.settings, Home: b.home, Socket: b.socket, Trash: e.dismisser.Trash,
 	}
+	e.trials = &trials.Runner{Running: e.running, Facts: e.facts, Ops: e.ops, Merges: merges.New(b.home.Scratch())}
 	e.sockets = sockets.New(e.running, sockets.Options{Facts: e.facts, Ops: e.ops, Home: b.home, MainSocket: b.socket, Serve: e.serveContainer})
 	e.link = link.New(e.running, link.Options{
 		Broker: linkedCore{e.loop, e.facts, e.ops}, File: link.File{Path: b.opened.Link(), Name: b.home.Link()}, Log: e.log,
@@ -133,6 +137,7 @@ func (e *engine) start() {
 func (e *engine) close() (err error) {
 	e.halt()
 	e.workers.Wait()
+	e.trials.Merges.Close()
 	e.sockets.Close()
 	e.link.Close()
 	clean := e.failed.Err() == nil || errors.Is(context.Cause(e.failed), store.ErrReplaced)

@@ -6,6 +6,7 @@ import (
 	"github.com/relay/relay/broker/internal/facts"
 	"github.com/relay/relay/broker/internal/wire"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/conflict"
 )
 
 // newRouter returns the handler of each operation. Most are the core's own. The
@@ -65,6 +66,7 @@ func (e *engine) newRouter() *wire.Router {
 
 	wire.Route(r, protocol.OpSpawn, agent.spawn)
 	wire.Route(r, protocol.OpDismiss, e.dismisser.Dismiss)
+	wire.Route(r, conflict.Op, e.trials.List)
 	wire.Route(r, protocol.OpSocket, e.sockets.Change)
 	wire.Route(r, protocol.OpBell, agent.bell)
 	wire.Route(r, protocol.OpLink, links.change)

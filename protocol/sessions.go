@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"fmt"
 	"strings"
 	"time"
 
@@ -22,6 +23,21 @@ const (
 
 // Live reports whether someone is there.
 func (s SessionState) Live() bool { return s != Offline && s != Away }
+
+// Clash is another worktree, by its folder's name, and the first few of the Count paths on which one would conflict with it.
+type Clash struct {
+	With  string   `json:"with"`
+	Paths []string `json:"paths"`
+	Count int      `json:"count"`
+}
+
+func (c Clash) String() string {
+	text := fmt.Sprintf("conflicts with %s in %s", c.With, strings.Join(c.Paths, ", "))
+	if more := c.Count - len(c.Paths); more > 0 {
+		text += fmt.Sprintf(" and %d more", more)
+	}
+	return text
+}
 
 // Session is a named mailbox as one caller sees it.
 type Session struct {
@@ -61,6 +77,8 @@ type Session struct {
 	Inbound   Inbound   `json:"inbound"`
 	Reach     Reach     `json:"reach"`
 	ActiveAt  time.Time `json:"active_at,omitzero"`
+	// Conflicts are those that its worktree had with others when the broker last looked.
+	Conflicts []Clash `json:"conflicts,omitzero"`
 	// Since is when an agent entered its State.
 	Since time.Time `json:"since,omitzero"`
 

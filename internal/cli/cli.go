@@ -64,6 +64,7 @@ var commands = []command{
 	{"Sessions", "status", sessions.Status},
 	{"Teams", "task", tasks.Command},
 	{"Teams", "wait", teams.Wait},
+	{"Teams", "conflicts", teams.Conflicts},
 	{"Teams", "spawn", teams.Spawn},
 	{"Teams", "attach", teams.Attach},
 	{"Teams", "dismiss", teams.Dismiss},

@@ -57,6 +57,7 @@ type Settings struct {
 	NotifyCommand   string               `key:"notify_command" help:"shell command to run when something needs you"`
 	NotifyDesktop   Desktop              `key:"notify_desktop" help:"desktop notifications, if there is no notify_command: auto, off or a D-Bus address"`
 	SpawnPolicy     protocol.SpawnPolicy `key:"spawn_policy" help:"when an agent asks for a helper: ask, allow or off"`
+	Conflicts       bool                 `key:"conflicts" help:"watch the worktrees for merge conflicts while agents work"`
 	GateTimeout     time.Duration        `key:"gate_timeout" help:"how long a gate may run"`
 	// Gates and Profiles come from the file alone.
 	Gates    []Gates
@@ -70,7 +71,7 @@ func Default() Settings {
 		Allowance: 100, MaxSessions: 10000, AgentRate: 0.5, AgentBurst: 30, ShellRate: 100, ShellBurst: 1000,
 		HistoryBytes: 256 << 20, HistoryAge: 720 * time.Hour, MaxPendingBytes: 256 << 20,
 		Inbound: protocol.InboundAccept, Reach: protocol.ReachAll, SpawnPolicy: protocol.SpawnAsk, GateTimeout: 45 * time.Second,
-		NotifyDesktop: DesktopAuto,
+		NotifyDesktop: DesktopAuto, Conflicts: true,
 	}
 }
 

@@ -29,6 +29,10 @@ func (f field) set(text string) error {
 		}
 		*into = n
 		return expect(err == nil && n >= 1, "a whole number of at least 1")
+	case *bool:
+		on, err := strconv.ParseBool(text)
+		*into = on
+		return expect(err == nil, "true or false")
 	case *float64:
 		n, err := strconv.ParseFloat(text, 64)
 		*into = n

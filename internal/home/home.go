@@ -81,6 +81,9 @@ func (h Home) Dismissed() string { return h.join("dismissed") }
 // Starting returns the folder with the scripts of the helpers that are being started.
 func (h Home) Starting() string { return h.join("starting") }
 
+// Scratch is the folder in which worktrees are merged on trial.
+func (h Home) Scratch() string { return h.join("scratch") }
+
 // Lock returns the file that the running broker holds.
 func (h Home) Lock() string { return h.join("relay.lock") }
 

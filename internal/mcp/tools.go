@@ -87,6 +87,9 @@ func (c call) sessions(protocol.None) (string, error) {
 		if s.Unread > 0 {
 			text += fmt.Sprintf(", %d unread", s.Unread)
 		}
+		for _, clash := range s.Conflicts {
+			text += ", " + clash.String()
+		}
 		if s.Status != "" {
 			text += fmt.Sprintf(", status %q", s.Status)
 		}

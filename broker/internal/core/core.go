@@ -11,6 +11,7 @@ import (
 	"github.com/relay/relay/broker/internal/alert"
 	"github.com/relay/relay/broker/internal/announce"
 	"github.com/relay/relay/broker/internal/call"
+	"github.com/relay/relay/broker/internal/conflicts"
 	"github.com/relay/relay/broker/internal/container"
 	"github.com/relay/relay/broker/internal/directory"
 	"github.com/relay/relay/broker/internal/guard"
@@ -56,6 +57,7 @@ type Core struct {
 	Helpers    *spawn.Helpers
 	Containers *container.Containers
 	Machines   *remote.Machines
+	Conflicts  *conflicts.Watcher
 
 	step      *step.Runner
 	alerts    *alert.Alerts
@@ -79,6 +81,7 @@ type Output struct {
 	Alerts   []alert.Alert
 	Gates    []*idle.Gate
 	Launches []spawn.Helper
+	Checks   []conflicts.Check
 	// Machines are those for which there are new items.
 	Machines []string
 	// ProcessesChanged is set if an agent or a helper has, so that there may be others to watch.
@@ -141,6 +144,9 @@ func New(settings config.Settings, gateSetting func(protocol.Host) string) *Core
 	})
 	c.inbox = inbox.New(inbox.Deps{Directory: dir, Callers: callers, Guards: guards, Mail: ml, Sender: c.sender, Followers: c.followers, Views: views, Alerts: alerts})
 	stall.New(stall.Deps{Step: s, Directory: dir, Mail: ml, Turns: c.Turns, Board: taskBoard, Alerts: alerts, Inbox: c.inbox})
+	c.Conflicts = conflicts.New(conflicts.Deps{
+		Step: s, Settings: &settings, Directory: dir, Callers: callers, Guards: guards, Mail: ml, Agents: c.Agents, Doorbells: c.Doorbells, Views: views,
+	})
 	c.steering = inspect.NewSteering(s, c.inspector, c.Machines, c.Helpers, c.inbox)
 	views.Waiting.On(c.Doorbells.Waiting)
 
@@ -199,7 +205,8 @@ func (c *Core) EventBytes() int { return c.step.EventBytes() }
 func (c *Core) TakeOutput() Output {
 	out := Output{
 		Events: c.step.TakeEvents(), Rings: c.Doorbells.TakeRings(), Alerts: c.alerts.Take(), Gates: c.Turns.TakeGates(),
-		Launches: c.Helpers.TakeLaunches(), Machines: c.Machines.Outbox().TakeNews(), ProcessesChanged: c.processesChanged,
+		Launches: c.Helpers.TakeLaunches(), Checks: c.Conflicts.TakeChecks(),
+		Machines: c.Machines.Outbox().TakeNews(), ProcessesChanged: c.processesChanged,
 	}
 	c.processesChanged = false
 	return out

@@ -44,7 +44,7 @@ const (
 
 func TestTheDirectoryAndMailKnowNoFeatureAndNoHost(t *testing.T) {
 	forbidden := []string{module + "internal/hosts", internal + "hostwatch"}
-	for _, feature := range []string{"tasks", "spawn", "container", "remote", "idle", "wake", "agents", "sessions", "inbox", "watch"} {
+	for _, feature := range []string{"tasks", "spawn", "container", "remote", "idle", "wake", "agents", "sessions", "inbox", "watch", "announce", "vacancy", "conflicts"} {
 		forbidden = append(forbidden, internal+feature)
 	}
 	for _, line := range goList(t, "-f", allImports, internal+"directory/...", internal+"mail/...") {

@@ -3,6 +3,7 @@ package core
 import (
 	"github.com/relay/relay/broker/internal/agents"
 	"github.com/relay/relay/broker/internal/call"
+	"github.com/relay/relay/broker/internal/conflicts"
 	"github.com/relay/relay/broker/internal/container"
 	"github.com/relay/relay/broker/internal/mail/inspect"
 	"github.com/relay/relay/broker/internal/record"
@@ -68,6 +69,8 @@ type Ops struct {
 	Spawn   Op[protocol.SpawnRequest, protocol.Helper]
 	Dismiss Op[protocol.NameRequest, spawn.Dismissed]
 
+	Conflicts Op[protocol.None, conflicts.Check]
+
 	CheckSocket Op[protocol.SocketRequest, container.Socket]
 	SetSocket   Op[protocol.SocketRequest, container.Changed]
 	Bell        Op[protocol.BellRequest, protocol.Bell]
@@ -130,6 +133,8 @@ func (c *Core) Ops() *Ops {
 
 		Spawn:   waiting(c, c.Helpers.Spawn, c.Helpers.Needs),
 		Dismiss: instant(c, c.Helpers.Dismiss, everyWorktree(c, func(protocol.NameRequest) bool { return true })),
+
+		Conflicts: instant(c, c.Conflicts.Ask),
 
 		CheckSocket: instant(c, c.Containers.Check),
 		SetSocket:   instant(c, c.Containers.Set),

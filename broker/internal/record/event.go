@@ -21,6 +21,7 @@ type Event struct {
 	Container *Container `cbor:"14,keyasint,omitempty"`
 	Turn      *Turn      `cbor:"15,keyasint,omitempty"`
 	Seeker    *Seeker    `cbor:"16,keyasint,omitempty"`
+	Warnings  *Warnings  `cbor:"17,keyasint,omitempty"`
 	Key       *Key       `cbor:"5,keyasint,omitempty"`
 	// Forget removes a session with all of the rows above. DropKeys removes only its keys.
 	Forget   SessionID `cbor:"6,keyasint,omitempty"`

@@ -14,7 +14,7 @@ var hooks = []setup.Hook{
 	{Event: "PermissionRequest"},
 	{Event: "PreToolUse", Matcher: mailTools},
 	{Event: "PreToolUse", Matcher: "Bash", If: "Bash(*relayctl*)"},
-	{Event: "PostToolUse", Matcher: mailTools},
+	{Event: "PostToolUse"},
 	{Event: "PostToolUseFailure", Matcher: sendTool},
 }
 
@@ -47,8 +47,10 @@ func readHook(r io.Reader) (hosts.Hook, error) {
 
 func event(in hookInput) (req protocol.AgentRequest) {
 	switch in.Event {
-	case "PreToolUse", "PostToolUse", "PostToolUseFailure":
+	case "PreToolUse", "PostToolUseFailure":
 		return req
+	case "PostToolUse":
+		req.Event, req.CanRing = protocol.AgentBusy, true
 	case "SessionStart":
 		req.Event = protocol.AgentStart
 	case "UserPromptSubmit":

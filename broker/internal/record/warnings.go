@@ -1,0 +1,18 @@
+package record
+
+// Warnings are the merge conflicts that a session's agent, with the start number Starts, has been told of.
+type Warnings struct {
+	Session SessionID `cbor:"1,keyasint"`
+	Starts  int       `cbor:"2,keyasint,omitempty"`
+	Told    []Warning `cbor:"3,keyasint,omitempty"`
+}
+
+// Warning is one conflict that an agent has been told of.
+type Warning struct {
+	// Key is a digest of the two worktrees and the path.
+	Key uint64 `cbor:"1,keyasint"`
+	// Prompts is the agent's count of prompts at the time.
+	Prompts int `cbor:"2,keyasint,omitempty"`
+	// Gone is set if the conflict has been resolved since.
+	Gone bool `cbor:"3,keyasint,omitempty"`
+}
