@@ -4,11 +4,22 @@ set -eu
 . "$(dirname "$0")/sandbox.sh"
 
 say "Two worktrees pass a message. No broker runs yet, and nothing is configured."
-within web 'relayctl recv --wait' >waiting.txt &
-until_listed 'web-shell.*listening'
 within api 'relayctl send web "the schema migration finished"'
-wait
-cat waiting.txt
+within web 'relayctl recv'
+
+say "Both add the same file. Nothing is committed, and relay already sees the conflict."
+within api 'echo "port = 8080" >server.toml'
+within web 'echo "port = 3000" >server.toml'
+within shop 'relayctl conflicts' | tee found.txt
+grep -q server.toml found.txt
+
+say "Any session can ask the person, whose inbox works from any folder."
+within api 'relayctl ask user "8080 or 3000?" --no-wait'
+within . 'relayctl inbox'
+id=$(relayctl queues user | cut -f1)
+within shop "relayctl reply $id 8080"
+within api 'relayctl recv'
+within shop 'relayctl resume api >/dev/null'
 
 say "Text only."
 refused not_text api "printf 'a\\0b' | relayctl send web"

@@ -14,6 +14,7 @@ type disk struct {
 	removed map[string]identity.Place
 	surveys map[uint64]*identity.Survey
 	lastID  uint64
+	clashes []clash
 }
 
 func newDisk() *disk {
@@ -67,4 +68,15 @@ func (d *disk) remove(dir string) identity.Place {
 	d.removed[dir] = p
 	d.places = slices.DeleteFunc(d.places, func(other identity.Place) bool { return other == p })
 	return p
+}
+
+// Clashes implements surroundings.
+func (d *disk) Clashes() ([]clash, bool) { return d.clashes, d.clashes != nil }
+
+// setClashes has two worktrees conflict on exactly these paths.
+func (d *disk) setClashes(a, b identity.Place, paths []string) {
+	d.clashes = slices.DeleteFunc(append([]clash{}, d.clashes...), func(c clash) bool { return c.A.ID == a.ID && c.B.ID == b.ID })
+	for _, path := range paths {
+		d.clashes = append(d.clashes, clash{a, b, path})
+	}
 }

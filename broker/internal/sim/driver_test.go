@@ -234,6 +234,9 @@ func (b *broker) step(input func(*core.Core)) {
 	for _, g := range out.Gates {
 		b.gate(g.Gate, func(v call.Verdict) { b.step(func(k *core.Core) { k.Turns.Judged(g, v) }) })
 	}
+	for _, c := range out.Checks {
+		b.check(c)
+	}
 	for _, h := range out.Launches {
 		b.launch(h)
 	}

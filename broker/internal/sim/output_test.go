@@ -89,6 +89,13 @@ func (o *output) add(m *machine, e effects) {
 		}
 		note("gate", g.Event, "for", g.Session, "in", cmp.Or(g.Worktree, "relay's home"), task)
 	}
+	for _, changed := range e.Checks {
+		var folders []string
+		for _, p := range changed {
+			folders = append(folders, p.Folder())
+		}
+		note("check", folders...)
+	}
 	for _, l := range e.Launches {
 		note("launch", l.Name, "("+string(l.Host)+") in", l.Path, "from", l.Origin.Path, map[bool]string{true: "with its changes"}[l.Fork])
 	}

@@ -13,10 +13,18 @@ type surroundings interface {
 	Locate(dir string) identity.Place
 	// Survey lists the worktrees of the repository that a place belongs to.
 	Survey(identity.Place) *identity.Survey
+	// Clashes returns the merge conflicts, by pair, and whether the story has spoken of any.
+	Clashes() ([]clash, bool)
 	// CheckMachine refuses a name that the hub does not know.
 	CheckMachine(name string) error
 	// OtherMachines returns what the other linked brokers publish.
 	OtherMachines() []protocol.Machine
+}
+
+// A clash is a path on which two worktrees conflict.
+type clash struct {
+	A, B identity.Place
+	Path string
 }
 
 // A peer is what a broker can find out about the other end of a connection.
@@ -43,6 +51,8 @@ type effects struct {
 	Notices  []notice
 	Gates    []gate
 	Launches []launch
+	// Checks has, for each check for conflicts, the worktrees that it was told have changed.
+	Checks [][]identity.Place
 	// Lookups each hand the broker a row that was read from history earlier.
 	Lookups []func()
 }

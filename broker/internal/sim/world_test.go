@@ -122,6 +122,8 @@ func (w *world) do(in input) {
 		for _, name := range args {
 			m.addActor(verb, name, in)
 		}
+	case "clash":
+		m.setClashes(m.Locate(args[0]), m.Locate(args[1]), args[2:])
 	case "doorbells":
 		w.ringFailure = choose(args[0], map[string]error{"work": nil, "fail": errors.New("nobody listens")})
 	case "gate":
