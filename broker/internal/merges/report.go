@@ -2,6 +2,8 @@ package merges
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"slices"
 )
 
@@ -64,7 +66,24 @@ type Unchecked struct {
 	Why string
 }
 
-func (r Report) sort() {
+func (r *Report) skip(a, b uint64, path string, why error) {
+	text := why.Error()
+	if errors.Is(why, context.Canceled) || errors.Is(why, context.DeadlineExceeded) {
+		text = "the check was stopped before it finished"
+	}
+	r.Unchecked = append(r.Unchecked, Unchecked{a, b, path, text})
+}
+
+// add copies another report into r, so that a caller cannot change what is cached.
+func (r *Report) add(other Report) {
+	for _, f := range other.Findings {
+		f.LinesA, f.LinesB = slices.Clone(f.LinesA), slices.Clone(f.LinesB)
+		r.Findings = append(r.Findings, f)
+	}
+	r.Unchecked = append(r.Unchecked, other.Unchecked...)
+}
+
+func (r *Report) sort() {
 	slices.SortFunc(r.Findings, func(x, y Finding) int {
 		return cmp.Or(cmp.Compare(x.A, y.A), cmp.Compare(x.B, y.B), cmp.Compare(x.Path, y.Path))
 	})
