@@ -50,10 +50,10 @@ func (c config) get(key string) (value string, found bool) {
 	return "", false
 }
 
-// off reports whether a setting is there, and false.
-func (c config) off(key string) bool {
+// is reports whether a setting is there, and has the given truth.
+func (c config) is(key string, truth bool) bool {
 	value, found := c.get(key)
-	return found && slices.Contains([]string{"false", "no", "off", "0", ""}, strings.ToLower(value))
+	return found && truth != slices.Contains([]string{"false", "no", "off", "0", ""}, strings.ToLower(value))
 }
 
 // A Method is how the contents of a file are merged. A later one merges less.

@@ -63,7 +63,13 @@ func (s *Snapshot) Read(ctx context.Context, store *git.Store, blobs *git.Blobs,
 		return nil
 	}
 	names := []string{"merge", "filter", "ident", "working-tree-encoding", "text", "eol", "crlf"}
-	out, err := s.scratch.Run(ctx, strings.Join(paths, "\x00")+"\x00", append([]string{"check-attr", "-z", "--stdin"}, names...)...)
+	// Only a sparse checkout has attribute files that are in the index alone. But check-attr
+	// would expand a sparse index, which writes trees, and so touches the repository's objects.
+	runner := s.scratch
+	if !s.config.is("core.sparsecheckout", true) || s.config.is("index.sparse", true) {
+		runner = runner.With("GIT_INDEX_FILE=" + filepath.Join(store.Objects(), "no-index"))
+	}
+	out, err := runner.Run(ctx, strings.Join(paths, "\x00")+"\x00", append([]string{"check-attr", "-z", "--stdin"}, names...)...)
 	if err != nil {
 		return err
 	}
@@ -178,7 +184,7 @@ func (s *Snapshot) content(path string) ([]byte, git.Mode, error) {
 		return []byte(target), git.Symlink, nil
 	}
 	content, info, err := readRegular(root.OpenFile, path, git.MaxFile)
-	if err == nil && info.Mode()&0o100 != 0 && !s.config.off("core.filemode") {
+	if err == nil && info.Mode()&0o100 != 0 && !s.config.is("core.filemode", false) {
 		return content, git.Executable, nil
 	}
 	return content, git.File, err
