@@ -62,6 +62,7 @@ func TestCheckChangesNothing(t *testing.T) {
 		"split index":   func(a dir) { a.git("update-index", "--split-index") },
 		"sparse index": func(a dir) {
 			a.git("sparse-checkout", "set", "--cone", "--sparse-index", "d")
+			a.create("d/staged").git("add", "d")
 		},
 		"git's locks are held": func(a dir) { a.main.write(".git/worktrees/a/index.lock", "").write(".git/refs/heads/a.lock", "") },
 	} {
