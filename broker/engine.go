@@ -11,6 +11,7 @@ import (
 	"github.com/relay/relay/broker/internal/core"
 	"github.com/relay/relay/broker/internal/dismiss"
 	"github.com/relay/relay/broker/internal/facts"
+	"github.com/relay/relay/broker/internal/gitenv"
 	"github.com/relay/relay/broker/internal/hostwatch"
 	"github.com/relay/relay/broker/internal/link"
 	"github.com/relay/relay/broker/internal/listener"
@@ -103,7 +104,7 @@ func (e *engine) wire(c *core.Core) {
 	e.starter = &startup.Starter{
 		Running: e.running, Facts: e.facts, Settings: &b.settings, Home: b.home, Socket: b.socket, Trash: e.dismisser.Trash,
 	}
-	e.trials = &trials.Runner{Running: e.running, Facts: e.facts, Ops: e.ops, Merges: merges.New(b.home.Scratch())}
+	e.trials = &trials.Runner{Running: e.running, Facts: e.facts, Ops: e.ops, Merges: merges.New(b.home.Scratch(), gitenv.From(nil))}
 	e.sockets = sockets.New(e.running, sockets.Options{Facts: e.facts, Ops: e.ops, Home: b.home, MainSocket: b.socket, Serve: e.serveContainer})
 	e.link = link.New(e.running, link.Options{
 		Broker: linkedCore{e.loop, e.facts, e.ops}, File: link.File{Path: b.opened.Link(), Name: b.home.Link()}, Log: e.log,

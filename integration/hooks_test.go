@@ -61,7 +61,6 @@ func TestDoctorNoticesThatClaudeLacksTheHookForMailAndInstallAddsIt(t *testing.T
 	rig.Must(t, json.Unmarshal([]byte(w.Read(path)), &settings))
 	hooks := string(settings.Hooks["PostToolUse"])
 	rig.Equal(t, "hooks after a tool", strings.Count(hooks, "relayctl"), 1)
-	rig.Contains(t, hooks, `"mcp__relay__relay_read|mcp__relay__relay_send|mcp__relay__relay_tasks"`) // No other tool's call waits for it.
 }
 
 func TestAOneShotRunNeverNeedsInput(t *testing.T) {

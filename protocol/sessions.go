@@ -173,6 +173,9 @@ func (s Session) Activity() string {
 	if len(s.WaitingOn) > 0 {
 		notes = append(notes, "waiting on "+strings.Join(s.WaitingOn, ", "))
 	}
+	for _, clash := range s.Conflicts {
+		notes = append(notes, clash.String())
+	}
 	if len(notes) == 0 {
 		return s.Status
 	}

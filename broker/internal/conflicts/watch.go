@@ -65,7 +65,7 @@ type repo struct {
 	// running is the Serial of the planned check that is under way, and rested is when another may start.
 	running uint64
 	rested  int64
-	rounds int
+	rounds  int
 	// found is the result of the check with the Serial foundBy, by worktree.
 	found   map[uint64][]clash
 	foundBy uint64

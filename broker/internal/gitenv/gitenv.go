@@ -26,9 +26,9 @@ func From(variables []string) []string {
 	return append(env, "GIT_TERMINAL_PROMPT=0") // Nobody would see the question.
 }
 
-// Settings is From for variables that an agent may have chosen. It keeps only those that say where git's settings are.
+// Settings returns those of the variables that say where git's settings are. It is for variables that an agent may have chosen.
 func Settings(variables []string) []string {
-	return From(slices.DeleteFunc(slices.Clone(variables), func(variable string) bool {
+	return slices.DeleteFunc(slices.Clone(variables), func(variable string) bool {
 		return !strings.HasPrefix(variable, "XDG_CONFIG_HOME=") && !strings.HasPrefix(variable, "GIT_CONFIG_GLOBAL=")
-	}))
+	})
 }

@@ -75,7 +75,7 @@ func (c *Checker) Check(ctx context.Context, req Request) (report Report) {
 	if len(listed) > 0 {
 		r, err := c.repo(ctx, listed[0].place.Common)
 		if err == nil {
-			err = r.check(ctx, listed, req.Overlap, &report)
+			err = r.check(ctx, listed, req, &report)
 		}
 		if err != nil {
 			for _, l := range listed {

@@ -23,7 +23,8 @@ const maxProcesses = 8
 
 // A repo is what is cached of one repository.
 type repo struct {
-	runner          git.Runner
+	// runner is bare with the variables of a request.
+	bare, runner    git.Runner
 	common, scratch string
 	// turn is held by the running check, and guards the rest.
 	turn chan struct{}
@@ -53,25 +54,28 @@ type pairKey struct {
 
 func newRepo(runner git.Runner, common, scratch string) *repo {
 	return &repo{
-		runner: runner, common: common, scratch: scratch, turn: make(chan struct{}, 1),
+		bare: runner, runner: runner, common: common, scratch: scratch, turn: make(chan struct{}, 1),
 		worktrees: map[uint64]*worktree{}, pairs: map[pairKey]*pair{},
 	}
 }
 
 // check adds to the report, unless it fails as a whole.
-func (r *repo) check(ctx context.Context, listed []listing, overlap bool, report *Report) error {
+func (r *repo) check(ctx context.Context, listed []listing, req Request, report *Report) error {
 	select {
 	case r.turn <- struct{}{}:
 		defer func() { <-r.turn }()
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+	if len(req.Variables) > 0 {
+		r.runner = r.bare.With(req.Variables...)
+	}
 	worktrees := r.list(listed)
 	r.look(ctx, worktrees)
 	var pairs []*pair
 	if first := slices.IndexFunc(worktrees, func(w *worktree) bool { return w.look != nil }); first >= 0 {
 		var err error
-		if pairs, err = r.mergeAll(ctx, worktrees, worktrees[first].look.Head, overlap); err != nil {
+		if pairs, err = r.mergeAll(ctx, worktrees, worktrees[first].look.Head, req.Overlap); err != nil {
 			return err
 		}
 	}

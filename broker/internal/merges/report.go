@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"slices"
+
+	"github.com/relay/relay/protocol/conflict"
 )
 
 // A Request names worktrees of one repository. What is cached of its other worktrees is dropped.
@@ -12,6 +14,8 @@ type Request struct {
 	Worktrees []Worktree
 	// Overlap adds the files that both changed but that merge cleanly.
 	Overlap bool
+	// Variables say where the person's git settings are. With none, those of the repository's last request stay in force.
+	Variables []string
 }
 
 // A Worktree is one side of the merges. Its ID is not zero.
@@ -37,24 +41,18 @@ type Finding struct {
 	LinesA, LinesB []Range
 }
 
-// Kind says how two worktrees clash on a path.
-type Kind string
-
-// The kinds of Finding. All but Overlap are conflicts.
-const (
-	Content       Kind = "content"
-	AddAdd        Kind = "add_add"
-	ModifyDelete  Kind = "modify_delete"
-	Rename        Kind = "rename"
-	Binary        Kind = "binary"
-	Submodule     Kind = "submodule"
-	FileDirectory Kind = "file_directory" // also a file against a symbolic link
-	Overlap       Kind = "overlap"
+// These are as on the socket.
+type (
+	Kind  = conflict.Kind
+	Range = conflict.Range
 )
 
-// A Range is lines of one side's file as it is now. It counts from 1, and includes To.
-// For lines that the side removed, it is the line before them.
-type Range struct{ From, To int }
+// The kinds of Finding.
+const (
+	Content, AddAdd, ModifyDelete, Rename = conflict.Content, conflict.AddAdd, conflict.ModifyDelete, conflict.Rename
+	Binary, Submodule, FileDirectory      = conflict.Binary, conflict.Submodule, conflict.FileDirectory
+	Overlap                               = conflict.Overlap
+)
 
 // Unchecked is something about which a Report says nothing.
 type Unchecked struct {

@@ -59,7 +59,7 @@ func (r *Runner) Run(check conflicts.Check) { _, _, _ = r.run(check, false) } //
 
 // run runs a check, and tells the core what it found. It returns the worktrees too, by id.
 func (r *Runner) run(check conflicts.Check, overlap bool) (merges.Report, map[uint64]identity.Place, error) {
-	req, places := merges.Request{Overlap: overlap, Env: gitenv.Settings(check.Process.Environ())}, map[uint64]identity.Place{}
+	req, places := merges.Request{Overlap: overlap, Variables: gitenv.Settings(check.Process.Environ())}, map[uint64]identity.Place{}
 	var isolated []merges.Unchecked
 	worktrees := r.Facts.Places.Survey(check.Place).Worktrees
 	for i, p := range worktrees {
