@@ -9,6 +9,7 @@ import (
 	"github.com/relay/relay/broker/internal/startup"
 	"github.com/relay/relay/internal/config"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/health"
 )
 
 // authorize refuses an agent. While the store is down nobody is known to be one, and the marker in its environment has to do.
@@ -31,10 +32,10 @@ func (e *engine) describe(c *call.Call, _ protocol.None) (protocol.Info, error) 
 	return info, nil
 }
 
-func (e *engine) probe(c *call.Call, req protocol.None) (protocol.Probe, error) {
+func (e *engine) probe(c *call.Call, req protocol.None) (health.Probe, error) {
 	probe, err := facts.Decide(e.facts, e.ops.Probe, c, req)
 	if err != nil || c.Conn.Fixed != 0 {
-		return protocol.Probe{}, err
+		return health.Probe{}, err
 	}
 	if err := e.readError(e.store.Verify()); err != nil {
 		return probe, err

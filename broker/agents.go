@@ -13,6 +13,7 @@ import (
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/internal/hosts"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/hostevent"
 )
 
 // agentHandlers serve the operations that depend on what is known of the hosts and their processes.
@@ -30,7 +31,7 @@ func hostCaller(c *call.Call) hostwatch.Caller {
 }
 
 // report applies an event from a hook or an MCP server.
-func (h agentHandlers) report(c *call.Call, req protocol.AgentRequest) (result protocol.AgentResult, err error) {
+func (h agentHandlers) report(c *call.Call, req hostevent.Request) (result hostevent.Result, err error) {
 	req.Reply, req.Needs = h.texts.lastWords(req.Reply), envelope.Mend(req.Needs)
 	report, err := h.hosts.Identify(hostCaller(c), req)
 	if err != nil {
@@ -39,7 +40,7 @@ func (h agentHandlers) report(c *call.Call, req protocol.AgentRequest) (result p
 	// Checked again on the loop, where the conversation's end cannot overtake the report.
 	op := h.ops.Agent.Unless(func(c *call.Call) error { return h.hosts.RefuseAbandoned(c.Conn.Ancestry, c.Conversation) })
 	reported, err := facts.Decide(h.facts, op, c, coreReport(report))
-	result = protocol.AgentResult{
+	result = hostevent.Result{
 		Boxed: c.Conn.Fixed != 0, NeedsRinger: reported.NeedsRinger, OneShot: report.Headless, Guest: reported.Guest, Subagent: report.InSubagent,
 	}
 	if reported.Ring != nil {
@@ -50,7 +51,7 @@ func (h agentHandlers) report(c *call.Call, req protocol.AgentRequest) (result p
 
 func coreReport(r hostwatch.Report) agents.Report {
 	return agents.Report{
-		AgentRequest: r.AgentRequest, Process: r.Process, Shared: r.Shared, OneShot: r.Headless,
+		Request: r.Request, Process: r.Process, Shared: r.Shared, OneShot: r.Headless,
 		Hook: r.Hook, MayBeLate: r.Hook && r.LateHooks, Alone: r.Alone, Launcher: r.Launcher,
 	}
 }
@@ -63,9 +64,9 @@ func (h agentHandlers) recv(c *call.Call, req protocol.RecvRequest) (protocol.De
 	return facts.Decide(h.facts, h.ops.Recv, c, req)
 }
 
-func (h agentHandlers) bell(c *call.Call, req protocol.BellRequest) (protocol.Bell, error) {
+func (h agentHandlers) bell(c *call.Call, req hostevent.BellRequest) (hostevent.Bell, error) {
 	if err := hostwatch.CheckHost(req.Host); err != nil {
-		return protocol.Bell{}, err
+		return hostevent.Bell{}, err
 	}
 	return facts.Decide(h.facts, h.ops.Bell, c, req)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/relay/relay/broker/internal/wire"
 	"github.com/relay/relay/internal/home"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/linking"
 )
 
 // Any body, to any operation, gets an answer from the catalogue and leaves the broker whole.
@@ -29,7 +30,7 @@ func FuzzRequest(f *testing.F) {
 	}
 	f.Cleanup(func() { _ = e.close() })
 	// These would act on whatever path or host the fuzzer makes up, or end the broker.
-	outward := []string{string(protocol.OpStop), string(protocol.OpSocket), string(protocol.OpLink), string(protocol.OpSpawn)}
+	outward := []string{string(protocol.OpStop), string(protocol.OpSocket), string(linking.OpLink), string(protocol.OpSpawn)}
 	names := slices.DeleteFunc(e.router.Operations(), func(name string) bool { return slices.Contains(outward, name) })
 	for i := range names {
 		for _, body := range []string{

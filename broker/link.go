@@ -12,6 +12,7 @@ import (
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/broker/internal/remote"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/linking"
 )
 
 // linkHandlers serve the operations about other machines.
@@ -21,24 +22,24 @@ type linkHandlers struct {
 	link  *link.Link
 }
 
-func (h linkHandlers) change(c *call.Call, req protocol.LinkRequest) (protocol.Link, error) {
-	_, err := facts.Decide(h.facts, h.ops.Authorize, c, core.Command{Name: "link", Power: req.Hub != protocol.Hub{}})
-	if err == nil && req != (protocol.LinkRequest{}) {
+func (h linkHandlers) change(c *call.Call, req linking.Request) (linking.Link, error) {
+	_, err := facts.Decide(h.facts, h.ops.Authorize, c, core.Command{Name: "link", Power: req.Hub != linking.Hub{}})
+	if err == nil && req != (linking.Request{}) {
 		err = h.link.Change(req)
 	}
 	if errors.Is(err, context.Canceled) {
 		err = loop.ErrHalted
 	}
 	if err != nil {
-		return protocol.Link{}, err
+		return linking.Link{}, err
 	}
 	return h.link.Status()
 }
 
-func (h linkHandlers) machines(c *call.Call, req protocol.MachinesRequest) (protocol.MachineList, error) {
+func (h linkHandlers) machines(c *call.Call, req linking.MachinesRequest) (linking.MachineList, error) {
 	scope, err := facts.Decide(h.facts, h.ops.RemoteScope, c, protocol.None{})
 	if err != nil || !scope.Sessions {
-		return protocol.MachineList{}, err
+		return linking.MachineList{}, err
 	}
 	return h.link.Machines(req.After, link.Viewer{Repo: scope.Repo, Queues: scope.Queues}), nil
 }
@@ -79,8 +80,8 @@ func (l linkedCore) HasUnreadRemoteMail() (bool, error) {
 	return loop.Query(l.loop, func(c *core.Core) bool { return c.Machines.HasUnread() })
 }
 
-func (l linkedCore) Published() (protocol.Machine, error) {
-	return loop.Query(l.loop, func(c *core.Core) protocol.Machine { return c.Machines.Published() })
+func (l linkedCore) Published() (linking.Machine, error) {
+	return loop.Query(l.loop, func(c *core.Core) linking.Machine { return c.Machines.Published() })
 }
 
 func (l linkedCore) Version() uint64 { return l.loop.Version() }

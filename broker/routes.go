@@ -6,7 +6,11 @@ import (
 	"github.com/relay/relay/broker/internal/facts"
 	"github.com/relay/relay/broker/internal/wire"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/attention"
 	"github.com/relay/relay/protocol/conflict"
+	"github.com/relay/relay/protocol/health"
+	"github.com/relay/relay/protocol/hostevent"
+	"github.com/relay/relay/protocol/linking"
 )
 
 // newRouter returns the handler of each operation. Most are the core's own. The
@@ -45,10 +49,10 @@ func (e *engine) newRouter() *wire.Router {
 	wire.Route(r, protocol.OpLog, history.log)
 	wire.Route(r, protocol.OpTrace, history.trace)
 
-	direct(r, f, protocol.OpInbox, ops.Inbox)
-	direct(r, f, protocol.OpSeen, ops.Seen)
+	direct(r, f, attention.OpInbox, ops.Inbox)
+	direct(r, f, attention.OpSeen, ops.Seen)
 
-	wire.Route(r, protocol.OpAgent, agent.report)
+	wire.Route(r, hostevent.Op, agent.report)
 	direct(r, f, protocol.OpRing, ops.Ring)
 	direct(r, f, protocol.OpWait, ops.Wait)
 
@@ -68,12 +72,12 @@ func (e *engine) newRouter() *wire.Router {
 	wire.Route(r, protocol.OpDismiss, e.dismisser.Dismiss)
 	wire.Route(r, conflict.Op, e.trials.List)
 	wire.Route(r, protocol.OpSocket, e.sockets.Change)
-	wire.Route(r, protocol.OpBell, agent.bell)
-	wire.Route(r, protocol.OpLink, links.change)
-	wire.Route(r, protocol.OpMachines, links.machines)
+	wire.Route(r, hostevent.OpBell, agent.bell)
+	wire.Route(r, linking.OpLink, links.change)
+	wire.Route(r, linking.OpMachines, links.machines)
 
 	wire.Route(r, protocol.OpInfo, e.describe)
-	wire.Route(r, protocol.OpProbe, e.probe)
+	wire.Route(r, health.OpProbe, e.probe)
 	wire.Route(r, protocol.OpStop, e.stop)
 	return r
 }

@@ -27,6 +27,7 @@ import (
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/internal/hosts/markers"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/linking"
 )
 
 // The types that a caller meets most.
@@ -176,15 +177,15 @@ func (c *Client) sessions(ctx context.Context, req protocol.SessionsRequest) (al
 			continue
 		}
 		if page.Linked {
-			err = c.eachMachine(ctx, func(m protocol.Machine) { all = append(all, m.Sessions...) })
+			err = c.eachMachine(ctx, func(m linking.Machine) { all = append(all, m.Sessions...) })
 		}
 		return all, err
 	}
 }
 
-func (c *Client) eachMachine(ctx context.Context, visit func(protocol.Machine)) error {
-	for req := (protocol.MachinesRequest{}); ; {
-		page, err := Do(ctx, c, protocol.OpMachines, req)
+func (c *Client) eachMachine(ctx context.Context, visit func(linking.Machine)) error {
+	for req := (linking.MachinesRequest{}); ; {
+		page, err := Do(ctx, c, linking.OpMachines, req)
 		if page.HubDown && req.After == "" && c.warn != nil {
 			c.warn("the hub does not answer, so other machines are stale or missing")
 		}

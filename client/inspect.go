@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/linking"
 )
 
 // Show returns one message with its state and times.
@@ -31,7 +32,7 @@ func (c *Client) Queues(ctx context.Context, name string) (all []Message, err er
 		if !page.Linked && !unknown {
 			return all, err
 		}
-		failed := c.eachMachine(ctx, func(m protocol.Machine) {
+		failed := c.eachMachine(ctx, func(m linking.Machine) {
 			for _, q := range m.Queues {
 				if name == "" || strings.EqualFold(q.To, name) {
 					all = append(all, q)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/relay/relay/integration/rig"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/attention"
 )
 
 func TestOnlyTheOwnerSeesLastWordsAndNeedsAndNeitherIsStored(t *testing.T) {
@@ -69,7 +70,7 @@ func TestTheTimeInAStateRunsFromItsChangeAndOutlivesARestart(t *testing.T) {
 	api.Hook("Notification", `"notification_type":"permission_prompt"`)
 	w.Signal(syscall.SIGKILL)
 	rig.Equal(t, "the same time in the list", w.Session("api").Since.Equal(asking.Since), true)
-	rig.Equal(t, "the same time in the inbox", rig.One[protocol.InboxItem](w.Run("shop", "inbox", "--json")).Since.Equal(asking.Since), true)
+	rig.Equal(t, "the same time in the inbox", rig.One[attention.Item](w.Run("shop", "inbox", "--json")).Since.Equal(asking.Since), true)
 }
 
 func TestSessionsHasDetailsOnATerminalAndBareValuesInAPipe(t *testing.T) {

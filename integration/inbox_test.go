@@ -13,6 +13,7 @@ import (
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/integration/rig"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/attention"
 )
 
 // typed runs a line at the prompt of an interactive shell in a terminal, and returns what that showed.
@@ -85,7 +86,7 @@ func TestAMessageLeavesTheInboxOnlyOnceItWasPrintedWhole(t *testing.T) {
 	long := strings.Repeat("report ", 2000) + "end"
 	w.Run("api", "send", "user", long).OK()
 	w.Run("api", "send", "user", "ps").OK()
-	rig.Equal(t, "the text", rig.One[protocol.InboxItem](w.Run("web", "inbox", "--json")).Message.Text, long+"\nps")
+	rig.Equal(t, "the text", rig.One[attention.Item](w.Run("web", "inbox", "--json")).Message.Text, long+"\nps")
 	rig.Contains(t, w.Run("web", "inbox", "--peek").OK(), "api-shell tells you")
 	w.Agent(protocol.Gemini, "web").Run("inbox").Fails(protocol.Forbidden)
 	rig.Contains(t, w.Run("web", "inbox").OK(), long, "  | ps")

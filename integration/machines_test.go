@@ -10,6 +10,7 @@ import (
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/integration/rig"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/linking"
 )
 
 // hubDelay is how long bytes take to a distant hub, each way.
@@ -215,7 +216,7 @@ func TestListsShowEveryMachineAndMarkWhatIsStale(t *testing.T) {
 		untilWaiting(a, "m1", "unread on b")
 		a.Run("api", "stop").OK()
 		b.Until("it has come", func() bool { return strings.Contains(b.Run("web", "recv").OK(), "while you were away") })
-		b.Until("the hub has the receipt", func() bool { return rig.One[protocol.Link](b.Run("web", "link", "--json")).Unsent == 0 })
+		b.Until("the hub has the receipt", func() bool { return rig.One[linking.Link](b.Run("web", "link", "--json")).Unsent == 0 })
 		b.Run("web", "stop").OK()
 		untilMessage(a, "m1", envelope.Delivered)
 

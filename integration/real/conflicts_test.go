@@ -19,7 +19,9 @@ func TestAgentsHearOfEditsToTheSameLineAndNotOfEditsToDifferentParts(t *testing.
 		s.Git("shop", "commit", "-qm", "page")
 		s.Git("api", "merge", "-q", "main")
 		s.Git("web", "merge", "-q", "main")
-		edit := func(word, to string) step { return shell("sed -i s/" + word + "/" + to + "/ page.txt && echo changed-" + to) }
+		edit := func(word, to string) step {
+			return shell("sed -i s/" + word + "/" + to + "/ page.txt && echo changed-" + to)
+		}
 		s.model.on("api", "edit the top", edit("title", "heading"))
 		s.model.on("web", "edit the bottom", edit("footer", "ending"))
 		s.model.on("web", "edit the top", edit("title", "caption"))

@@ -15,6 +15,7 @@ import (
 	"github.com/relay/relay/internal/home"
 	"github.com/relay/relay/internal/version"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/health"
 )
 
 // Verdict is how a check came out.
@@ -82,7 +83,7 @@ func Examine(ctx context.Context, broker *client.Client) []Finding {
 func (c *checker) fromContainer(info protocol.Info) {
 	s, err := c.client.Join(c.ctx)
 	if err == nil {
-		_, err = client.Do(c.ctx, c.client, protocol.OpProbe, protocol.None{})
+		_, err = client.Do(c.ctx, c.client, health.OpProbe, protocol.None{})
 	}
 	if err != nil {
 		c.failed("round trip", err)
@@ -93,7 +94,7 @@ func (c *checker) fromContainer(info protocol.Info) {
 }
 
 // socketsAndLink checks the containers' sockets and the link.
-func (c *checker) socketsAndLink(probe protocol.Probe) {
+func (c *checker) socketsAndLink(probe health.Probe) {
 	for _, trouble := range probe.BadSockets {
 		c.note("sockets", Fail, "mend its folder, or run relayctl socket again with --path or --remove", "%s", trouble)
 	}
@@ -106,8 +107,8 @@ func (c *checker) socketsAndLink(probe protocol.Probe) {
 
 func mebibytes(n int64) string { return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20)) }
 
-func (c *checker) store() protocol.Probe {
-	probe, err := client.Do(c.ctx, c.client, protocol.OpProbe, protocol.None{})
+func (c *checker) store() health.Probe {
+	probe, err := client.Do(c.ctx, c.client, health.OpProbe, protocol.None{})
 	if err != nil {
 		c.failed("round trip", err)
 		return probe
@@ -182,7 +183,7 @@ func (c *checker) versions(info protocol.Info) {
 	}
 }
 
-func (c *checker) settings(info protocol.Info, probe protocol.Probe) {
+func (c *checker) settings(info protocol.Info, probe health.Probe) {
 	var list []string
 	for _, s := range info.Settings {
 		list = append(list, s.Key+"="+cmp.Or(s.Value, `""`))
@@ -201,7 +202,7 @@ func (c *checker) settings(info protocol.Info, probe protocol.Probe) {
 }
 
 // notifications says how the person hears that they are needed.
-func (c *checker) notifications(probe protocol.Probe) {
+func (c *checker) notifications(probe health.Probe) {
 	switch route := probe.Notifications; {
 	case probe.BadNotify != "" && route.Desktop == "" && route.WhyNone == "":
 		c.note("notifications", Fail, "try it in sh, mend it, then run: relayctl restart", "notify_command failed when it last ran: %s", probe.BadNotify)

@@ -11,13 +11,13 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/relay/relay/envelope"
-	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/hostevent"
 )
 
 // Hook is what one run of a host's hook comes to.
 type Hook struct {
 	// Request is what to tell the broker. It has no Event if there is nothing to tell.
-	Request protocol.AgentRequest
+	Request hostevent.Request
 	// Dir and Conversation say where the event happened.
 	Dir, Conversation string
 	// Answer, if set, is to be printed at once, and the broker is not told.
@@ -57,7 +57,7 @@ type HookInput struct {
 }
 
 // Report returns the hook that tells the broker of req. A subagent's event tells it nothing.
-func (in HookInput) Report(req protocol.AgentRequest) Hook {
+func (in HookInput) Report(req hostevent.Request) Hook {
 	if in.Subagent != "" {
 		return Hook{Output: in.output}
 	}
@@ -91,32 +91,32 @@ func HookOutput[Fields any](fields Fields) (jsontext.Value, error) {
 
 // TurnBegan returns the event for a turn that begins with a prompt. The turn is a person's, unless
 // the prompt is a doorbell or has one of the openings of the host's own automatic prompts.
-func TurnBegan(prompt string, automatic ...string) protocol.AgentRequest {
+func TurnBegan(prompt string, automatic ...string) hostevent.Request {
 	prompt = strings.TrimSpace(prompt)
 	for _, opening := range append(automatic, doorbellOpening) {
 		if strings.HasPrefix(prompt, opening) {
-			return protocol.AgentRequest{Event: protocol.AgentBusy, CanRing: true}
+			return hostevent.Request{Event: hostevent.Busy, CanRing: true}
 		}
 	}
-	return protocol.AgentRequest{Event: protocol.AgentPrompt, CanRing: true, Prompt: Digest(prompt)}
+	return hostevent.Request{Event: hostevent.Prompt, CanRing: true, Prompt: Digest(prompt)}
 }
 
 // TurnFinished returns the event for a turn that the model ended itself, with its last reply.
-func TurnFinished(reply string) protocol.AgentRequest {
+func TurnFinished(reply string) hostevent.Request {
 	reply = envelope.Prefix(envelope.Mend(reply), envelope.CeilingBytes+utf8.UTFMax)
-	return protocol.AgentRequest{Event: protocol.AgentIdle, Finished: true, Reply: reply}
+	return hostevent.Request{Event: hostevent.Idle, Finished: true, Reply: reply}
 }
 
 // maxNeedsBytes bounds a reason, which has names that a model or another program chose.
 const maxNeedsBytes = 100
 
 // InputNeeded returns the event for an agent that waits for its user. The reason may be "".
-func InputNeeded(reason string) protocol.AgentRequest {
-	return protocol.AgentRequest{Event: protocol.AgentNeedsInput, Needs: oneLine(reason, maxNeedsBytes)}
+func InputNeeded(reason string) hostevent.Request {
+	return hostevent.Request{Event: hostevent.NeedsInput, Needs: oneLine(reason, maxNeedsBytes)}
 }
 
 // PermissionNeeded returns the event for an agent that waits for permission to use a tool.
-func PermissionNeeded(tool string) protocol.AgentRequest {
+func PermissionNeeded(tool string) hostevent.Request {
 	return InputNeeded("permission to use " + cmp.Or(tool, "a tool"))
 }
 

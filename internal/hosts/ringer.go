@@ -12,11 +12,12 @@ import (
 	"github.com/relay/relay/client"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/hostevent"
 )
 
 // StartRinger starts a process that calls RunRinger. A hook does so inside a container, where the broker can
 // neither see the agent nor reach its inbox. Once the hook exits, the ringer is no descendant of the agent.
-func (h *Host) StartRinger(socket string, req protocol.AgentRequest, conversation string) error {
+func (h *Host) StartRinger(socket string, req hostevent.Request, conversation string) error {
 	program, found := h.Find(identity.Ancestry(os.Getpid()), req.PID, true)
 	self, err := os.Executable()
 	if !found || err != nil {
@@ -43,7 +44,7 @@ func (h *Host) RunRinger(ctx context.Context, c *client.Client, t Target) {
 		defer stop()
 		h.watchAgent(ctx, c, t)
 	}()
-	req := protocol.BellRequest{Host: h.Name, Ringer: time.Now().UnixNano(), CanRing: t.Inbox != ""}
+	req := hostevent.BellRequest{Host: h.Name, Ringer: time.Now().UnixNano(), CanRing: t.Inbox != ""}
 	for {
 		bell, err := c.AwaitBell(ctx, req)
 		if err != nil {
@@ -73,7 +74,7 @@ func (h *Host) watchAgent(ctx context.Context, c *client.Client, t Target) {
 			reported = ""
 		} else if now != reported {
 			limited, cancel := context.WithTimeout(ctx, time.Second)
-			_, err := client.Do(limited, c, protocol.OpAgent, protocol.AgentRequest{Host: h.Name, Event: now.Event()})
+			_, err := client.Do(limited, c, hostevent.Op, hostevent.Request{Host: h.Name, Event: hostevent.Leading(now)})
 			if !errors.Is(err, protocol.Timeout) {
 				reported = now
 			}

@@ -18,6 +18,7 @@ import (
 	"github.com/relay/relay/internal/report"
 	"github.com/relay/relay/internal/version"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/hostevent"
 )
 
 // server serves one agent's process.
@@ -41,7 +42,7 @@ type agent struct {
 	mu       sync.Mutex
 	attached bool
 	// lastResult is what the broker last said of it.
-	lastResult protocol.AgentResult
+	lastResult hostevent.Result
 	keepAlive  *sync.Once
 	// unfinished holds the long messages of which it has had some pages.
 	unfinished map[client.ID]*progress
@@ -52,7 +53,7 @@ type call struct {
 	*agent
 	*outcome
 	ctx context.Context
-	// subagent is set when a subagent makes the call, and oneShot and guest as in [protocol.AgentResult].
+	// subagent is set when a subagent makes the call, and oneShot and guest as in [hostevent.Result].
 	subagent, oneShot, guest bool
 	// used is how many bytes the result has already.
 	used int
@@ -100,19 +101,19 @@ func (s *server) agent(conversation string) *agent {
 
 // attach registers the agent, and returns what the broker says of it. It asks
 // once, unless again is set or the answer may change from call to call.
-func (a *agent) attach(ctx context.Context, again bool) (protocol.AgentResult, error) {
+func (a *agent) attach(ctx context.Context, again bool) (hostevent.Result, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.attached && !again && !a.host.CountsSubagents && (!a.lastResult.Boxed || !a.lastResult.OneShot) {
 		return a.lastResult, nil
 	}
-	req := protocol.AgentRequest{Host: a.host.Name, Event: protocol.AgentAttach, PID: a.host.NamedPID(), OneShot: a.host.UnderOneShot(false)}
-	result, err := client.Do(ctx, a.Client, protocol.OpAgent, req)
+	req := hostevent.Request{Host: a.host.Name, Event: hostevent.Attach, PID: a.host.NamedPID(), OneShot: a.host.UnderOneShot(false)}
+	result, err := client.Do(ctx, a.Client, hostevent.Op, req)
 	a.attached, a.lastResult = err == nil, result
 	if result.Boxed && !result.Guest {
 		// The broker cannot see into a container, and takes this open request for a sign of life.
 		a.keepAlive.Do(func() {
-			go func() { _, _ = a.AwaitBell(context.Background(), protocol.BellRequest{Host: a.host.Name}) }()
+			go func() { _, _ = a.AwaitBell(context.Background(), hostevent.BellRequest{Host: a.host.Name}) }()
 		})
 	}
 	return result, err

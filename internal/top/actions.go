@@ -10,6 +10,7 @@ import (
 	"github.com/relay/relay/client"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/attention"
 )
 
 // sendTimeout bounds how long a send waits for its turn.
@@ -32,7 +33,7 @@ func (b *board) open(r row) tea.Cmd {
 	}
 	return func() tea.Msg {
 		if r.need != "" {
-			item, err := b.client.WholeItem(b.ctx, protocol.InboxItem{Message: &m})
+			item, err := b.client.WholeItem(b.ctx, attention.Item{Message: &m})
 			if err != nil {
 				return outcome{err: err}
 			}

@@ -7,19 +7,19 @@ import (
 
 	"github.com/relay/relay/client"
 	"github.com/relay/relay/envelope"
-	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/attention"
 )
 
 // needs returns the inbox, oldest first. It adds the questions for the shell that
 // top runs in: that is the person too, and is where an agent asks back after "relayctl send".
-func (s snapshot) needs() []protocol.InboxItem {
+func (s snapshot) needs() []attention.Item {
 	items := slices.Clone(s.inbox.Items)
 	for _, m := range s.queues {
 		if m.Question && m.State == envelope.Queued && s.isOwnShell(m.To) {
-			items = append(items, protocol.InboxItem{Need: protocol.NeedAnswer, Session: m.From, Why: "asks you, as " + m.To, Since: m.SentAt, Message: &m})
+			items = append(items, attention.Item{Need: attention.NeedAnswer, Session: m.From, Why: "asks you, as " + m.To, Since: m.SentAt, Message: &m})
 		}
 	}
-	slices.SortStableFunc(items, func(a, b protocol.InboxItem) int { return a.Since.Compare(b.Since) })
+	slices.SortStableFunc(items, func(a, b attention.Item) int { return a.Since.Compare(b.Since) })
 	return items
 }
 
@@ -40,7 +40,7 @@ func (s snapshot) canAnswer(m client.Message) bool {
 	return m.ID != 0 && m.FromKind != envelope.Relay && (m.To == envelope.User || s.isOwnShell(m.To))
 }
 
-func itemKey(item protocol.InboxItem) string {
+func itemKey(item attention.Item) string {
 	if item.Message != nil {
 		return item.Message.ID.String()
 	}
@@ -62,11 +62,11 @@ func (s snapshot) inboxRows() (rows []row) {
 		default:
 			r.session = s.session(item.Session)
 		}
-		if item.Need == protocol.NeedReading {
+		if item.Need == attention.NeedReading {
 			r.style = bold
 		}
 		r.text = fmt.Sprintf("%3s  %s%s %s", envelope.Age(time.Since(item.Since)), id, item.Session, item.Why)
-		if item.Need == protocol.NeedInput && item.Attach != "" {
+		if item.Need == attention.NeedInput && item.Attach != "" {
 			r.text += ": " + item.Attach
 		}
 		rows = append(rows, r)
@@ -76,19 +76,19 @@ func (s snapshot) inboxRows() (rows []row) {
 
 // hasNews reports whether the inbox has a new item, or a further question in an old one.
 // Other text that joins an unread message is no news, or a chatty script would keep the bell ringing.
-func hasNews(before, now []protocol.InboxItem) bool {
+func hasNews(before, now []attention.Item) bool {
 	known := map[string]int{}
 	for _, item := range before {
 		known[itemKey(item)] = questions(item)
 	}
-	return slices.ContainsFunc(now, func(item protocol.InboxItem) bool {
+	return slices.ContainsFunc(now, func(item attention.Item) bool {
 		asked, old := known[itemKey(item)]
 		return !old || questions(item) > asked
 	})
 }
 
-func questions(item protocol.InboxItem) int {
-	if item.Need != protocol.NeedAnswer {
+func questions(item attention.Item) int {
+	if item.Need != attention.NeedAnswer {
 		return 0
 	}
 	return max(1, item.Message.Questions)

@@ -9,6 +9,7 @@ import (
 	"github.com/relay/relay/client"
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/attention"
 )
 
 // A binding is a key that can be used now. The footer shows each with its label.
@@ -39,7 +40,7 @@ func (b *board) bindings() (keys []binding) {
 	add(question.message.ID != 0, "r", "reply", func() tea.Cmd { return b.reply(question) })
 	add(undecided, "a", "approve", func() tea.Cmd { return b.approve(r) })
 	add(undecided, "d", "deny", func() tea.Cmd { return b.deny(m) })
-	add(r.need == protocol.NeedAllowance, "a", "resume", func() tea.Cmd { return b.resume(r.to) })
+	add(r.need == attention.NeedAllowance, "a", "resume", func() tea.Cmd { return b.resume(r.to) })
 	add(t.State == protocol.TaskInReview, "a", "accept", func() tea.Cmd { return b.accept(t) })
 	add(t.Done(), "o", "reopen", func() tea.Cmd { return b.reopen(r) })
 	add(listing && (m.ID != 0 || t.ID != 0), "enter", "open", func() tea.Cmd { return b.open(r) })

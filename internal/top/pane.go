@@ -9,7 +9,7 @@ import (
 
 	"github.com/relay/relay/client"
 	"github.com/relay/relay/envelope"
-	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/attention"
 )
 
 var (
@@ -32,7 +32,7 @@ type row struct {
 	message client.Message
 	session client.Session
 	task    client.Task
-	need    protocol.Need
+	need    attention.Need
 }
 
 // inline returns the row on one line, escaped.

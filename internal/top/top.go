@@ -10,6 +10,7 @@ import (
 
 	"github.com/relay/relay/client"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/attention"
 )
 
 const (
@@ -25,7 +26,7 @@ type snapshot struct {
 	sessions     []client.Session
 	queues, feed []client.Message
 	tasks        []client.Task
-	inbox        protocol.Inbox
+	inbox        attention.Inbox
 	// The rest of the board works without these two lists. An agent may not see
 	// the inbox, and a folder that is gone, or a policy, leaves no task list.
 	inboxErr, tasksErr error

@@ -21,11 +21,12 @@ import (
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/hostevent"
 )
 
 // Report is an event in an agent whose process the host's evidence has settled.
 type Report struct {
-	protocol.AgentRequest
+	hostevent.Request
 	Process identity.Process
 	// Shared is set when the process hosts several conversations, and OneShot when no person sits at it.
 	Shared, OneShot bool
@@ -77,7 +78,7 @@ func (a *Agents) Update(c *call.Call, x *directory.Session, r Report) {
 	x.MarkActive(a.step.Nanos())
 	was, row := x.Agent, x.Row()
 	row.Agent = reported(was, r, c.Conversation)
-	if r.Event == protocol.AgentStart && was.Conversation != "" && row.Agent.Conversation != was.Conversation {
+	if r.Event == hostevent.Start && was.Conversation != "" && row.Agent.Conversation != was.Conversation {
 		row.Status = "" // It told of the work of the conversation that has been cleared.
 	}
 	switch {
@@ -96,10 +97,10 @@ func (a *Agents) Update(c *call.Call, x *directory.Session, r Report) {
 	if x.Agent.State != was.State {
 		a.moved(x)
 	}
-	if r.Event == protocol.AgentIdle {
+	if r.Event == hostevent.Idle {
 		a.TurnEnded.Raise(TurnEnd{x, r.Finished, r.Reply})
 	}
-	if r.Event == protocol.AgentPrompt && !slices.Contains(x.Agent.Timers, r.Prompt) {
+	if r.Event == hostevent.Prompt && !slices.Contains(x.Agent.Timers, r.Prompt) {
 		a.guards.Refresh(x)
 		a.Prompted.Raise(x)
 	}
@@ -110,9 +111,9 @@ func (a *Agents) Update(c *call.Call, x *directory.Session, r Report) {
 // report one state twice and give the text only once, so an empty remark replaces none.
 func remark(r Report) string {
 	switch r.Event {
-	case protocol.AgentNeedsInput:
+	case hostevent.NeedsInput:
 		return strings.Clone(envelope.Message{Text: r.Needs}.Preview())
-	case protocol.AgentIdle:
+	case hostevent.Idle:
 		return strings.Clone(envelope.Message{Text: r.Reply}.Preview())
 	default:
 		return ""
@@ -131,15 +132,15 @@ func reported(agent record.Agent, r Report, conversation string) record.Agent {
 		agent.Hooks, agent.Conversation = true, cmp.Or(conversation, agent.Conversation)
 	}
 	switch r.Event {
-	case protocol.AgentPrompt:
+	case hostevent.Prompt:
 		agent.State = protocol.Busy
-	case protocol.AgentBusy:
+	case hostevent.Busy:
 		if !r.MayBeLate || agent.State != protocol.Idle {
 			agent.State = protocol.Busy
 		}
-	case protocol.AgentNeedsInput:
+	case hostevent.NeedsInput:
 		agent.State = protocol.NeedsInput
-	case protocol.AgentIdle:
+	case hostevent.Idle:
 		agent.State = protocol.Idle
 		if r.Timers != nil {
 			agent.Timers = append([]uint64(nil), r.Timers...)

@@ -10,6 +10,7 @@ import (
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/hostevent"
 )
 
 // Needs returns the surveys that it takes to name the agent, should it be new.
@@ -34,13 +35,13 @@ func (a *Agents) Report(c *call.Call, r Report) (x *directory.Session, err error
 	if x == nil {
 		x = a.adopt(c, r)
 	}
-	if r.Event == protocol.AgentEnd {
+	if r.Event == hostevent.End {
 		if x != nil {
 			a.Exit(x)
 		}
 		return nil, nil
 	}
-	if x == nil || r.Event == protocol.AgentStart {
+	if x == nil || r.Event == hostevent.Start {
 		if x, err = a.start(c, r, x); err != nil {
 			return nil, err
 		}

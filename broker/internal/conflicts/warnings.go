@@ -83,11 +83,11 @@ func (ws *warnings) hears(x *directory.Session) bool {
 func (ws *warnings) withdrawStale(x *directory.Session, open map[uint64]bool) map[uint64]bool {
 	withdrawn := map[uint64]bool{}
 	ws.sent[x.ID] = index.Filter(ws.sent[x.ID], func(n notice) bool {
-		unseen := ws.deps.Mail.Unseen(n.Notice)
+		unseen := ws.deps.Mail.Notices.Unseen(n.Notice)
 		if !unseen || slices.ContainsFunc(n.keys, func(key uint64) bool { return open[key] }) {
 			return unseen
 		}
-		ws.deps.Mail.Withdraw(n.Notice)
+		ws.deps.Mail.Notices.Withdraw(n.Notice)
 		for _, key := range n.keys {
 			withdrawn[key] = true
 		}
@@ -118,7 +118,7 @@ func (ws *warnings) tell(x *directory.Session, clashes []clash, known map[uint64
 		return nil
 	}
 	lines = append(lines, "Uncommitted edits count. Any agent there is told too. Settle it before you build on those lines, or tell your user.")
-	ws.sent[x.ID] = append(ws.sent[x.ID], notice{ws.deps.Mail.TellQuietly(x, strings.Join(lines, "\n")), keys})
+	ws.sent[x.ID] = append(ws.sent[x.ID], notice{ws.deps.Mail.Notices.TellQuietly(x, strings.Join(lines, "\n")), keys})
 	ws.deps.Doorbells.Mention(x)
 	return keys
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/relay/relay/broker/internal/directory"
 	"github.com/relay/relay/broker/internal/guard"
 	"github.com/relay/relay/broker/internal/mail"
-	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/broker/internal/step"
 	"github.com/relay/relay/broker/internal/view"
 	"github.com/relay/relay/broker/internal/wake"

@@ -24,6 +24,7 @@ import (
 	"github.com/relay/relay/internal/config"
 	"github.com/relay/relay/protocol"
 	"github.com/relay/relay/protocol/advice"
+	"github.com/relay/relay/protocol/hostevent"
 )
 
 // Deps are what Containers works with.
@@ -48,7 +49,7 @@ type Containers struct {
 	sockets map[record.SessionID]string
 	insides map[record.SessionID]*inside
 	// ringers wait for a ring. keepAlives wait for nothing, and only show that an agent runs.
-	ringers, keepAlives *wait.Queue[record.SessionID, struct{}, protocol.Bell]
+	ringers, keepAlives *wait.Queue[record.SessionID, struct{}, hostevent.Bell]
 }
 
 // Socket is a container's socket. The zero Socket is none.
@@ -63,8 +64,8 @@ var errRevoked = protocol.Errorf(protocol.Unidentified, "this socket has been re
 func New(d Deps) *Containers {
 	cs := &Containers{
 		deps: d, dir: d.Directory, sockets: map[record.SessionID]string{}, insides: map[record.SessionID]*inside{},
-		ringers:    wait.NewQueue[record.SessionID, struct{}, protocol.Bell](d.Waits),
-		keepAlives: wait.NewQueue[record.SessionID, struct{}, protocol.Bell](d.Waits),
+		ringers:    wait.NewQueue[record.SessionID, struct{}, hostevent.Bell](d.Waits),
+		keepAlives: wait.NewQueue[record.SessionID, struct{}, hostevent.Bell](d.Waits),
 	}
 	d.Step.Applied.On(func(e record.Event) {
 		if c := e.Container; c != nil && cs.dir.Get(c.Session) != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/relay/relay/broker/internal/step"
 	"github.com/relay/relay/broker/internal/wake"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/hostevent"
 )
 
 const (
@@ -57,7 +58,7 @@ func (cs *Containers) Report(c *call.Call, r agents.Report) (Reported, error) {
 		return Reported{}, err
 	case r.OneShot && cs.inside(x).ringer != nil:
 		return Reported{Guest: true}, nil
-	case r.Event == protocol.AgentEnd:
+	case r.Event == hostevent.End:
 		cs.deps.Agents.Exit(x)
 		return Reported{Session: x}, nil
 	}
@@ -92,7 +93,7 @@ func (cs *Containers) expectSignOfLife(x *directory.Session) {
 var errDisplaced = protocol.Errorf(protocol.Replaced, "a newer ringer has taken over")
 
 // Bell keeps a container's agent live, and gives its ringer the next ring.
-func (cs *Containers) Bell(c *call.Call, req protocol.BellRequest, done func(protocol.Bell, error)) {
+func (cs *Containers) Bell(c *call.Call, req hostevent.BellRequest, done func(hostevent.Bell, error)) {
 	x, err := cs.deps.Callers.AgentOf(c)
 	switch {
 	case c.Dead():
@@ -103,7 +104,7 @@ func (cs *Containers) Bell(c *call.Call, req protocol.BellRequest, done func(pro
 		err = errDisplaced
 	}
 	if err != nil {
-		done(protocol.Bell{}, err)
+		done(hostevent.Bell{}, err)
 		return
 	}
 	in := cs.inside(x)
@@ -165,7 +166,7 @@ func (cs *Containers) divert(r *wake.Ring) bool {
 func (cs *Containers) serveRinger(x *directory.Session) {
 	if rings := cs.inside(x).rings; len(rings) > 0 {
 		for _, w := range cs.ringers.At(x.ID) {
-			w.Answer(protocol.Bell{Unread: rings[0].Unread, Serial: rings[0].Serial}, nil)
+			w.Answer(hostevent.Bell{Unread: rings[0].Unread, Serial: rings[0].Serial}, nil)
 		}
 	}
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/relay/relay/broker/internal/agents"
 	"github.com/relay/relay/identity"
-	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/hostevent"
 )
 
 func TestAHookTakesOverTheSessionOfAServerOnlyIfThatIsItsOwn(t *testing.T) {
@@ -22,8 +22,8 @@ func TestAHookTakesOverTheSessionOfAServerOnlyIfThatIsItsOwn(t *testing.T) {
 	} {
 		f, early, hook := newFixture(t), shell(""), shell("")
 		early.Conversation, hook.Conversation = "one", c.conversation
-		must(f, f.ops.Agent, early, agents.Report{AgentRequest: protocol.AgentRequest{Event: protocol.AgentAttach}, Process: server, Launcher: host, Alone: true})
-		must(f, f.ops.Agent, hook, agents.Report{AgentRequest: protocol.AgentRequest{Event: protocol.AgentPrompt}, Process: host, Shared: c.shared, Hook: true})
+		must(f, f.ops.Agent, early, agents.Report{Request: hostevent.Request{Event: hostevent.Attach}, Process: server, Launcher: host, Alone: true})
+		must(f, f.ops.Agent, hook, agents.Report{Request: hostevent.Request{Event: hostevent.Prompt}, Process: host, Shared: c.shared, Hook: true})
 		if got := f.Directory.Len(); got != c.sessions {
 			t.Errorf("if %s, there are %d sessions", c.name, got)
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/config"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/hostevent"
 )
 
 // The stories in package sim pin what a client sees. The tests here are about what
@@ -64,7 +65,7 @@ func (f *fixture) join(name string) *call.Call {
 func (f *fixture) agent(name string) *call.Call {
 	c, process := shell(""), identity.Process{PID: 100 + f.Directory.Len()}
 	c.Session, c.Conn.Ancestry = name, []identity.Process{process}
-	must(f, f.ops.Agent, c, agents.Report{AgentRequest: protocol.AgentRequest{Event: protocol.AgentStart, Inbox: "inbox"}, Process: process})
+	must(f, f.ops.Agent, c, agents.Report{Request: hostevent.Request{Event: hostevent.Start, Inbox: "inbox"}, Process: process})
 	return c
 }
 

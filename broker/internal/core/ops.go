@@ -13,6 +13,9 @@ import (
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/attention"
+	"github.com/relay/relay/protocol/health"
+	"github.com/relay/relay/protocol/hostevent"
 )
 
 // Ops has every operation of a core. Most are those of docs/protocol.md, and the
@@ -26,7 +29,7 @@ type Ops struct {
 	Forget   Op[protocol.NameRequest, protocol.Session]
 	Abandon  Op[protocol.None, protocol.None]
 	Watch    Op[protocol.WatchRequest, protocol.Change]
-	Probe    Op[protocol.None, protocol.Probe]
+	Probe    Op[protocol.None, health.Probe]
 	Identify Op[protocol.None, Identity]
 	// Authorize refuses any caller but the owner.
 	Authorize Op[Command, protocol.None]
@@ -47,7 +50,7 @@ type Ops struct {
 	Root    Op[envelope.ID, envelope.ID]
 	Present Op[inspect.Page, protocol.MessageList]
 
-	Inbox Op[protocol.InboxRequest, protocol.Inbox]
+	Inbox Op[attention.Request, attention.Inbox]
 	Seen  Op[protocol.AckRequest, protocol.None]
 
 	Agent Op[agents.Report, Reported]
@@ -73,7 +76,7 @@ type Ops struct {
 
 	CheckSocket Op[protocol.SocketRequest, container.Socket]
 	SetSocket   Op[protocol.SocketRequest, container.Changed]
-	Bell        Op[protocol.BellRequest, protocol.Bell]
+	Bell        Op[hostevent.BellRequest, hostevent.Bell]
 
 	Receive     Op[remote.Packet, protocol.None]
 	RemoteScope Op[protocol.None, remote.Scope]
@@ -194,10 +197,10 @@ func (c *Core) authorize(cl *call.Call, command Command) (protocol.None, error) 
 }
 
 // probe writes an event that changes nothing, so that its answer proves the journal.
-func (c *Core) probe(cl *call.Call, _ protocol.None) (protocol.Probe, error) {
+func (c *Core) probe(cl *call.Call, _ protocol.None) (health.Probe, error) {
 	if _, err := c.Callers.Inspector(cl); err != nil {
-		return protocol.Probe{}, err
+		return health.Probe{}, err
 	}
 	c.step.Emit(record.Event{Marks: new(c.step.Marks())})
-	return protocol.Probe{PendingBytes: c.Mail.PendingBytes(), Sessions: c.Directory.Len()}, nil
+	return health.Probe{PendingBytes: c.Mail.PendingBytes(), Sessions: c.Directory.Len()}, nil
 }

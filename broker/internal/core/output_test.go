@@ -15,6 +15,7 @@ import (
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/hostevent"
 )
 
 func TestTheBrokerIsToldWhenThereMayBeOtherProcessesToWatch(t *testing.T) {
@@ -90,7 +91,7 @@ func TestWhatWasSeenOfAnAgentDoesNotUndoItsLaterReport(t *testing.T) {
 	c := f.agent("api")
 	x := f.Directory.Named("api")[0]
 	seen := x.Session
-	must(f, f.ops.Agent, c, agents.Report{AgentRequest: protocol.AgentRequest{Event: protocol.AgentPrompt}, Process: x.Agent.Process})
+	must(f, f.ops.Agent, c, agents.Report{Request: hostevent.Request{Event: hostevent.Prompt}, Process: x.Agent.Process})
 	if f.do(func() { f.Agents.Observe(seen, protocol.Idle) }); x.State() != protocol.Busy {
 		t.Fatalf("it is %s", x.State())
 	}
@@ -155,12 +156,12 @@ func TestAOneShotRunHasAContainersSessionOnlyWhileNoOtherAgentIsOpen(t *testing.
 	for i, c := range []struct{ oneShot, guest, needsRinger, sessionOneShot bool }{
 		{oneShot: true, sessionOneShot: true}, {needsRinger: true}, {oneShot: true, guest: true},
 	} {
-		r := must(f, f.ops.Agent, inside, agents.Report{AgentRequest: protocol.AgentRequest{Event: protocol.AgentStart}, OneShot: c.oneShot})
+		r := must(f, f.ops.Agent, inside, agents.Report{Request: hostevent.Request{Event: hostevent.Start}, OneShot: c.oneShot})
 		if r.Guest != c.guest || r.NeedsRinger != c.needsRinger || f.Directory.Get(id).Agent.OneShot != c.sessionOneShot || !inside.Agent {
 			t.Fatalf("start %d: %+v", i+1, r)
 		}
 		if r.NeedsRinger {
-			begin(f, f.ops.Bell, inside, protocol.BellRequest{Ringer: 1, CanRing: true})
+			begin(f, f.ops.Bell, inside, hostevent.BellRequest{Ringer: 1, CanRing: true})
 		}
 	}
 }

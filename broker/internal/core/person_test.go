@@ -13,6 +13,7 @@ import (
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/internal/config"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/hostevent"
 )
 
 func TestTextIsFromThePersonOnlyIfItsCommandLeadsItsTerminal(t *testing.T) {
@@ -61,7 +62,7 @@ func TestErrorsNameTheUnreadMailAndTheStoppedMessage(t *testing.T) {
 	if stopped.Code != protocol.HopLimit || stopped.UnreadFrom != 1 || !stopped.Kept {
 		t.Fatalf("the refusal is %#v", stopped)
 	}
-	must(f, f.ops.Agent, api, agents.Report{AgentRequest: protocol.AgentRequest{Event: protocol.AgentEnd}, Process: api.Conn.Ancestry[0]})
+	must(f, f.ops.Agent, api, agents.Report{Request: hostevent.Request{Event: hostevent.End}, Process: api.Conn.Ancestry[0]})
 	if e := protocol.AsError(wait.err); e.ID != question.ID || e.Logged != stopped.Logged {
 		t.Errorf("the asker is told %#v", e)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/relay/relay/internal/hosts"
 	"github.com/relay/relay/internal/hosts/known"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/hostevent"
 )
 
 // catchUpWait is the longest that a starting broker waits for the hosts' conversations.
@@ -120,7 +121,7 @@ func (f follower) Changed(c hosts.Conversation) {
 		return
 	}
 	w.EndDeadAgents()
-	report := newReport(f.host, protocol.AgentRequest{Host: f.host.Name, Event: c.State.Event(), Inbox: c.Inbox})
+	report := newReport(f.host, hostevent.Request{Host: f.host.Name, Event: hostevent.Leading(c.State), Inbox: c.Inbox})
 	report.Process = c.Process
 	if err := w.directory.Report(c.Dir, c.ID, report); err != nil && f.ctx.Err() == nil {
 		w.log.Warn().Err(err).Msgf("a %s conversation got no session", f.host.Title)

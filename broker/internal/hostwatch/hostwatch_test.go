@@ -14,6 +14,7 @@ import (
 	"github.com/relay/relay/internal/home"
 	"github.com/relay/relay/internal/hosts"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/hostevent"
 )
 
 // fakeDirectory records what it is told, in order.
@@ -69,11 +70,11 @@ func TestAnyHostThatListsItsConversationsIsFollowed(t *testing.T) {
 func TestASubagentThatReportsNoEndIsOverWithItsParentsTurn(t *testing.T) {
 	w, caller := New(&fakeDirectory{}, "", zerolog.Nop()), Caller{Container: 1}
 	for _, step := range []struct {
-		event     protocol.AgentEvent
+		event     hostevent.Event
 		subagents int
 		want      bool
-	}{{protocol.AgentBusy, 1, true}, {protocol.AgentBusy, 1, true}, {protocol.AgentBusy, -1, true}, {protocol.AgentIdle, 0, false}} {
-		report, err := w.Identify(caller, protocol.AgentRequest{Host: protocol.Other, Event: step.event, Subagents: step.subagents, CanRing: true})
+	}{{hostevent.Busy, 1, true}, {hostevent.Busy, 1, true}, {hostevent.Busy, -1, true}, {hostevent.Idle, 0, false}} {
+		report, err := w.Identify(caller, hostevent.Request{Host: protocol.Other, Event: step.event, Subagents: step.subagents, CanRing: true})
 		if err != nil || w.InSubagent(caller) != step.want || report.CanRing == step.want {
 			t.Errorf("after %+v, the report is %+v (%v)", step, report, err)
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/relay/relay/internal/hosts"
 	"github.com/relay/relay/internal/hosts/known"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/hostevent"
 )
 
 // The bounds of an agent's report.
@@ -15,14 +16,14 @@ const (
 	maxInboxBytes = 4096
 )
 
-var agentEvents = []protocol.AgentEvent{
-	protocol.AgentAttach, protocol.AgentStart, protocol.AgentPrompt, protocol.AgentBusy,
-	protocol.AgentNeedsInput, protocol.AgentIdle, protocol.AgentEnd,
+var agentEvents = []hostevent.Event{
+	hostevent.Attach, hostevent.Start, hostevent.Prompt, hostevent.Busy,
+	hostevent.NeedsInput, hostevent.Idle, hostevent.End,
 }
 
 // Report is an event in an agent, with the agent's process and the facts about its host.
 type Report struct {
-	protocol.AgentRequest
+	hostevent.Request
 	// Process is unset for an agent in a container.
 	Process identity.Process
 	// Headless is set when no person sits at the agent.
@@ -40,12 +41,12 @@ type Report struct {
 	Shared, LateHooks bool
 }
 
-func newReport(host *hosts.Host, req protocol.AgentRequest) Report {
-	return Report{AgentRequest: req, Shared: host.Shared, LateHooks: host.LateHooks}
+func newReport(host *hosts.Host, req hostevent.Request) Report {
+	return Report{Request: req, Shared: host.Shared, LateHooks: host.LateHooks}
 }
 
 // Identify checks an event from a hook or an MCP server, and finds which of the caller's ancestors it is about.
-func (w *Watcher) Identify(caller Caller, req protocol.AgentRequest) (Report, error) {
+func (w *Watcher) Identify(caller Caller, req hostevent.Request) (Report, error) {
 	host, err := known.Named(req.Host)
 	if err != nil {
 		return Report{}, err
@@ -55,7 +56,7 @@ func (w *Watcher) Identify(caller Caller, req protocol.AgentRequest) (Report, er
 		return Report{}, protocol.Errorf(protocol.Usage, "the agent's report is not valid").Hintf("see docs/protocol.md")
 	}
 	report := newReport(host, req)
-	report.Hook = req.Event != protocol.AgentAttach
+	report.Hook = req.Event != hostevent.Attach
 	program, found := host.Find(caller.Ancestry, req.PID, report.Hook)
 	switch {
 	case contained:
@@ -71,7 +72,7 @@ func (w *Watcher) Identify(caller Caller, req protocol.AgentRequest) (Report, er
 	if !program.Inbox {
 		report.Inbox = ""
 	}
-	if req.Event == protocol.AgentStart || req.Event == protocol.AgentAttach {
+	if req.Event == hostevent.Start || req.Event == hostevent.Attach {
 		w.EndDeadAgents() // A name is free as soon as its last holder has died.
 	}
 	agent := agentKey{report.Process, caller.Container}

@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/relay/relay/identity"
-	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/hostevent"
 )
 
 // subagentCounts counts the subagents that each agent is waiting for, on hosts whose
@@ -22,9 +22,9 @@ type agentKey struct {
 }
 
 // turnBoundaries reset an agent's count, because an interrupted subagent reports no end.
-var turnBoundaries = []protocol.AgentEvent{protocol.AgentStart, protocol.AgentPrompt, protocol.AgentIdle, protocol.AgentEnd}
+var turnBoundaries = []hostevent.Event{hostevent.Start, hostevent.Prompt, hostevent.Idle, hostevent.End}
 
-func (s *subagentCounts) update(agent agentKey, req protocol.AgentRequest) {
+func (s *subagentCounts) update(agent agentKey, req hostevent.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	count := s.counts[agent] + req.Subagents

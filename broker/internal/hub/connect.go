@@ -21,6 +21,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/linking"
 )
 
 const (
@@ -35,8 +36,8 @@ const (
 
 // Settings are a link's, as they are stored.
 type Settings struct {
-	protocol.Hub `json:",embed"`
-	Machine      string `json:"machine"`
+	linking.Hub `json:",embed"`
+	Machine     string `json:"machine"`
 	// Instance tells this broker from another that takes the same name.
 	Instance string `json:"instance"`
 	// TLSFirst is set if the hub wanted the TLS handshake before its greeting.

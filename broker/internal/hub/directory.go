@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/linking"
 )
 
 const (
@@ -25,8 +26,8 @@ const (
 
 // Listing is what a machine says of itself.
 type Listing struct {
-	protocol.Machine `json:",embed"`
-	Instance         string `json:"instance"`
+	linking.Machine `json:",embed"`
+	Instance        string `json:"instance"`
 	// Left is set once it has removed its link.
 	Left bool `json:"left,omitzero"`
 	// Sequence is the number under which the hub has stored it.
@@ -98,7 +99,7 @@ func (c *Conn) read(ctx context.Context, pattern string) ([]Listing, error) {
 			}
 			l, name := &listings[i], strings.TrimPrefix(subject, stateSubject)
 			if json.Unmarshal(m.Data, l) != nil || l.Name != name {
-				*l = Listing{Machine: protocol.Machine{Name: name, Stale: true}}
+				*l = Listing{Machine: linking.Machine{Name: name, Stale: true}}
 			}
 			// Both times are the hub's, so no machine's clock matters.
 			l.SeenAt, l.Stale = m.Time, l.Stale || info.TimeStamp.Sub(m.Time) > StaleAfter

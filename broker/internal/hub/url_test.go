@@ -5,10 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/linking"
 )
 
-func shown(list string) string { return Settings{Hub: protocol.Hub{URL: list}}.Shown() }
+func shown(list string) string { return Settings{Hub: linking.Hub{URL: list}}.Shown() }
 
 func FuzzAPasswordIsNeverTakenForAHost(f *testing.F) {
 	for _, password := range []string{"plain", "a/b", "12/b", "12,b", "a?b", "a#b", "a%b", "a@b", "a b"} {

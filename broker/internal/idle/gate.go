@@ -58,7 +58,7 @@ func (t *Turns) Judged(g *Gate, v call.Verdict) {
 	case t.row(x).Sendbacks < MaxSendbacks:
 		t.edit(x, func(row *record.Turn) { row.Sendbacks++ })
 		t.turn(x).neglected = nil // It may yet answer.
-		t.deps.Mail.Tell(x, "The session_idle gate of this repository sends you back to work:\n"+cmp.Or(v.Text, "It gave no reason."))
+		t.deps.Mail.Notices.Tell(x, "The session_idle gate of this repository sends you back to work:\n"+cmp.Or(v.Text, "It gave no reason."))
 	default:
 		t.deps.Alerts.Raise(alert.GateUnmet, x, nil)
 	}

@@ -118,7 +118,7 @@ func (t *Turns) notify(x *directory.Session, outcome protocol.RestOutcome) {
 	dir := t.deps.Directory
 	for _, id := range t.row(x).Notify {
 		if to := dir.Get(id); to != nil {
-			t.deps.Mail.Tell(to, protocol.Rest{Name: dir.AddressOf(to.Place, x), Outcome: outcome}.Summary()+".")
+			t.deps.Mail.Notices.Tell(to, protocol.Rest{Name: dir.AddressOf(to.Place, x), Outcome: outcome}.Summary()+".")
 		}
 	}
 	t.edit(x, func(row *record.Turn) { row.Notify = nil })

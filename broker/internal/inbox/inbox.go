@@ -102,7 +102,7 @@ func (in *Inbox) Dismiss(m *mail.Message) {
 
 func (in *Inbox) tellSender(m *mail.Message, format string) {
 	if from := in.deps.Directory.Get(m.Pair().From); from != nil && !from.Remote() {
-		in.deps.Mail.Tell(from, fmt.Sprintf(format, m.ID))
+		in.deps.Mail.Notices.Tell(from, fmt.Sprintf(format, m.ID))
 	}
 }
 

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/relay/relay/broker/internal/hub"
-	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/linking"
 )
 
 // announceEvery is how often this machine's listing is looked at for changes.
@@ -13,13 +13,13 @@ const announceEvery = 500 * time.Millisecond
 
 // announcement is an attempt to write this machine's listing.
 type announcement struct {
-	machine protocol.Machine
+	machine linking.Machine
 	at      time.Time
 	err     error
 }
 
 // announce tells the hub what this machine has, and so renews its name.
-func (w *worker) announce(machine protocol.Machine) error {
+func (w *worker) announce(machine linking.Machine) error {
 	err := w.name.announce(w.ctx, w.conn, hub.Listing{Machine: machine})
 	w.announced.Store(&announcement{machine: machine, at: time.Now(), err: err})
 	w.note("announce this machine", err)

@@ -3,6 +3,7 @@ package link
 import (
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/linking"
 )
 
 // Broker is all that a link knows of the broker. Its methods are called from
@@ -25,7 +26,7 @@ type Broker interface {
 	HasUnreadRemoteMail() (bool, error)
 
 	// Published returns the sessions and queues that other machines are shown.
-	Published() (protocol.Machine, error)
+	Published() (linking.Machine, error)
 	// Version changes whenever Published may have. It does not wait.
 	Version() uint64
 	// ValidAddress reports whether another machine could have given a session this address.

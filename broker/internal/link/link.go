@@ -18,6 +18,7 @@ import (
 
 	"github.com/relay/relay/broker/internal/hub"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/linking"
 )
 
 // Options say how to run a link.
@@ -100,7 +101,7 @@ func (l *Link) stop(left bool) {
 
 // Change makes, replaces or removes the link, or sets up a hub. Once the link's
 // context has ended, it returns that context's error.
-func (l *Link) Change(req protocol.LinkRequest) error {
+func (l *Link) Change(req linking.Request) error {
 	l.changing.Lock()
 	defer l.changing.Unlock()
 	if err := l.ctx.Err(); err != nil {
@@ -117,7 +118,7 @@ func (l *Link) Change(req protocol.LinkRequest) error {
 }
 
 // join tries the hub first, so that a mistake leaves any link as it was.
-func (l *Link) join(req protocol.LinkRequest) error {
+func (l *Link) join(req linking.Request) error {
 	old, _, _ := l.file.load() // An unreadable one is being replaced.
 	s := settings{Home: old.Home, Settings: hub.Settings{Hub: req.Hub, Machine: strings.ToLower(req.Machine), Instance: old.Instance}}
 	if req.Setup {
@@ -148,7 +149,7 @@ func (l *Link) join(req protocol.LinkRequest) error {
 }
 
 // checkRequest refuses what can be seen to be wrong without asking the hub.
-func (l *Link) checkRequest(req protocol.LinkRequest, machine string, renamed bool) error {
+func (l *Link) checkRequest(req linking.Request, machine string, renamed bool) error {
 	if !protocol.ValidMachine(machine) {
 		return protocol.Errorf(protocol.BadName, "%.100q is not a machine's name", req.Machine).Hintf(`give --machine with up to 32 of a-z, 0-9, "_" and "-"`)
 	}
@@ -182,13 +183,13 @@ func (l *Link) takeName(conn *hub.Conn, s settings) error {
 }
 
 // Status says how the link is. It asks the hub, so that the answer is current.
-func (l *Link) Status() (status protocol.Link, err error) {
+func (l *Link) Status() (status linking.Link, err error) {
 	var trouble error
 	if w := l.worker.Load(); w == nil {
 		_, trouble = l.file.read()
 	} else {
 		_, latest := w.fetch(w.settings.Machine)
-		status = protocol.Link{Machine: w.settings.Machine, URL: w.settings.Shown(), Connected: latest == nil}
+		status = linking.Link{Machine: w.settings.Machine, URL: w.settings.Shown(), Connected: latest == nil}
 		if latest == nil {
 			latest = w.holdName()
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/linking"
 )
 
 const (
@@ -30,7 +31,7 @@ type Viewer struct {
 }
 
 // Machines returns one page of the other machines: those whose names sort after the given one.
-func (l *Link) Machines(after string, viewer Viewer) (list protocol.MachineList) {
+func (l *Link) Machines(after string, viewer Viewer) (list linking.MachineList) {
 	w := l.worker.Load()
 	if w == nil {
 		return list
@@ -113,13 +114,13 @@ func (w *worker) otherMachines() (listings []hub.Listing, fresh bool) {
 
 // view returns what another machine says of itself, with addresses that work here.
 // That machine is not trusted, so only known fields are copied, and each is cut short.
-func (w *worker) view(remote protocol.Machine, viewer Viewer) protocol.Machine {
+func (w *worker) view(remote linking.Machine, viewer Viewer) linking.Machine {
 	short := func(text string) string { return envelope.Model.Line(envelope.Prefix(text, 128)) }
 	address := func(there string) string {
 		name, machine := protocol.SplitAddress(there)
 		return short(strings.TrimPrefix(name, viewer.Repo+"/")) + "@" + cmp.Or(machine, remote.Name)
 	}
-	m := protocol.Machine{Name: remote.Name, SeenAt: remote.SeenAt, Stale: remote.Stale}
+	m := linking.Machine{Name: remote.Name, SeenAt: remote.SeenAt, Stale: remote.Stale}
 	for _, s := range remote.Sessions[:min(len(remote.Sessions), maxListed)] {
 		if w.options.Broker.ValidAddress(s.Address) {
 			m.Sessions = append(m.Sessions, protocol.Session{

@@ -37,6 +37,8 @@ type Mail struct {
 	// Expiring may say in which state a message ends when its time is up. The default is expired.
 	Expiring step.Query[*Message, envelope.State]
 
+	Notices Notices
+
 	step     *step.Runner
 	settings *config.Settings
 	dir      *directory.Directory
@@ -70,7 +72,7 @@ func New(s *step.Runner, settings *config.Settings, dir *directory.Directory, gu
 		kept:   index.Lists[record.SessionID, *Message]{},
 		unread: index.Lists[Pair, *Message]{}, open: index.Lists[Pair, *Message]{},
 	}
-	ml.history.mail = ml
+	ml.history.mail, ml.Notices.mail = ml, ml
 	s.Applied.On(ml.apply)
 	s.Started.On(func(struct{}) {
 		for _, m := range ml.messages.Values() {

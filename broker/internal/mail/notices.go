@@ -6,6 +6,9 @@ import (
 	"github.com/relay/relay/envelope"
 )
 
+// Notices sends and withdraws what relay itself has to say.
+type Notices struct{ mail *Mail }
+
 // Notice names a text that relay itself has sent.
 type Notice struct {
 	id    envelope.ID
@@ -13,12 +16,15 @@ type Notice struct {
 }
 
 // Tell sends x a notice from relay itself. It leaves x's depth alone, and joins any that is unread.
-func (ml *Mail) Tell(x *directory.Session, text string) Notice { return ml.tell(x, text, false) }
+func (ns Notices) Tell(x *directory.Session, text string) Notice { return ns.tell(x, text, false) }
 
 // TellQuietly is Tell for news that can wait until x next reads.
-func (ml *Mail) TellQuietly(x *directory.Session, text string) Notice { return ml.tell(x, text, true) }
+func (ns Notices) TellQuietly(x *directory.Session, text string) Notice {
+	return ns.tell(x, text, true)
+}
 
-func (ml *Mail) tell(x *directory.Session, text string, quiet bool) Notice {
+func (ns Notices) tell(x *directory.Session, text string, quiet bool) Notice {
+	ml := ns.mail
 	text = envelope.Prefix(text, ml.settings.MaxMessageBytes)
 	row := record.Part{
 		From: record.Party{Name: string(envelope.Relay)}, FromKind: envelope.Relay, To: x.Party(), State: envelope.Queued, Quiet: quiet,
@@ -34,14 +40,14 @@ func (ml *Mail) tell(x *directory.Session, text string, quiet bool) Notice {
 }
 
 // Unseen reports whether a notice still waits, and no reader has been given it.
-func (ml *Mail) Unseen(n Notice) bool {
-	m := ml.Get(n.id)
+func (ns Notices) Unseen(n Notice) bool {
+	m := ns.mail.Get(n.id)
 	return m != nil && m.Part(n.index).State.Pending() && !m.Handed(m.Part(n.index))
 }
 
 // Withdraw cancels a notice that is no longer true, if it is Unseen.
-func (ml *Mail) Withdraw(n Notice) {
-	if ml.Unseen(n) {
-		ml.Conclude(ml.Get(n.id), envelope.Cancelled, func(p *record.Part) bool { return p.Index == n.index })
+func (ns Notices) Withdraw(n Notice) {
+	if ns.Unseen(n) {
+		ns.mail.Conclude(ns.mail.Get(n.id), envelope.Cancelled, func(p *record.Part) bool { return p.Index == n.index })
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/relay/relay/broker/internal/alert"
 	"github.com/relay/relay/broker/internal/desktop"
 	"github.com/relay/relay/internal/config"
-	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/health"
 )
 
 const (
@@ -146,9 +146,9 @@ func (n *Notifier) finish(ctx context.Context, alerts []alert.Alert, outcome err
 func (n *Notifier) Failure() string { return *cmp.Or(n.failure.Load(), new("")) }
 
 // Route returns how the person would be notified now.
-func (n *Notifier) Route(ctx context.Context) protocol.Notifications {
+func (n *Notifier) Route(ctx context.Context) health.Notifications {
 	if n.script != "" {
-		return protocol.Notifications{Command: true}
+		return health.Notifications{Command: true}
 	}
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
@@ -158,7 +158,7 @@ func (n *Notifier) Route(ctx context.Context) protocol.Notifications {
 		name, err = screen.Name(ctx)
 	}
 	if err != nil {
-		return protocol.Notifications{WhyNone: err.Error()}
+		return health.Notifications{WhyNone: err.Error()}
 	}
-	return protocol.Notifications{Desktop: name}
+	return health.Notifications{Desktop: name}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/linking"
 )
 
 // MaxPublished bounds each list that other machines are shown.
@@ -27,7 +28,7 @@ func ValidName(address string) bool {
 }
 
 // Published returns what other machines are shown of this one: no text of a message, and no path.
-func (ms *Machines) Published() (list protocol.Machine) {
+func (ms *Machines) Published() (list linking.Machine) {
 	shown := index.Filter(ms.dir.All(), func(x *directory.Session) bool { return x.Listed() && !x.Remote() })
 	liveFirst := append(index.Filter(shown, (*directory.Session).Live), index.Filter(shown, func(x *directory.Session) bool { return !x.Live() })...)
 	for _, x := range liveFirst[:min(len(liveFirst), MaxPublished)] {

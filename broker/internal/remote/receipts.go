@@ -102,7 +102,7 @@ func (ms *Machines) conclude(m *mail.Message, news record.Status) {
 		ms.mail.Separate(m)
 		told := *m.Part(refused.Index)
 		told.ID = cmp.Or(told.MovedTo, told.ID)
-		ms.mail.Tell(from, deliver.Refusal(&told).Message+" ("+string(told.Reason)+").")
+		ms.mail.Notices.Tell(from, deliver.Refusal(&told).Message+" ("+string(told.Reason)+").")
 	}
 }
 

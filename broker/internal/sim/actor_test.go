@@ -9,6 +9,7 @@ import (
 
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/hostevent"
 )
 
 // An actor is an agent, a shell or a container, under the name that the story gives it.
@@ -59,9 +60,9 @@ func (m *machine) addActor(kind, name string, in input) {
 		if !a.program.Shared {
 			a.program = program{Process: w.newProcess(), Shared: is("shared", "false"), OneShot: is("one_shot", "false")}
 		}
-		event := protocol.AgentStart
+		event := hostevent.Start
 		if !is("hooks", "true") {
-			event = protocol.AgentAttach
+			event = hostevent.Attach
 		}
 		failed := false
 		c := a.client("")

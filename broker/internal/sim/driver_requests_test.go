@@ -15,6 +15,8 @@ import (
 	"github.com/relay/relay/internal/hint"
 	"github.com/relay/relay/internal/hosts/known"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/hostevent"
+	"github.com/relay/relay/protocol/linking"
 )
 
 // Request serves an operation of docs/protocol.md, and calls answer now or later.
@@ -108,9 +110,9 @@ func (b *broker) list(c *call.Call, session string, q store.Query, done func(pro
 	})
 }
 
-func (r request) agent(c *call.Call, req protocol.AgentRequest, done func(protocol.AgentResult, error)) {
+func (r request) agent(c *call.Call, req hostevent.Request, done func(hostevent.Result, error)) {
 	p := r.from.program
-	report := agents.Report{AgentRequest: req, Process: p.Process, Shared: p.Shared, OneShot: p.OneShot, Hook: req.Event != protocol.AgentAttach}
+	report := agents.Report{Request: req, Process: p.Process, Shared: p.Shared, OneShot: p.OneShot, Hook: req.Event != hostevent.Attach}
 	if host, err := known.Named(req.Host); err == nil {
 		report.MayBeLate = report.Hook && host.LateHooks
 	}
@@ -118,7 +120,7 @@ func (r request) agent(c *call.Call, req protocol.AgentRequest, done func(protoc
 		report.Process, report.Launcher, report.Alone = c.Conn.Ancestry[0], c.Conn.Ancestry[1], true
 	}
 	then(r.broker, r.broker.ops.Agent, c, report, done, func(reported core.Reported) {
-		result := protocol.AgentResult{NeedsRinger: reported.NeedsRinger}
+		result := hostevent.Result{NeedsRinger: reported.NeedsRinger}
 		if reported.Ring != nil {
 			result.Doorbell = unread(reported.Ring.Unread)
 		}
@@ -146,9 +148,9 @@ func (b *broker) socket(c *call.Call, req protocol.SocketRequest, done func(prot
 	then(b, b.ops.SetSocket, c, req, done, func(changed container.Changed) { done(changed.View, nil) })
 }
 
-func (b *broker) machines(c *call.Call, req protocol.None, done func(protocol.MachineList, error)) {
+func (b *broker) machines(c *call.Call, req protocol.None, done func(linking.MachineList, error)) {
 	then(b, b.ops.RemoteScope, c, req, done, func(scope remote.Scope) {
-		var list protocol.MachineList
+		var list linking.MachineList
 		for _, m := range b.around.OtherMachines() {
 			if !scope.Queues {
 				m.Queues = nil

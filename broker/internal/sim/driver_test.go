@@ -18,6 +18,7 @@ import (
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/config"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/linking"
 )
 
 // A broker drives the core as the real one's loop does. Only the driver's files know the
@@ -139,7 +140,7 @@ func (b *broker) Link(name string) {
 }
 
 // Published returns what the other machines are shown of this one.
-func (b *broker) Published() protocol.Machine { return b.core.Machines.Published() }
+func (b *broker) Published() linking.Machine { return b.core.Machines.Published() }
 
 // TakePacket returns the next packet for a machine, which the hub has from then on, or nil.
 func (b *broker) TakePacket(machine string) []byte {

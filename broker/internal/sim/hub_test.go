@@ -1,6 +1,9 @@
 package sim
 
-import "github.com/relay/relay/protocol"
+import (
+	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/linking"
+)
 
 // A hub keeps each packet until the story says what becomes of it.
 type hub struct {
@@ -23,7 +26,7 @@ func (m *machine) CheckMachine(name string) error {
 }
 
 // OtherMachines implements surroundings.
-func (m *machine) OtherMachines() (list []protocol.Machine) {
+func (m *machine) OtherMachines() (list []linking.Machine) {
 	for _, other := range m.world.machines {
 		if other != m && other.linked {
 			published := other.broker.Published()

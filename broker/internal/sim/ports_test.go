@@ -3,6 +3,7 @@ package sim
 import (
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/linking"
 )
 
 // This file has what crosses between a broker and the world around it.
@@ -18,7 +19,7 @@ type surroundings interface {
 	// CheckMachine refuses a name that the hub does not know.
 	CheckMachine(name string) error
 	// OtherMachines returns what the other linked brokers publish.
-	OtherMachines() []protocol.Machine
+	OtherMachines() []linking.Machine
 }
 
 // A clash is a path on which two worktrees conflict.

@@ -128,7 +128,7 @@ func (hs *Helpers) Ended(id record.SessionID) {
 	if m := ml.Get(h.Prompt); m != nil && m.Pending() && !m.Leased() {
 		ml.End(m, envelope.Failed)
 		if parent := hs.dir.Get(h.Parent); parent != nil {
-			ml.Tell(parent, x.Name+" exited before it read its prompt, "+m.ID.String()+".")
+			ml.Notices.Tell(parent, x.Name+" exited before it read its prompt, "+m.ID.String()+".")
 		}
 	}
 }

@@ -68,13 +68,13 @@ func (hs *Helpers) announce(id record.SessionID) {
 	case h.Blank && h.Task == 0:
 		hs.tellParent(h, started)
 	case parent != nil: // The helper has its work, so there is nothing for its parent to do yet.
-		hs.deps.Mail.TellQuietly(parent, started)
+		hs.deps.Mail.Notices.TellQuietly(parent, started)
 	}
 }
 
 func (hs *Helpers) tellParent(h *record.Helper, text string) {
 	if parent := hs.dir.Get(h.Parent); parent != nil {
-		hs.deps.Mail.Tell(parent, text)
+		hs.deps.Mail.Notices.Tell(parent, text)
 	}
 }
 

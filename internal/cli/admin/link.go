@@ -8,12 +8,12 @@ import (
 
 	"github.com/relay/relay/client"
 	"github.com/relay/relay/internal/cli/console"
-	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/linking"
 )
 
 // Link returns the command "relayctl link".
 func Link(con *console.Console) *cobra.Command {
-	var req protocol.LinkRequest
+	var req linking.Request
 	files := []struct {
 		path        *string
 		flag, usage string
@@ -46,14 +46,14 @@ TLS is required unless the hub is on this machine.`,
 					*f.path, _ = filepath.Abs(*f.path) // The broker checks it.
 				}
 			}
-			if req.Remove && req != (protocol.LinkRequest{Remove: true}) || req.Setup && req.Machine != "" {
+			if req.Remove && req != (linking.Request{Remove: true}) || req.Setup && req.Machine != "" {
 				return console.UsageError("--remove goes alone, and --setup takes no --machine")
 			}
-			link, err := client.Do(con.Ctx, con.Client, protocol.OpLink, req)
+			link, err := client.Do(con.Ctx, con.Client, linking.OpLink, req)
 			if err != nil {
 				return err
 			}
-			return console.Emit(con, link, func(l protocol.Link) string {
+			return console.Emit(con, link, func(l linking.Link) string {
 				if req.Setup {
 					return "the hub has relay's streams, and machines can link to it\n"
 				}

@@ -17,6 +17,7 @@ import (
 	"github.com/relay/relay/internal/hosts/known"
 	"github.com/relay/relay/internal/report"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/hostevent"
 )
 
 // hookTimeout is how long a hook may hold up its agent.
@@ -86,15 +87,15 @@ func tellBroker(ctx context.Context, con *console.Console, host *hosts.Host, hoo
 		return "", nil
 	}
 	req.Host, req.OneShot = host.Name, host.UnderOneShot(true)
-	if req.OneShot && req.Event == protocol.AgentNeedsInput {
+	if req.OneShot && req.Event == hostevent.NeedsInput {
 		return "", nil // With no person to ask, the host refuses the call and goes on.
 	}
-	c, err := client.New(client.Options{Home: con.Options.Home, Socket: con.Options.Socket, Dir: hook.Dir, NoStart: req.Event == protocol.AgentEnd})
+	c, err := client.New(client.Options{Home: con.Options.Home, Socket: con.Options.Socket, Dir: hook.Dir, NoStart: req.Event == hostevent.End})
 	if err != nil {
 		return "", err
 	}
-	result, err := client.Do(ctx, c.Conversation(hook.Conversation), protocol.OpAgent, req)
-	if err == nil && !req.OneShot && (result.NeedsRinger || result.Boxed && req.Event == protocol.AgentStart) {
+	result, err := client.Do(ctx, c.Conversation(hook.Conversation), hostevent.Op, req)
+	if err == nil && !req.OneShot && (result.NeedsRinger || result.Boxed && req.Event == hostevent.Start) {
 		_ = host.StartRinger(c.Socket(), req, hook.Conversation) // Without one, hooks carry the doorbell.
 	}
 	return result.Doorbell, err

@@ -19,6 +19,7 @@ import (
 	"github.com/relay/relay/internal/cli/console"
 	"github.com/relay/relay/internal/tasktext"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/attention"
 )
 
 // Command returns the command "relayctl inbox".
@@ -56,7 +57,7 @@ printed, except with --peek, --count or --json.`,
 }
 
 // fetch returns the inbox, if need be once it has something. A timeout of zero is no limit.
-func fetch(con *console.Console, wait bool, timeout time.Duration) (list protocol.Inbox, err error) {
+func fetch(con *console.Console, wait bool, timeout time.Duration) (list attention.Inbox, err error) {
 	if list, err = con.Client.Inbox(con.Ctx); err != nil || list.Count > 0 || !wait {
 		return list, err
 	}
@@ -74,7 +75,7 @@ func fetch(con *console.Console, wait bool, timeout time.Duration) (list protoco
 }
 
 // show prints each item with its whole text. With consume, the person's messages then count as read.
-func show(con *console.Console, list protocol.Inbox, consume bool) error {
+func show(con *console.Console, list attention.Inbox, consume bool) error {
 	var printed []client.Message
 	for i, item := range list.Items {
 		item, err := con.Client.WholeItem(con.Ctx, item)
@@ -86,7 +87,7 @@ func show(con *console.Console, list protocol.Inbox, consume bool) error {
 		if err != nil {
 			return err
 		}
-		if item.Need == protocol.NeedReading || item.Need == protocol.NeedAnswer {
+		if item.Need == attention.NeedReading || item.Need == attention.NeedAnswer {
 			printed = append(printed, *item.Message)
 		}
 	}
@@ -104,11 +105,11 @@ func show(con *console.Console, list protocol.Inbox, consume bool) error {
 
 // entry is an item as --json prints it.
 type entry struct {
-	protocol.InboxItem `json:",embed"`
-	Commands           []string `json:"commands"`
+	attention.Item `json:",embed"`
+	Commands       []string `json:"commands"`
 }
 
-func describe(con *console.Console, item protocol.InboxItem, next []string) string {
+func describe(con *console.Console, item attention.Item, next []string) string {
 	age := envelope.Ago(time.Since(item.Since))
 	var text string
 	if m := item.Message; m != nil {
@@ -129,27 +130,27 @@ func describe(con *console.Console, item protocol.InboxItem, next []string) stri
 }
 
 // commands returns what the person can type about an item.
-func commands(item protocol.InboxItem) []string {
+func commands(item attention.Item) []string {
 	about := func(command string) string { return "relayctl " + fmt.Sprintf(command, item.Message.ID) }
 	switch item.Need {
-	case protocol.NeedAnswer:
+	case attention.NeedAnswer:
 		return []string{about("reply %s TEXT"), about("cancel %s")}
-	case protocol.NeedReading:
+	case attention.NeedReading:
 		return []string{about("reply %s TEXT")}
-	case protocol.NeedApproval, protocol.NeedHelper, protocol.NeedDecision:
+	case attention.NeedApproval, attention.NeedHelper, attention.NeedDecision:
 		return []string{about("approve %s"), about("deny %s")}
-	case protocol.NeedReview:
+	case attention.NeedReview:
 		id := item.Task.ID.String()
 		verdicts := []string{"relayctl task accept " + id, "relayctl task reopen " + id + " NOTE"}
 		if item.Task.Cut {
 			return append([]string{"relayctl task show " + id}, verdicts...)
 		}
 		return verdicts
-	case protocol.NeedWorkers:
+	case attention.NeedWorkers:
 		return []string{"cd " + shellescape.Quote(item.Worktree) + " && relayctl task list"}
-	case protocol.NeedAllowance:
+	case attention.NeedAllowance:
 		return []string{"relayctl resume " + shellescape.Quote(item.Session)}
-	case protocol.NeedInput:
+	case attention.NeedInput:
 		if item.Attach != "" {
 			return []string{item.Attach}
 		}

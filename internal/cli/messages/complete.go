@@ -9,6 +9,7 @@ import (
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/internal/cli/console"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/attention"
 )
 
 // recentMessages is how far back in the history completion looks.
@@ -28,7 +29,7 @@ func idChoices(messages []client.Message, takes func(client.Message) bool) (choi
 func anyMessage(client.Message) bool { return true }
 
 // inInbox returns the messages that have one of these needs of the person. An agent gets none.
-func inInbox(ctx context.Context, c *client.Client, needs ...protocol.Need) (messages []client.Message) {
+func inInbox(ctx context.Context, c *client.Client, needs ...attention.Need) (messages []client.Message) {
 	inbox, _ := c.Inbox(ctx)
 	for _, item := range inbox.Items {
 		if item.Message != nil && slices.Contains(needs, item.Need) {
@@ -54,12 +55,12 @@ func withdrawable(ctx context.Context, c *client.Client) []string {
 
 // undecided offers the messages that wait for the person to approve or deny them.
 func undecided(ctx context.Context, c *client.Client) []string {
-	return idChoices(inInbox(ctx, c, protocol.NeedApproval, protocol.NeedHelper, protocol.NeedDecision), anyMessage)
+	return idChoices(inInbox(ctx, c, attention.NeedApproval, attention.NeedHelper, attention.NeedDecision), anyMessage)
 }
 
 // answerable offers what is in the person's inbox, and the latest messages that the caller has read and not answered.
 func answerable(ctx context.Context, c *client.Client) []string {
-	messages := inInbox(ctx, c, protocol.NeedAnswer, protocol.NeedReading)
+	messages := inInbox(ctx, c, attention.NeedAnswer, attention.NeedReading)
 	if self := console.Self(ctx, c); self.Self {
 		recent, _ := c.Log(ctx, protocol.LogRequest{Last: recentMessages, Session: self.Address})
 		messages = append(messages, slices.DeleteFunc(recent, func(m client.Message) bool {

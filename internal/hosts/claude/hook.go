@@ -6,7 +6,7 @@ import (
 
 	"github.com/relay/relay/internal/hosts"
 	"github.com/relay/relay/internal/hosts/setup"
-	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/hostevent"
 )
 
 var hooks = []setup.Hook{
@@ -45,14 +45,14 @@ func readHook(r io.Reader) (hosts.Hook, error) {
 	return hook, nil
 }
 
-func event(in hookInput) (req protocol.AgentRequest) {
+func event(in hookInput) (req hostevent.Request) {
 	switch in.Event {
 	case "PreToolUse", "PostToolUseFailure":
 		return req
 	case "PostToolUse":
-		req.Event, req.CanRing = protocol.AgentBusy, true
+		req.Event, req.CanRing = hostevent.Busy, true
 	case "SessionStart":
-		req.Event = protocol.AgentStart
+		req.Event = hostevent.Start
 	case "UserPromptSubmit":
 		req = hosts.TurnBegan(in.Prompt, "<cross-session-message", "<task-notification>")
 	case "PermissionRequest":
@@ -64,7 +64,7 @@ func event(in hookInput) (req protocol.AgentRequest) {
 		case "elicitation_dialog":
 			req = hosts.InputNeeded("an answer for an MCP server")
 		case "idle_prompt":
-			req.Event = protocol.AgentIdle
+			req.Event = hostevent.Idle
 		}
 	case "Stop":
 		req = hosts.TurnFinished(in.Reply)
@@ -73,10 +73,10 @@ func event(in hookInput) (req protocol.AgentRequest) {
 			req.Timers = append(req.Timers, hosts.Digest(t.Prompt))
 		}
 	case "StopFailure":
-		req.Event = protocol.AgentIdle
+		req.Event = hostevent.Idle
 	case "SessionEnd":
 		if in.Reason != "clear" && in.Reason != "resume" { // The process goes on.
-			req.Event = protocol.AgentEnd
+			req.Event = hostevent.End
 		}
 	}
 	req.PID, req.Inbox = hosts.PIDIn(pidVariable), os.Getenv("CLAUDE_CODE_MESSAGING_SOCKET")
@@ -90,7 +90,7 @@ func event(in hookInput) (req protocol.AgentRequest) {
 }
 
 // permissionNeeded knows the two tools whose permission prompt is really a question.
-func permissionNeeded(tool string) protocol.AgentRequest {
+func permissionNeeded(tool string) hostevent.Request {
 	switch tool {
 	case "AskUserQuestion":
 		return hosts.InputNeeded("an answer to its question")

@@ -12,6 +12,7 @@ import (
 	"github.com/relay/relay/internal/hosts/markers"
 	"github.com/relay/relay/internal/hosts/setup"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/hostevent"
 )
 
 const packageName = "@openai/codex"
@@ -104,22 +105,22 @@ func readHook(r io.Reader) (hosts.Hook, error) {
 	return hook, err
 }
 
-func event(in hosts.HookInput) (req protocol.AgentRequest) {
+func event(in hosts.HookInput) (req hostevent.Request) {
 	switch in.Event {
 	case "SessionStart":
-		req.Event = protocol.AgentStart
+		req.Event = hostevent.Start
 	case "UserPromptSubmit":
 		req = hosts.TurnBegan(in.Prompt)
 	case "PostToolUse":
-		req.Event, req.CanRing = protocol.AgentBusy, true
+		req.Event, req.CanRing = hostevent.Busy, true
 	case "PermissionRequest":
 		req = hosts.PermissionNeeded(in.Tool)
 	case "Stop":
 		req = hosts.TurnFinished(in.Reply)
 	case "Interrupt":
-		req.Event = protocol.AgentIdle
+		req.Event = hostevent.Idle
 	case "SessionEnd":
-		req.Event = protocol.AgentEnd
+		req.Event = hostevent.End
 	}
 	req.Inbox = Inbox(folder.Path())
 	return req

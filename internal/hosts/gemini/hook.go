@@ -6,7 +6,7 @@ import (
 
 	"github.com/relay/relay/internal/hosts"
 	"github.com/relay/relay/internal/hosts/setup"
-	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/hostevent"
 )
 
 // subagentTool runs a subagent. No call says whether a subagent makes it, but
@@ -33,7 +33,7 @@ type confirmation struct {
 	Tool     string `json:"toolName"`
 }
 
-func (c confirmation) event() protocol.AgentRequest {
+func (c confirmation) event() hostevent.Request {
 	switch c.Kind {
 	case "exec":
 		return hosts.InputNeeded("permission to run " + c.Programs)
@@ -70,18 +70,18 @@ func asCode(line string) string {
 	return "`" + strings.ReplaceAll(line, "`", "'") + "`"
 }
 
-func event(in hookInput) (req protocol.AgentRequest) {
+func event(in hookInput) (req hostevent.Request) {
 	switch in.Event {
 	case "SessionStart":
-		req.Event = protocol.AgentStart
+		req.Event = hostevent.Start
 	case "BeforeAgent":
 		req = hosts.TurnBegan(in.Prompt, "User steering update:")
 	case "BeforeTool":
 		if in.Tool == subagentTool {
-			req.Event, req.Subagents = protocol.AgentBusy, 1
+			req.Event, req.Subagents = hostevent.Busy, 1
 		}
 	case "AfterTool":
-		req.Event, req.CanRing = protocol.AgentBusy, true
+		req.Event, req.CanRing = hostevent.Busy, true
 		if in.Tool == subagentTool {
 			req.Subagents = -1
 		}
@@ -93,7 +93,7 @@ func event(in hookInput) (req protocol.AgentRequest) {
 		req = hosts.TurnFinished(in.Response)
 	case "SessionEnd":
 		if in.Reason != "clear" {
-			req.Event = protocol.AgentEnd
+			req.Event = hostevent.End
 		}
 	}
 	return req

@@ -9,7 +9,7 @@ import (
 
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/internal/hosts"
-	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/hostevent"
 )
 
 func FuzzHookInput(f *testing.F) {
@@ -26,7 +26,7 @@ func FuzzHookInput(f *testing.F) {
 		for _, host := range All() {
 			hook, _ := host.ReadHook(strings.NewReader(input))
 			in, _ := hosts.DecodeHook[hosts.HookInput](strings.NewReader(input))
-			if hook.Request.Event == protocol.AgentPrompt && (in.Subagent != "" || strings.HasPrefix(strings.TrimSpace(in.Prompt), "[relay doorbell ")) {
+			if hook.Request.Event == hostevent.Prompt && (in.Subagent != "" || strings.HasPrefix(strings.TrimSpace(in.Prompt), "[relay doorbell ")) {
 				t.Errorf("%s takes this for a person's prompt", host.Title)
 			}
 			if hook.Answer != nil && in.Subagent == "" {

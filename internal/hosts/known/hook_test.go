@@ -6,6 +6,7 @@ import (
 
 	"github.com/relay/relay/internal/hosts"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/hostevent"
 )
 
 // readHook reads a hook's input, of which members are those after the event's name.
@@ -41,7 +42,7 @@ func TestAHookSaysWhatItsAgentNeeds(t *testing.T) {
 		{protocol.Gemini, "Notification", confirms + `{"type":"edit","fileName":"a\n\u001b[2Jb\u0007"}`, `permission to edit a b\x07`},
 		{protocol.Codex, "PermissionRequest", `"tool_name":"` + strings.Repeat("x", 500) + `"`, "permission to use " + strings.Repeat("x", 82) + "…"},
 	} {
-		if req := readHook(t, c.host, c.event, c.members).Request; req.Event != protocol.AgentNeedsInput || req.Needs != c.want {
+		if req := readHook(t, c.host, c.event, c.members).Request; req.Event != hostevent.NeedsInput || req.Needs != c.want {
 			t.Errorf("%s with %s: %s, %q, want %q", c.host, c.members, req.Event, req.Needs, c.want)
 		}
 	}

@@ -112,7 +112,7 @@ func (fs *Followers) GiveUp(m *mail.Message, questions record.Message, code prot
 	// One reply may well cover all the questions of a message, so after one there is no notice.
 	answered := m.Parts.Any(func(p *record.Part) bool { return p.Question && p.Answer != 0 })
 	if untold && !answered && !asker.Remote() {
-		fs.mail.Tell(asker, e.Message+".")
+		fs.mail.Notices.Tell(asker, e.Message+".")
 	}
 }
 

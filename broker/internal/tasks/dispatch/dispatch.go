@@ -124,7 +124,7 @@ func (d *Dispatcher) setSeeking(x *directory.Session, seeking bool) {
 
 // rested notes that x has nothing to do. If it has seen an offer, it has left that.
 func (d *Dispatcher) rested(x *directory.Session) {
-	if o := d.offers[x.ID]; o != nil && !d.deps.Mail.Unseen(o.notice) {
+	if o := d.offers[x.ID]; o != nil && !d.deps.Mail.Notices.Unseen(o.notice) {
 		d.passOver(x.ID)
 	}
 	d.Recheck(x.Place.Group())
@@ -153,7 +153,7 @@ func (d *Dispatcher) passOver(id record.SessionID) {
 // withdraw is close, and also takes back a notice that has not been seen.
 func (d *Dispatcher) withdraw(id record.SessionID) {
 	if o := d.offers[id]; o != nil {
-		d.deps.Mail.Withdraw(o.notice)
+		d.deps.Mail.Notices.Withdraw(o.notice)
 		d.close(id)
 	}
 }

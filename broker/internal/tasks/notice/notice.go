@@ -58,7 +58,7 @@ func (n *Notices) changed(c board.Change) {
 func (n *Notices) withdrawOffers(t *record.Task) {
 	for _, call := range n.calls[t.ID] {
 		if t.State == protocol.TaskPending && !n.board.ReadyFor(t, call.to) {
-			n.mail.Withdraw(call.notice)
+			n.mail.Notices.Withdraw(call.notice)
 		}
 	}
 }
@@ -66,7 +66,7 @@ func (n *Notices) withdrawOffers(t *record.Task) {
 // Withdraw cancels the unseen notices that ask for something to be done about a task.
 func (n *Notices) Withdraw(id protocol.TaskID) {
 	for _, call := range n.calls[id] {
-		n.mail.Withdraw(call.notice)
+		n.mail.Notices.Withdraw(call.notice)
 	}
 	delete(n.calls, id)
 }
@@ -137,14 +137,14 @@ func (b *Batch) tell(to record.Party, how urgency, t *record.Task, words func(re
 	text := words(reader{b.board.View(x.Place, t), b.actor(x.Place)})
 	if how == quiet {
 		b.Later(x)
-		return b.mail.TellQuietly(x, text)
+		return b.mail.Notices.TellQuietly(x, text)
 	}
 	if x.Live() && (x.HasReader() || x.Agent.Inbox != "" || !x.IsAgent()) {
 		b.Told(x)
 	} else {
 		b.Later(x)
 	}
-	sent = b.mail.Tell(x, text)
+	sent = b.mail.Notices.Tell(x, text)
 	if how == call {
 		b.calls[t.ID] = append(b.calls[t.ID], sentCall{x.ID, sent})
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/relay/relay/broker/internal/tasks/board"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/protocol"
+	"github.com/relay/relay/protocol/attention"
 )
 
 // patience is how long a list stands still before the person is notified, and how long an agent may take to wake.
@@ -180,27 +181,27 @@ func (w *Watcher) addItems(listing *inbox.Listing) {
 	for _, group := range w.deps.Board.OpenGroups() {
 		reviews := w.reviews(group)
 		for _, t := range reviews {
-			listing.Add(record.Time(t.ChangedAt), func(from identity.Place) protocol.InboxItem { return w.reviewItem(from, t) })
+			listing.Add(record.Time(t.ChangedAt), func(from identity.Place) attention.Item { return w.reviewItem(from, t) })
 		}
 		if s := w.standstill(group); s != nil && !s.waking && reviews == nil {
-			listing.Add(record.Time(s.since), func(from identity.Place) protocol.InboxItem { return w.stalledItem(from, s.agent) })
+			listing.Add(record.Time(s.since), func(from identity.Place) attention.Item { return w.stalledItem(from, s.agent) })
 		}
 	}
 }
 
-func (w *Watcher) reviewItem(from identity.Place, t *record.Task) protocol.InboxItem {
+func (w *Watcher) reviewItem(from identity.Place, t *record.Task) attention.Item {
 	v := w.deps.Board.Preview(from, t)
 	v.Cut = v.Result != strings.Join(strings.Fields(t.Result), " ") // A preview is on one line.
-	return protocol.InboxItem{Need: protocol.NeedReview, Session: v.Owner, Why: fmt.Sprintf("has done %s, which awaits your review", t.ID), Task: &v}
+	return attention.Item{Need: attention.NeedReview, Session: v.Owner, Why: fmt.Sprintf("has done %s, which awaits your review", t.ID), Task: &v}
 }
 
-func (w *Watcher) stalledItem(from identity.Place, last *directory.Session) protocol.InboxItem {
+func (w *Watcher) stalledItem(from identity.Place, last *directory.Session) attention.Item {
 	open := "1 task is"
 	if n := w.deps.Board.CountOpen(last.Place.Group()); n > 1 {
 		open = fmt.Sprintf("%d tasks are", n)
 	}
-	return protocol.InboxItem{
-		Need: protocol.NeedWorkers, Session: w.deps.Directory.AddressOf(from, last), Worktree: last.Place.Path,
+	return attention.Item{
+		Need: attention.NeedWorkers, Session: w.deps.Directory.AddressOf(from, last), Worktree: last.Place.Path,
 		Why: "was the last to stop: every agent there is idle or gone, and " + open + " open",
 	}
 }

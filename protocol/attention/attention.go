@@ -1,21 +1,23 @@
-package protocol
+// Package attention defines the operations on the person's inbox, which lists what needs their attention.
+package attention
 
 import (
 	"fmt"
 	"time"
 
 	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/protocol"
 )
 
 // The operations on the person's inbox.
 const (
-	OpInbox Op[InboxRequest, Inbox] = "inbox"
+	OpInbox protocol.Op[Request, Inbox] = "inbox"
 	// OpSeen takes messages out of the inbox. Their questions stay.
-	OpSeen Op[AckRequest, None] = "seen"
+	OpSeen protocol.Op[protocol.AckRequest, protocol.None] = "seen"
 )
 
-// InboxRequest lists the inbox. With an ID it lists only that message, with its whole text.
-type InboxRequest struct {
+// Request lists the inbox. With an ID it lists only that message, with its whole text.
+type Request struct {
 	ID envelope.ID `json:"id,omitzero"`
 }
 
@@ -35,8 +37,8 @@ const (
 	NeedWorkers   Need = "stalled"
 )
 
-// InboxItem is one thing that needs the person.
-type InboxItem struct {
+// Item is one thing that needs the person.
+type Item struct {
 	Need Need `json:"need"`
 	// Session is the address of whoever needs the person, and Why says what for. Why has no sender's text.
 	Session string    `json:"session"`
@@ -45,8 +47,8 @@ type InboxItem struct {
 	// Message has the start of the text, and its Bytes say whether there is more.
 	Message *envelope.Message `json:"message,omitzero"`
 	// Task awaits review, and has the start of its texts. Worktree is one from which a stalled task list can be seen.
-	Task     *Task  `json:"task,omitzero"`
-	Worktree string `json:"worktree,omitzero"`
+	Task     *protocol.Task `json:"task,omitzero"`
+	Worktree string         `json:"worktree,omitzero"`
 	// Needs is what an agent that needs input waits for, if its host has told. It is the agent's text.
 	Needs string `json:"needs,omitzero"`
 	// Attach is the shell command that shows the session's terminal, if relay started it.
@@ -55,9 +57,9 @@ type InboxItem struct {
 
 // Inbox lists what needs the person, oldest first. Count includes any for which Items has no room.
 type Inbox struct {
-	Items []InboxItem `json:"items"`
-	Count int         `json:"count"`
+	Items []Item `json:"items"`
+	Count int    `json:"count"`
 }
 
 // Brief returns who needs the person and why, in one line that is not yet escaped.
-func (i InboxItem) Brief() string { return fmt.Sprintf("%s %s", i.Session, i.Why) }
+func (i Item) Brief() string { return fmt.Sprintf("%s %s", i.Session, i.Why) }
