@@ -60,12 +60,16 @@ func (ws *warnings) update(x *directory.Session, clashes []clash) {
 		if withdrawn[warning.Key] || warning.Gone && warning.Prompts != prompts {
 			continue // It is news again, should it come back.
 		}
-		warning.Gone, known[warning.Key] = !open[warning.Key], true
-		told = append(told, warning)
+		known[warning.Key] = true
+		if open[warning.Key] {
+			told = append(told, record.Warning{Key: warning.Key})
+		} else {
+			told = append(told, record.Warning{Key: warning.Key, Gone: true, Prompts: prompts})
+		}
 	}
 	if ws.hears(x) {
 		for _, key := range ws.tell(x, clashes, known) {
-			told = append(told, record.Warning{Key: key, Prompts: prompts})
+			told = append(told, record.Warning{Key: key})
 		}
 	}
 	if !slices.Equal(told, before) {

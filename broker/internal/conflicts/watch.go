@@ -141,7 +141,7 @@ func (w *Watcher) plan(r *repo, delay time.Duration) {
 	}
 	r.timer.Stop()
 	if r.timer = nil; due <= w.deps.Step.Nanos() {
-		w.start(r)
+		w.deps.Step.Later(step.Senders, func() { w.start(r) }) // One report may call for it twice.
 		return
 	}
 	r.due, r.timer = due, w.deps.Step.At(due, func() {
@@ -157,7 +157,7 @@ func (w *Watcher) start(r *repo) {
 	for x := range r.working {
 		r.changed[x.Place.ID] = true
 	}
-	if len(r.changed) == 0 {
+	if len(r.changed) == 0 || r.running != 0 {
 		return
 	}
 	for worktree := range r.found { // The person may have resolved a conflict by hand.

@@ -11,8 +11,7 @@ type Warnings struct {
 type Warning struct {
 	// Key is a digest of the two worktrees and the path.
 	Key uint64 `cbor:"1,keyasint"`
-	// Prompts is the agent's count of prompts at the time.
-	Prompts int `cbor:"2,keyasint,omitempty"`
-	// Gone is set if the conflict has been resolved since.
-	Gone bool `cbor:"3,keyasint,omitempty"`
+	// Gone is set if the conflict has been resolved since, when the agent's count of prompts was Prompts.
+	Gone    bool `cbor:"2,keyasint,omitempty"`
+	Prompts int  `cbor:"3,keyasint,omitempty"`
 }
