@@ -46,6 +46,11 @@ func TestFindingsAreThoseOfGitMerge(t *testing.T) {
 		{"two new names", func(a, b dir) { a.move("f", "g"); b.move("f", "h").commit() }, lines{"1 2 f rename - -", "1 2 g rename - -", "1 2 h rename - -"}},
 		{"a rename against a deletion", func(a, b dir) { a.move("f", "g"); b.remove("f") }, lines{"1 2 f overlap - -", "1 2 g rename - -"}},
 		{"a new file in a renamed folder", func(a, b dir) { a.move("d", "e"); b.create("d/n") }, lines{"1 2 e/n rename - -"}},
+		{"a file in the way of a renamed folder", func(a, b dir) {
+			a.main.git("config", "merge.directoryRenames", "true")
+			a.move("d/x", "x").move("d/y", "y")
+			b.write("d/f", "b").write("d/n", "b")
+		}, lines{"1 2 f rename - -"}},
 		{"a folder that only lost a file", func(a, b dir) {
 			a.move("d/x", "e/x")
 			b.create("d/n").edit("d/x", 1, "b")
@@ -252,6 +257,7 @@ func changeAtRandom(random *rand.Rand, d, other dir) {
 		heads := []string{other.commit().git("rev-parse", "HEAD"), d.commit().git("rev-parse", "HEAD")}
 		for i, merging := range []dir{d, other}[:1+random.IntN(2)] {
 			_, _ = merging.try("merge", "--no-commit", heads[i])
+			merging.git("rm", "-qf", "--ignore-unmatch", "*~*") // These are files that git moved out of the way.
 			merging.commit()
 		}
 	}

@@ -121,7 +121,7 @@ func (p *pair) filtered(path string) bool {
 
 // hash covers everything that the report depends on.
 func (a *attempt) hash() [sha256.Size]byte {
-	text := fmt.Appendf(nil, "%#v %#v %#v", a.input, a.plan.Shared, a.plan.Kept)
+	text := fmt.Appendf(nil, "%#v %#v %#v", a.input, a.plan.Shared, a.plan.Placeholders)
 	for _, path := range a.plan.Paths {
 		text = fmt.Append(text, a.method(path), a.filtered(path))
 	}
@@ -150,13 +150,13 @@ func (a *attempt) fillStore(ctx context.Context) error {
 			commit.Files[path], a.unread[entry.ID] = entry, unread
 		}
 	}
-	for _, folder := range a.plan.Kept {
+	for _, path := range a.plan.Placeholders {
 		id, err := a.store.Put("blob", nil)
 		if err != nil {
 			return err
 		}
 		for _, commit := range a.input.Commits {
-			commit.Files[folder+"/.relay-other-files"] = git.Entry{Mode: git.File, ID: id}
+			commit.Files[path] = git.Entry{Mode: git.File, ID: id}
 		}
 	}
 	return nil

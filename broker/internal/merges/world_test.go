@@ -105,6 +105,9 @@ func (w *world) agreesWithGit(report Report) {
 		for i, a := range w.trees[:j] {
 			judge.git("reset", "-q", "--hard", commits[i])
 			out, err := judge.try("merge", "--no-commit", "--no-ff", commits[j])
+			if strings.Contains(out, "merge-ort.c") {
+				continue // A few tangles of renames crash git itself.
+			}
 			unmerged := map[string]bool{}
 			for path := range strings.SplitSeq(judge.git("ls-files", "-z", "--unmerged"), "\x00") {
 				if _, path, found := strings.Cut(path, "\t"); found {
@@ -118,7 +121,7 @@ func (w *world) agreesWithGit(report Report) {
 				}
 				conflicts++
 				// git names some clashes of renamed folders only in its messages.
-				if unmerged[f.Path] || f.Kind != Rename || !strings.Contains(out, f.Path) {
+				if unmerged[f.Path] || f.Kind != Rename && f.Kind != FileDirectory || !strings.Contains(out, f.Path) {
 					found[f.Path] = true
 				}
 			}
@@ -129,7 +132,7 @@ func (w *world) agreesWithGit(report Report) {
 	}
 }
 
-var movedAside = regexp.MustCompile(`~(HEAD|[0-9a-f]{40,})$`)
+var movedAside = regexp.MustCompile(`~(HEAD|Temporary merge branch .|[0-9a-f]{40,})$`)
 
 // commitCopy returns a commit of everything that git add would add, and leaves the index as it is.
 func (d dir) commitCopy() string {

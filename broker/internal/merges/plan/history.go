@@ -14,11 +14,11 @@ const maxAncestors = 16
 
 // A History answers questions about a repository's commits, and remembers the answers. It is safe for concurrent use.
 type History struct {
-	runner  git.Runner
-	shallow bool
-	bases   memo[[2]string, []string]
-	diffs   memo[[2]string, git.Changes]
-	counts  memo[string, map[string]int]
+	runner   git.Runner
+	shallow  bool
+	bases    memo[[2]string, []string]
+	diffs    memo[[2]string, git.Changes]
+	listings memo[string, listing]
 }
 
 // NewHistory returns a History of the commits that r can read.
@@ -114,15 +114,17 @@ func parseDiff(out string) (git.Changes, error) {
 	return changes, nil
 }
 
-// fileCounts returns how many files a commit has below each folder.
-func (h *History) fileCounts(ctx context.Context, commit string) (map[string]int, error) {
-	return h.counts.get(commit, func() (map[string]int, error) {
+// A listing is the files of a commit, and how many are below each folder.
+type listing struct {
+	files []string
+	below map[string]int
+}
+
+func (h *History) list(ctx context.Context, commit string) (listing, error) {
+	return h.listings.get(commit, func() (listing, error) {
 		out, err := h.runner.Run(ctx, "", "ls-tree", "-r", "-z", "--name-only", commit)
-		counts := map[string]int{}
-		for folder, n := range countByFolder(git.Records(out)) {
-			counts[strings.Clone(folder)] = n // The whole listing need not be kept.
-		}
-		return counts, err
+		files := git.Records(out)
+		return listing{files, countByFolder(files)}, err
 	})
 }
 
@@ -141,5 +143,5 @@ func (h *History) Keep(commits map[string]bool) {
 	both := func(key [2]string) bool { return commits[key[0]] && commits[key[1]] }
 	h.bases.keep(both)
 	h.diffs.keep(both)
-	h.counts.keep(func(commit string) bool { return commits[commit] })
+	h.listings.keep(func(commit string) bool { return commits[commit] })
 }

@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 
 	"github.com/relay/relay/broker/internal/merges/git"
@@ -24,8 +25,9 @@ type Plan struct {
 	Shared []string
 	// Renames is true if Paths has everything that a side added or deleted, so that git can find renames.
 	Renames bool
-	// Kept are the folders that hold files which were left out. git must not take them for renamed.
-	Kept []string
+	// Placeholders are paths at which every version needs an empty file. They stand for files that
+	// were left out, which keep a folder from counting as renamed, or are in the way of one that was.
+	Placeholders []string
 	// Skipped are deleted files and folders that may have been renamed, when there are too many paths to find out.
 	Skipped []string
 	// Versions are the two sides, then the merge bases, and then any older commits.
@@ -91,7 +93,7 @@ func (h *History) Make(ctx context.Context, a, b *Worktree, overlap bool) (*Plan
 	p.Paths = slices.Sorted(maps.Keys(paths))
 	p.addVersions(an, sides, older)
 	if p.Renames {
-		err = p.addKept(ctx, h)
+		err = p.addPlaceholders(ctx, h, setOf(moved))
 	}
 	return p, err
 }
@@ -143,16 +145,35 @@ func (p *Plan) addVersions(an *ancestry, sides [2]*side, older []git.Changes) {
 	}
 }
 
-// addKept relies on Renames: a file that was left out was neither added nor deleted, so every version has it.
-func (p *Plan) addKept(ctx context.Context, h *History) error {
+// addPlaceholders relies on Renames: a file that was left out was neither added nor deleted, so every version has it.
+func (p *Plan) addPlaceholders(ctx context.Context, h *History, moved map[string]bool) error {
 	base := p.Versions[2]
-	all, err := h.fileCounts(ctx, base.Commit)
-	included := countByFolder(slices.Collect(maps.Keys(base.Files)))
-	for _, folder := range slices.Sorted(maps.Keys(countByFolder(p.Paths))) {
-		if all[folder] > included[folder] {
-			p.Kept = append(p.Kept, folder)
+	all, err := h.list(ctx, base.Commit)
+	folders := countByFolder(p.Paths)
+	// A file that follows a renamed folder keeps its name, so only something of that name can be in its way.
+	names := map[string]bool{}
+	for _, file := range p.Paths {
+		for folder := range git.Folders(file) {
+			if moved[folder] {
+				names[path.Base(file)] = true
+			}
 		}
 	}
+	inTheWay := func(name string) bool {
+		return names[path.Base(name)] && (folders[path.Dir(name)] > 0 || path.Dir(name) == ".")
+	}
+	for _, file := range all.files {
+		if len(names) > 0 && inTheWay(file) && !base.Files[file].Exists() {
+			p.Placeholders = append(p.Placeholders, file)
+		}
+	}
+	included := countByFolder(slices.Collect(maps.Keys(base.Files)))
+	for folder, files := range all.below {
+		if files > included[folder] && (folders[folder] > 0 || inTheWay(folder)) {
+			p.Placeholders = append(p.Placeholders, folder+"/.relay-other-files")
+		}
+	}
+	slices.Sort(p.Placeholders)
 	return err
 }
 

@@ -101,11 +101,11 @@ func (s *side) mayHaveRenamed(ctx context.Context, h *History, an *ancestry, oth
 		if other.addedIn[folder] == 0 {
 			continue
 		}
-		counts, err := h.fileCounts(ctx, an.commits[0])
+		base, err := h.list(ctx, an.commits[0])
 		if err != nil {
 			return nil, err
 		}
-		if deleted >= counts[folder] || len(an.commits) > 1 {
+		if deleted >= base.below[folder] || len(an.commits) > 1 {
 			paths = append(paths, folder)
 		}
 	}

@@ -164,9 +164,9 @@ func (r *Result) conflict(path string) *Conflict {
 	return r.Conflicts[path]
 }
 
-// realPath undoes the new name that git gives a file to move it out of the way.
+// realPath undoes the new name that git gives a file to move it out of the way, also while it merges several merge bases.
 func (r *Result) realPath(path string) string {
-	for _, label := range r.labels {
+	for _, label := range []string{r.labels[0], r.labels[1], "Temporary merge branch "} {
 		path, _, _ = strings.Cut(path, "~"+label)
 	}
 	return path
