@@ -16,7 +16,7 @@ import (
 // It first makes those in the git folder old, so that any touch shows.
 func (w *world) state(age bool) map[string]string {
 	files := map[string]string{}
-	w.must(filepath.WalkDir(w.home, func(path string, entry fs.DirEntry, err error) error {
+	w.must(filepath.WalkDir(w.home, func(path string, _ fs.DirEntry, err error) error {
 		if err != nil || path == w.home {
 			return err
 		}
@@ -36,10 +36,10 @@ func (w *world) state(age bool) map[string]string {
 }
 
 // harmlessly checks, and fails if that changes or adds any file, or leaves an object in the scratch folder.
-func (w *world) harmlessly(overlap bool) Report {
+func (w *world) harmlessly() Report {
 	w.t.Helper()
 	before := w.state(true)
-	report := w.check(overlap)
+	report := w.check(false)
 	after := w.state(false)
 	if !maps.Equal(before, after) {
 		maps.DeleteFunc(after, func(path, state string) bool { return before[path] == state })
@@ -75,7 +75,7 @@ func TestCheckChangesNothing(t *testing.T) {
 			// The clean merge of f, and the new file, give objects that the repository already has.
 			a.edit("d/x", 2, "a").write("n", strings.ReplaceAll(text("e/z"), "\n", "\r\n"))
 			b.edit("f", 2, "a").edit("d/x", 2, "b").edit("e/y", 2, "b").write("n", text("e/z"))
-			w.want(w.harmlessly(false), "1 2 d/x content 2-2 2-2", "1 2 e/y content 2-2 2-2")
+			w.want(w.harmlessly(), "1 2 d/x content 2-2 2-2", "1 2 e/y content 2-2 2-2")
 		})
 	}
 }
@@ -110,7 +110,7 @@ func TestCheckRunsNoCommandOfTheRepositorys(t *testing.T) {
 	w.main.git("config", "-f", ".git/modules/sub/config", "filter.secret.clean", "'"+trap+"'")
 	// This is the environment of a broker that a hook started.
 	w.checker.env = append(w.checker.env, "GIT_INDEX_FILE="+w.main.file(".git/index"), "GIT_CONFIG_PARAMETERS='core.hooksPath'='"+filepath.Dir(trap)+"'")
-	w.want(w.harmlessly(false), "1 2 committed binary - -", "1 2 plain content 1-1 1-1",
+	w.want(w.harmlessly(), "1 2 committed binary - -", "1 2 plain content 1-1 1-1",
 		"1 2 driven: it has a merge driver, which relay does not run",
 		"1 2 filtered: it goes through a filter, such as LFS, which relay does not run")
 
@@ -131,7 +131,7 @@ func TestAPartialCloneFetchesNothing(t *testing.T) {
 	w.at("a").git("worktree", "add", "-q", w.at("b").path, "b")
 	w.list(w.at("a")).edit("g", 1, "a")
 	w.list(w.at("b")).edit("g", 1, "b")
-	w.want(w.harmlessly(false), "1 2 g content 1-1 1-1", "1 2 f: its content has not been fetched")
+	w.want(w.harmlessly(), "1 2 g content 1-1 1-1", "1 2 f: its content has not been fetched")
 }
 
 func TestNoLinkIsFollowedOutOfTheWorktree(t *testing.T) {
@@ -142,7 +142,7 @@ func TestNoLinkIsFollowedOutOfTheWorktree(t *testing.T) {
 	outside := w.at("outside").write("x", "private\n")
 	a.link("f", outside.file("x"))
 	b.write("f", "private\n")
-	w.want(w.harmlessly(false), "1 2 f file_directory - -")
+	w.want(w.harmlessly(), "1 2 f file_directory - -")
 
 	// A folder becomes a link between the look and the reading of a file in it.
 	a.remove("f").create("f").edit("d/x", 1, "a")
@@ -162,7 +162,7 @@ func TestCloseRemovesTheScratchFolder(t *testing.T) {
 	w.main.create("f")
 	w.fork()
 	w.at("scratch").create("7/store/objects/left-by-a-killed-broker")
-	w.want(w.harmlessly(false))
+	w.want(w.harmlessly())
 	w.checker.Close()
 	w.want(w.check(false), "1 0: relay is stopping", "2 0: relay is stopping")
 	if _, err := os.Stat(w.checker.scratch); err == nil {

@@ -80,7 +80,7 @@ func TestSubmodules(t *testing.T) {
 	subB.edit("s", 1, "b")
 	w.want(w.check(false))
 	subB.commit()
-	w.want(w.harmlessly(false), "1 2 sub submodule - -")
+	w.want(w.harmlessly(), "1 2 sub submodule - -")
 
 	subB.git("fetch", "-q", subA.path)
 	subB.git("merge", "-q", "--no-edit", "--strategy=ours", "FETCH_HEAD")
@@ -101,7 +101,7 @@ func TestNestedRepositories(t *testing.T) {
 	}
 	w.at("a/both").commit()
 	w.at("b/both").commit()
-	w.want(w.harmlessly(false), "1 2 both submodule - -", "1 2 empty: it is a nested repository with no commit that could be merged")
+	w.want(w.harmlessly(), "1 2 both submodule - -", "1 2 empty: it is a nested repository with no commit that could be merged")
 }
 
 func TestHugeFilesAreNotRead(t *testing.T) {

@@ -106,7 +106,7 @@ func (w *world) agreesWithGit(report Report) {
 			judge.git("reset", "-q", "--hard", commits[i])
 			out, err := judge.try("merge", "--no-commit", "--no-ff", commits[j])
 			if strings.Contains(out, "merge-ort.c") {
-				continue // A few tangles of renames crash git itself.
+				w.t.Skip("this tangle of renames crashes git itself")
 			}
 			unmerged := map[string]bool{}
 			for path := range strings.SplitSeq(judge.git("ls-files", "-z", "--unmerged"), "\x00") {
