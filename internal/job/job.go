@@ -5,7 +5,6 @@ package job
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -26,8 +25,9 @@ type Job struct {
 	watchdogInput io.WriteCloser
 }
 
-// New returns a job that has not started.
-func New(script string) *Job { return &Job{Cmd: shell(script)} }
+// New returns a job that has not started. Its shell first names itself to the watchdog,
+// because this process could be killed between starting the shell and doing that.
+func New(script string) *Job { return &Job{Cmd: shell("echo $$ >&3; exec 3>&-; " + script)} }
 
 func shell(script string, args ...string) *exec.Cmd {
 	cmd := exec.Command("/bin/sh", append([]string{"-c", script}, args...)...)
@@ -45,26 +45,29 @@ func (j *Job) Run(ctx context.Context) error {
 }
 
 // Start starts the job.
-func (j *Job) Start() (err error) {
+func (j *Job) Start() error {
 	j.watchdog = shell(watchdog, "sh", watchdogProgram())
-	j.watchdogInput, err = j.watchdog.StdinPipe()
+	input, output, err := os.Pipe()
 	if err != nil {
 		return err
 	}
+	defer func() { _ = input.Close() }()
+	j.watchdog.Stdin, j.watchdogInput, j.Cmd.ExtraFiles = input, output, []*os.File{output}
 	if err := j.watchdog.Start(); err != nil {
+		_ = output.Close()
 		return err
 	}
 	if err := j.Cmd.Start(); err != nil {
 		j.stopWatchdog()
 		return err
 	}
-	_, _ = fmt.Fprintln(j.watchdogInput, j.Cmd.Process.Pid) // Without its watchdog, the job still runs.
 	return nil
 }
 
 func (j *Job) stopWatchdog() {
 	_ = j.watchdog.Process.Kill()
 	_ = j.watchdog.Wait()
+	_ = j.watchdogInput.Close()
 }
 
 // Signal sends a signal to all of the job, and reports whether any of it was there.
