@@ -287,7 +287,7 @@ func TestACodexThatNobodyHasPromptedHasAnAddress(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)
 	codex := w.Host(protocol.Codex, "web")
-	w.Run("api", "send", "web", "too early").Fails(protocol.UnknownSession)
+	w.Run("api", "wait", "web").Fails(protocol.UnknownSession)
 	w.Run("api", "install", "codex").OK()
 	w.UntilState("web", protocol.Idle)
 	w.Run("api", "stop").OK()

@@ -18,7 +18,6 @@ var daily = []struct{ name, does string }{
 	{"ask", "Send a question, and wait for the answer"},
 	{"recv", "Print your shell's unread messages"},
 	{"conflicts", "List where two worktrees would conflict"},
-	{"log", "Print history"},
 	{"spawn", "Start an agent in a worktree of its own"},
 	{"install", "Set up your coding agents to use relay"},
 	{"doctor", "Check that everything works"},

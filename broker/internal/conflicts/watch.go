@@ -160,8 +160,8 @@ func (w *Watcher) start(r *repo) {
 	if len(r.changed) == 0 || r.running != 0 {
 		return
 	}
-	for worktree := range r.found { // The person may have resolved a conflict by hand.
-		r.changed[worktree] = true
+	if clashing := slices.Sorted(maps.Keys(r.found)); clashing != nil { // The person may have resolved a conflict by hand.
+		r.changed[clashing[r.rounds%len(clashing)]] = true
 	}
 	check := w.check(r.place, r.agent)
 	r.rounds++
