@@ -25,7 +25,7 @@ func TestAgentsHearOfEditsToTheSameLineAndNotOfEditsToDifferentParts(t *testing.
 		s.model.on("api", "edit the top", edit("title", "heading"))
 		s.model.on("web", "edit the bottom", edit("footer", "ending"))
 		s.model.on("web", "edit the top", edit("title", "caption"))
-		api, web := s.open(protocol.Claude, "api"), s.open(protocol.Codex, "web")
+		api, web := s.open(protocol.Claude, "api", "--permission-mode", "manual"), s.open(protocol.Codex, "web")
 
 		api.prompt("edit the top")
 		web.prompt("edit the bottom")
