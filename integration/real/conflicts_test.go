@@ -37,7 +37,7 @@ func TestAgentsHearOfEditsToTheSameLineAndNotOfEditsToDifferentParts(t *testing.
 		rig.Equal(t, "the mail so far", s.Run("shop", "log").OK(), "")
 
 		// api stays in one turn, whose tool ends once relay has a notice for it.
-		s.model.on("api", "keep working", shell("until relayctl queues | grep -q conflict; do sleep 0.1; done"))
+		s.model.on("api", "keep working", shell("until relayctl queues | grep -q quiet; do sleep 0.1; done"))
 		api.prompt("keep working")
 		web.prompt("edit the top")
 		rig.Contains(t, s.result("api", "would conflict"), "that of web", `"page.txt", at your lines 1`)
