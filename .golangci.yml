@@ -18,10 +18,6 @@ linters:
         - name: package-comments
         - name: unused-parameter
         - name: var-naming
-  exclusions:
-    rules:
-      # The JSON package that relay uses has this option.
-      - { linters: [staticcheck], text: 'unknown JSON option "embed"' }
 
 formatters:
   enable: [gofmt]

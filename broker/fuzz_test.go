@@ -2,14 +2,13 @@ package broker
 
 import (
 	"context"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"os"
 	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/relay/relay/broker/internal/core"
 	"github.com/relay/relay/broker/internal/listener"

@@ -1,12 +1,11 @@
 package integration
 
 import (
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"fmt"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/relay/relay/integration/rig"
 	"github.com/relay/relay/protocol"

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/charmbracelet/x/vt"
+	"charm.land/cvt"
 	"github.com/creack/pty"
 
 	"github.com/relay/relay/client"
@@ -26,7 +26,7 @@ type terminal struct {
 	wait func() error
 
 	mu       sync.Mutex
-	emulator *vt.Emulator
+	emulator *cvt.Emulator
 	raw      strings.Builder
 	bells    atomic.Int32
 }
@@ -40,8 +40,8 @@ func startInTerminal(w *rig.World, c rig.Cmd) *terminal {
 	cmd := w.Command(c)
 	file, err := pty.StartWithSize(cmd, &pty.Winsize{Cols: 80, Rows: 24})
 	rig.Must(w.T, err)
-	term := &terminal{w: w, pty: file, wait: sync.OnceValue(cmd.Wait), emulator: vt.NewEmulator(80, 24)}
-	term.emulator.SetCallbacks(vt.Callbacks{Bell: func() { term.bells.Add(1) }})
+	term := &terminal{w: w, pty: file, wait: sync.OnceValue(cmd.Wait), emulator: cvt.NewEmulator(80, 24)}
+	term.emulator.SetCallbacks(cvt.Callbacks{Bell: func() { term.bells.Add(1) }})
 	go func() { _, _ = io.Copy(file, term.emulator) }()
 	go func() { _, _ = io.Copy(term, file) }()
 	w.T.Cleanup(func() {

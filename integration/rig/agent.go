@@ -3,6 +3,7 @@ package rig
 import (
 	"cmp"
 	"crypto/rand"
+	"encoding/json/v2"
 	"fmt"
 	"io"
 	"net"
@@ -11,7 +12,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/relay/relay/internal/hosts/codex"

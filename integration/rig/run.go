@@ -3,6 +3,7 @@ package rig
 import (
 	"bytes"
 	"cmp"
+	"encoding/json/v2"
 	"io"
 	"os/exec"
 	"path/filepath"
@@ -12,8 +13,6 @@ import (
 	"syscall"
 	"testing"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/relay/relay/protocol"
 )

@@ -2,13 +2,12 @@ package hosts
 
 import (
 	"cmp"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"hash/fnv"
 	"io"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/protocol/hostevent"

@@ -2,10 +2,10 @@ package hosts
 
 import (
 	"cmp"
+	"encoding/json/v2"
 	"os"
 	"path/filepath"
 
-	"github.com/go-json-experiment/json"
 	"github.com/tailscale/hujson"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"

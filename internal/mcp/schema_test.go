@@ -1,10 +1,10 @@
 package mcp
 
 import (
+	"encoding/json/v2"
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json"
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/relay/relay/internal/hosts/known"

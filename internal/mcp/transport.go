@@ -2,12 +2,12 @@ package mcp
 
 import (
 	"context"
+	"encoding/json/v2"
 	"errors"
 	"io"
 	"sync"
 	"sync/atomic"
 
-	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )

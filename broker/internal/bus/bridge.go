@@ -2,12 +2,11 @@ package bus
 
 import (
 	"bytes"
+	"encoding/json/v2"
 	"io"
 	"net"
 	"sync"
 	"time"
-
-	"github.com/go-json-experiment/json"
 )
 
 // A clientConn is a client's socket, joined to the server.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,8 +12,6 @@ import (
 	"path/filepath"
 	"sync"
 	"syscall"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/relay/relay/broker/internal/disk"
 	"github.com/relay/relay/broker/internal/hub"

@@ -1,7 +1,7 @@
 package sim
 
 import (
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
 
 	"github.com/relay/relay/broker/internal/agents"
 	"github.com/relay/relay/broker/internal/call"

@@ -2,10 +2,9 @@ package sim
 
 import (
 	"cmp"
+	"encoding/json/v2"
 	"slices"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/relay/relay/broker/internal/call"
 	"github.com/relay/relay/broker/internal/core"

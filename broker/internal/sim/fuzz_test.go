@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"encoding/json/v2"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,7 +9,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/fxamacker/cbor/v2"
-	"github.com/go-json-experiment/json"
 
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/envelope"

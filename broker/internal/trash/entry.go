@@ -2,13 +2,13 @@ package trash
 
 import (
 	"context"
+	"encoding/json/v2"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/google/renameio/v2"
 )
 

@@ -2,13 +2,13 @@
 package wire
 
 import (
+	"encoding/json/v2"
 	"errors"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/rs/zerolog"
 
 	"github.com/relay/relay/broker/internal/call"

@@ -2,6 +2,7 @@ package connection
 
 import (
 	"context"
+	"encoding/json/v2"
 	"errors"
 	"io"
 	"os"
@@ -9,7 +10,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats.go"
 

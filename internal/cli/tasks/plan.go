@@ -1,10 +1,10 @@
 package tasks
 
 import (
+	"encoding/json/v2"
 	"errors"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"github.com/relay/relay/client"

@@ -3,11 +3,10 @@ package claude
 
 import (
 	"context"
+	"encoding/json/v2"
 	"net"
 	"strconv"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/hosts"

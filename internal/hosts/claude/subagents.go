@@ -1,10 +1,9 @@
 package claude
 
 import (
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"regexp"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/relay/relay/internal/hosts"
 	"github.com/relay/relay/protocol"

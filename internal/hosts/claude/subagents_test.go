@@ -1,9 +1,8 @@
 package claude
 
 import (
+	"encoding/json/v2"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/relay/relay/internal/hosts"
 )

@@ -1,11 +1,10 @@
 package known
 
 import (
+	"encoding/json/v2"
 	"strings"
 	"testing"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/internal/hosts"

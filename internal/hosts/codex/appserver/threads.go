@@ -2,11 +2,10 @@ package appserver
 
 import (
 	"context"
+	"encoding/json/v2"
 	"errors"
 	"slices"
 	"sync"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/hosts"
