@@ -102,3 +102,15 @@ func TestBothAgentsHearOfAConflictAndOnlyTheBusyOneIsTold(t *testing.T) {
 	w.Until("the conflict has gone", func() bool { return w.Session("api").Conflicts == nil })
 	rig.Equal(t, "unread notices", w.Session("api").Unread, 0)
 }
+
+func TestAnAgentWithoutHooksHearsWhatTheCommandFindsUnlessWatchingIsOff(t *testing.T) {
+	t.Parallel()
+	for setting, want := range map[string]int{"conflicts = true": 1, "conflicts = false": 0} {
+		w := sharedPage(t, setting)
+		w.Host(protocol.Claude, "api").Tools().Call("sessions", "")
+		w.Write("api/page.txt", page(2, "api"))
+		w.Write("shop/page.txt", page(2, "main"))
+		rig.Contains(t, w.Run("shop", "conflicts").OK(), "page.txt")
+		rig.Equal(t, "notices with "+setting, w.Session("api").Unread, want)
+	}
+}

@@ -197,6 +197,9 @@ func (w *Watcher) Ask(c *call.Call, _ protocol.None) (none Check, err error) {
 	case x.IsAgent() && w.deps.Directory.Reach(x) == protocol.ReachSelf:
 		return none, w.deps.Directory.OutOfReach(x)
 	}
+	if w.deps.Settings.Conflicts && len(w.deps.Directory.InGroup(who.Place.Repo)) > 0 {
+		w.repo(who.Place) // Its agents hear of the result, even if their hosts report no turns.
+	}
 	check := w.check(who.Place, c.Conn.Process())
 	check.All = true
 	return check, nil
