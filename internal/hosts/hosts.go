@@ -93,6 +93,10 @@ type Host struct {
 	TurnedOff func() string
 	// Sandboxed reports whether the host's settings keep its shell commands from Unix sockets.
 	Sandboxed func() bool
+	// Tested is the newest version of the host that relay is tested with, as in "1.2.3".
+	Tested string
+	// Ask asks the host's program what it has loaded of relay, as with "mcp list". It must send no request to a model.
+	Ask func(ctx context.Context, run Runner) []Answer
 	// Check is a further check of the host's own, for doctor. The fix is empty if all is well.
 	Check func(ctx context.Context) (detail, fix string)
 }

@@ -1,7 +1,6 @@
 package hosts
 
 import (
-	"cmp"
 	"encoding/json/v2"
 	"os"
 	"path/filepath"
@@ -15,13 +14,20 @@ import (
 type Folder struct {
 	// Variable, if the host has one, is the environment variable that overrides Default.
 	Variable string
+	// Below is the folder's path below the value of Variable, if that names a folder further up.
+	Below string
 	// Default is relative to the user's home.
 	Default string
 }
 
 // Path returns the path of the folder, or of a file in it.
 func (f Folder) Path(names ...string) string {
-	dir := cmp.Or(os.Getenv(f.Variable), filepath.Join(os.Getenv("HOME"), f.Default))
+	dir := filepath.Join(os.Getenv("HOME"), f.Default)
+	if chosen := os.Getenv(f.Variable); chosen != "" && f.Below != "" {
+		dir = filepath.Join(chosen, f.Below)
+	} else if chosen != "" {
+		dir = chosen
+	}
 	if len(names) == 0 {
 		return dir
 	}

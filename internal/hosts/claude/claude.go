@@ -60,6 +60,7 @@ var Host = hosts.Host{
 	Expands:   "${",
 	TurnedOff: turnedOff,
 	Sandboxed: sandboxed,
+	Tested:    "2.1.358",
 }
 
 // oneShot follows Claude Code, which prints one answer when it is asked to or when its

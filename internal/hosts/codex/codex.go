@@ -59,6 +59,7 @@ var Host = hosts.Host{
 	Install:   install,
 	TurnedOff: turnedOff,
 	Sandboxed: sandboxed,
+	Tested:    "0.177.4",
 	Check:     checkTrust,
 }
 

@@ -11,9 +11,11 @@ import (
 	"github.com/relay/relay/protocol"
 )
 
+var folder = hosts.Folder{Variable: "GEMINI_CLI_HOME", Below: ".gemini", Default: ".gemini"}
+
 // Host describes Gemini CLI. It cannot be woken without posing as its user, so only its hooks carry a doorbell.
 var Host = hosts.Host{
-	Name: protocol.Gemini, Title: "Gemini CLI", Folder: hosts.Folder{Default: ".gemini"},
+	Name: protocol.Gemini, Title: "Gemini CLI", Folder: folder,
 
 	Package:   "gemini-cli",
 	Variables: markers.Variables{Marker: "GEMINI_CLI"},
@@ -27,6 +29,7 @@ var Host = hosts.Host{
 
 	Install: install,
 	Expands: "$",
+	Tested:  "0.72.0",
 }
 
 func install(p *setup.Plan) {
