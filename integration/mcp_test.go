@@ -40,6 +40,19 @@ func TestTheToolsAndInstructionsStayWithinTheirBudget(t *testing.T) {
 	}
 }
 
+func TestOnlyTheToolsThatSendAndChangeNothingAreOfferedInPlanMode(t *testing.T) {
+	t.Parallel()
+	tools, _ := anyClient(rig.New(t))
+	var readOnly []string
+	for tool, err := range tools.Tools(t.Context(), nil) {
+		rig.Must(t, err)
+		if tool.Annotations.ReadOnlyHint {
+			readOnly = append(readOnly, tool.Name)
+		}
+	}
+	rig.Equal(t, "the read-only tools", strings.Join(readOnly, " "), "relay_read relay_sessions relay_wait")
+}
+
 func TestAnyMCPClientIsAnAgentUntilItsInputCloses(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)

@@ -12,11 +12,15 @@ import (
 
 // addTool adds a tool whose schema is derived from its arguments' type. A field is
 // required unless its json tag has omitzero, and its jsonschema tag describes it to the model.
-func addTool[Args any](s *server, to *sdk.Server, name, description string, tool func(call, Args) (string, error)) {
-	// With these hints, some hosts run a tool without asking.
-	hints := &sdk.ToolAnnotations{DestructiveHint: new(false), OpenWorldHint: new(false)}
+func addTool[Args any](s *server, to *sdk.Server, name string, hints *sdk.ToolAnnotations, description string, tool func(call, Args) (string, error)) {
 	to.AddTool(&sdk.Tool{Name: name, Description: description, InputSchema: schemaOf[Args](), Annotations: hints}, handle(s, tool))
 }
+
+// With either set of hints, some hosts run a tool without asking. In plan mode, hosts run only a tool that reads.
+var (
+	reads  = &sdk.ToolAnnotations{ReadOnlyHint: true}
+	writes = &sdk.ToolAnnotations{DestructiveHint: new(false), OpenWorldHint: new(false)}
+)
 
 // subagentMark is an argument that no schema shows. A host's hook adds it to a subagent's call.
 type subagentMark struct {

@@ -22,13 +22,13 @@ const instructions = "relay passes messages between coding sessions, with relay_
 	"Reply only if the peer needs something; a message needs no thank-you or acknowledgement."
 
 func (s *server) addTools(to *sdk.Server) {
-	addTool(s, to, "relay_sessions", "List the sessions you can message, and which you are.", call.sessions)
-	addTool(s, to, "relay_send", `Send text to a session, or to "user" for a decision or news that cannot wait: that notifies them. The reader sees none of your context, so be complete.`, call.send)
-	addTool(s, to, "relay_read", "Read your unread messages.", call.read)
-	addTool(s, to, "relay_status", "Set your one-line status. It wakes nobody.", call.status)
-	addTool(s, to, "relay_tasks", "The repository's shared task list. Claim a task before you work on it. relay wakes whoever a change concerns, so do not poll or send word.", call.tasks)
-	addTool(s, to, "relay_wait", "Learn when a session has read its mail and gone idle, needs input, or exits.", call.waitOn)
-	addTool(s, to, "relay_spawn", "Start a helper agent in a new worktree and branch; your user may have to approve.", call.spawn)
+	addTool(s, to, "relay_sessions", reads, "List the sessions you can message, and which you are.", call.sessions)
+	addTool(s, to, "relay_send", writes, `Send text to a session, or to "user" for a decision or news that cannot wait: that notifies them. The reader sees none of your context, so be complete.`, call.send)
+	addTool(s, to, "relay_read", reads, "Read your unread messages.", call.read)
+	addTool(s, to, "relay_status", writes, "Set your one-line status. It wakes nobody.", call.status)
+	addTool(s, to, "relay_tasks", writes, "The repository's shared task list. Claim a task before you work on it. relay wakes whoever a change concerns, so do not poll or send word.", call.tasks)
+	addTool(s, to, "relay_wait", reads, "Learn when a session has read its mail and gone idle, needs input, or exits.", call.waitOn)
+	addTool(s, to, "relay_spawn", writes, "Start a helper agent in a new worktree and branch; your user may have to approve.", call.spawn)
 }
 
 // line formats one line of a result, with whatever a model must not see raw escaped.
