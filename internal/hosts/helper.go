@@ -10,6 +10,8 @@ type Helper struct {
 	UnwakeableOptions []string
 	// ModelOptions are the options that choose a model. The first is a long one, and is the one that relay uses.
 	ModelOptions []string
+	// ModelApart is set for a host that takes a model only as the argument after its option, whatever that begins with.
+	ModelApart bool
 	// Dialogs are those that the host may show before it reports to relay.
 	Dialogs []Dialog
 	// LoggedOut, if set, is what the host shows when it has reported to relay, and can do nothing until the person logs in.
@@ -31,8 +33,13 @@ const (
 	NeedsLogin = "a login"
 )
 
-// ModelArgument returns the argument that chooses a model. It is one argument, so the name cannot act as another.
-func (h *Helper) ModelArgument(model string) string { return h.ModelOptions[0] + "=" + model }
+// ModelArguments returns the arguments that choose a model, in a form in which the name cannot act as an option.
+func (h *Helper) ModelArguments(model string) []string {
+	if h.ModelApart {
+		return []string{h.ModelOptions[0], model}
+	}
+	return []string{h.ModelOptions[0] + "=" + model}
+}
 
 // ChoosesModel reports whether some arguments choose a model.
 func (h *Helper) ChoosesModel(args []string) bool {

@@ -43,6 +43,8 @@ type Host struct {
 	Shared bool
 	// OneShot reports whether a process with these arguments runs one prompt, with no person at it.
 	OneShot func(p identity.Process, args []string) bool
+	// OneShotVariable, if set, is the variable that the host sets to 1 for the hooks and the MCP server of such a run.
+	OneShotVariable string
 
 	// Calls of MCP tools.
 

@@ -86,10 +86,10 @@ func PIDIn(variable string) int {
 }
 
 // UnderOneShot reports whether this hook or MCP server belongs to a one-shot run.
-// The broker finds that out for itself, except of a process in a container.
+// The broker finds that out for itself, except of a process in a container or from a OneShotVariable.
 func (h *Host) UnderOneShot(fromHook bool) bool {
 	program, _ := h.Find(identity.Ancestry(os.Getpid()), h.NamedPID(), fromHook)
-	return program.Headless
+	return program.Headless || os.Getenv(h.OneShotVariable) == "1"
 }
 
 // Observe returns an agent's state as seen from outside, or "" if that says nothing.

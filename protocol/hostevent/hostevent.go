@@ -53,8 +53,8 @@ type Request struct {
 	Needs string `json:"needs,omitzero"`
 	// CanRing says that the hook's output reaches the model, so it can carry a doorbell.
 	CanRing bool `json:"can_ring,omitzero"`
-	// OneShot says that the agent is a one-shot run. It is used only for a container,
-	// whose processes the broker cannot see.
+	// OneShot says that the agent is a one-shot run. It is used only where the broker cannot tell:
+	// in a container, and for a host whose process does not show it.
 	OneShot bool `json:"one_shot,omitzero"`
 	// Subagents is 1 when the agent begins to wait for a subagent, and -1 when that has ended.
 	Subagents int `json:"subagents,omitzero"`

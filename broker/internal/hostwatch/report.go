@@ -62,7 +62,7 @@ func (w *Watcher) Identify(caller Caller, req hostevent.Request) (Report, error)
 	case contained:
 		report.Headless = req.OneShot
 	case found:
-		report.Process, report.Headless = program.Process, program.Headless
+		report.Process, report.Headless = program.Process, program.Headless || req.OneShot && host.OneShotVariable != ""
 	case report.Hook:
 		return Report{}, protocol.Errorf(protocol.Unidentified, "this does not run under %s", host.Title).Hintf("only the agent itself runs its hooks")
 	default:

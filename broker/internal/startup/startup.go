@@ -167,7 +167,7 @@ func (s start) command(profile config.Profile) ([]string, error) {
 	}
 	command := []string{program}
 	if h.Model != "" { // It goes first, where no option of the profile's can take it for a value.
-		command = append(command, helperHost(h.Host).ModelArgument(h.Model))
+		command = append(command, helperHost(h.Host).ModelArguments(h.Model)...)
 	}
 	args, err := launch.FillPaths(s.Running, h.Helper, profile.Args)
 	return append(command, args...), err

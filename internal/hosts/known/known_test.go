@@ -78,14 +78,21 @@ func eachSource(t *testing.T, folders []string, visit func(path, text string, fi
 	}
 }
 
+// builtOn reports whether a file is in one host's folder and imports another's, as that of a fork does.
+func builtOn(path, text, other string) bool {
+	inHost := func(name string) bool { return strings.HasPrefix(path, "internal/hosts/"+name+"/") }
+	return slices.ContainsFunc(Names(), inHost) && strings.Contains(text, `/internal/hosts/`+other+`"`)
+}
+
 // An import of a host's folder has the host's name in it, so this covers imports too.
 func TestOnlyItsOwnFolderNamesAHost(t *testing.T) {
 	exempt := []string{"internal/hosts/known/known.go", "internal/hosts/markers/table.go"}
 	for _, name := range Names() {
 		// The name as a word, or as a word within an identifier.
-		mention := regexp.MustCompile(fmt.Sprintf(`(\b%s|%s|(\b|_)%s)([^a-z]|$)`, name, strings.ToUpper(name[:1])+name[1:], strings.ToUpper(name)))
+		mention := regexp.MustCompile(fmt.Sprintf(`(\b%s|%s)([^a-z]|$)|(\b|_)%s([^A-Za-z]|$)`, name, strings.ToUpper(name[:1])+name[1:], strings.ToUpper(name)))
 		eachSource(t, []string{"broker", "client", "cmd", "envelope", "identity", "internal", "ratelimit"}, func(path, text string, _ *ast.File) {
-			if !slices.Contains(exempt, path) && !strings.HasPrefix(path, "internal/hosts/"+name+"/") && mention.MatchString(text) {
+			own := strings.HasPrefix(path, "internal/hosts/"+name+"/") || builtOn(path, text, name)
+			if !slices.Contains(exempt, path) && !own && mention.MatchString(text) {
 				t.Errorf("%s names %s; move what it knows into a field of hosts.Host", path, name)
 			}
 		})
