@@ -46,6 +46,8 @@ func roleNamed(name string) role {
 		return fromUser
 	case "assistant", "model":
 		return fromModel
+	case "tool":
+		return fromTool
 	}
 	return fromSystem
 }
@@ -67,18 +69,10 @@ func readAnthropic(body []byte) (r request, err error) {
 	return r, err
 }
 
-func writeAnthropic(w io.Writer, _ request, id string, s step) {
+func writeAnthropic(w io.Writer, r request, id string, s step) {
 	opening, delta, reason := `{"type":"text","text":""}`, fmt.Sprintf(`{"type":"text_delta","text":%s}`, encode(s.say)), "end_turn"
 	if s.tool != "" {
-		name, args := "mcp__relay__"+s.tool, string(s.args)
-		switch s.tool {
-		case shellTool:
-			name, args = "Bash", `{"command":`+args+`}`
-		case writeTool:
-			name, args = "Write", `{"file_path":`+args+`,"content":"written"}`
-		case subagentTool:
-			name, args = "Agent", fmt.Sprintf(`{"description":"a subtask","prompt":%s,"run_in_background":%t}`, args, s.background)
-		}
+		name, args := r.host.tools.word(s)
 		opening = fmt.Sprintf(`{"type":"tool_use","id":"toolu_%s","name":%q,"input":{}}`, id, name)
 		delta, reason = fmt.Sprintf(`{"type":"input_json_delta","partial_json":%s}`, encode(args)), "tool_use"
 	}
@@ -139,6 +133,8 @@ func writeOpenAI(w io.Writer, r request, id string, s step) {
 		item = fmt.Sprintf(`"type":"custom_tool_call","call_id":%q,"name":"exec","input":%s`, id, encode(source))
 	case s.tool == shellTool:
 		item = fmt.Sprintf(`"type":"function_call","call_id":%q,"name":"exec_command","arguments":%s`, id, encode(`{"cmd":`+string(s.args)+`}`))
+	case !strings.HasPrefix(s.tool, "relay_"):
+		item = fmt.Sprintf(`"type":"function_call","call_id":%q,"name":%q,"arguments":%s`, id, s.tool, encode(string(s.args)))
 	default:
 		item = fmt.Sprintf(`"type":"function_call","call_id":%q,"namespace":"mcp__relay","name":%q,"arguments":%s`, id, s.tool, encode(string(s.args)))
 	}
@@ -180,17 +176,56 @@ func readGoogle(body []byte) (r request, err error) {
 	return r, err
 }
 
-func writeGoogle(w io.Writer, _ request, _ string, s step) {
-	answer := fmt.Sprintf(`"functionCall":{"name":"mcp_relay_%s","args":%s}`, s.tool, s.args)
-	switch s.tool {
-	case "":
-		answer = fmt.Sprintf(`"text":%s`, encode(s.say))
-	case subagentTool:
-		answer = fmt.Sprintf(`"functionCall":{"name":"invoke_agent","args":{"agent_name":"generalist","prompt":%s}}`, s.args)
-	case finishTool:
-		answer = `"functionCall":{"name":"complete_task","args":{"result":{"response":"Done."}}}`
-	case shellTool:
-		answer = fmt.Sprintf(`"functionCall":{"name":"run_shell_command","args":{"command":%s}}`, s.args)
+func writeGoogle(w io.Writer, r request, _ string, s step) {
+	answer := fmt.Sprintf(`"text":%s`, encode(s.say))
+	if s.tool != "" {
+		name, args := r.host.tools.word(s)
+		answer = fmt.Sprintf(`"functionCall":{"name":%q,"args":%s}`, name, args)
 	}
 	_, _ = fmt.Fprintf(w, `data: {"candidates":[{"content":{"role":"model","parts":[{%s}]},"finishReason":"STOP"}]}`+"\n\n", answer)
+}
+
+func readChat(body []byte) (r request, err error) {
+	var wire struct {
+		Messages []struct {
+			Role    string  `json:"role"`
+			Content content `json:"content"`
+			Calls   []struct {
+				Function struct {
+					Arguments string `json:"arguments"`
+				} `json:"function"`
+			} `json:"tool_calls"`
+		} `json:"messages"`
+		Tools  []jsontext.Value `json:"tools"`
+		Stream bool             `json:"stream"`
+	}
+	err = json.Unmarshal(body, &wire)
+	r.aside, r.whole = len(wire.Tools) == 0, !wire.Stream
+	for _, m := range wire.Messages {
+		r.parts = append(r.parts, m.Content.parts(roleNamed(m.Role))...)
+		for _, c := range m.Calls {
+			r.parts = append(r.parts, part{fromModel, c.Function.Arguments})
+		}
+	}
+	return r, err
+}
+
+func writeChat(w io.Writer, r request, id string, s step) {
+	message, reason := fmt.Sprintf(`{"role":"assistant","content":%s}`, encode(s.say)), "stop"
+	if s.tool != "" {
+		name, args := r.host.tools.word(s)
+		message = fmt.Sprintf(`{"role":"assistant","tool_calls":[{"index":0,"id":%q,"type":"function","function":{"name":%q,"arguments":%s}}]}`, id, name, encode(args))
+		reason = "tool_calls"
+	}
+	const (
+		answer = `{"id":%q,"object":%q,"created":1,"model":"scripted","choices":[{"index":0,%s}]%s}`
+		usage  = `,"usage":{"prompt_tokens":1,"completion_tokens":1,"total_tokens":2}`
+	)
+	end := fmt.Sprintf(`"finish_reason":%q`, reason)
+	if r.whole {
+		_, _ = fmt.Fprintf(w, answer, id, "chat.completion", `"message":`+message+","+end, usage)
+		return
+	}
+	_, _ = fmt.Fprintf(w, "data: "+answer+"\n\n", id, "chat.completion.chunk", `"delta":`+message, "")
+	_, _ = fmt.Fprintf(w, "data: "+answer+"\n\ndata: [DONE]\n\n", id, "chat.completion.chunk", `"delta":{},`+end, usage)
 }

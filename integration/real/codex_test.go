@@ -60,7 +60,7 @@ func (t *terminal) clear() {
 
 func TestCodexsDaemonNeedsNoRestartAfterInstallAndDoctorSeesItsTrust(t *testing.T) {
 	isolate(t, func(s *stage) {
-		s.launch("api", "codex").untilShown(invitations[protocol.Codex])
+		s.launch("api", "codex").untilShown(hosts[protocol.Codex].invitation)
 		s.install()
 		rig.Contains(t, s.Run("shop", "doctor").OK(), "Codex skips 7 of relay's hooks")
 		s.open(protocol.Codex, "web").watched("after installing")
@@ -79,7 +79,7 @@ func TestCodexWithoutItsDaemonReadsOnItsNextTurn(t *testing.T) {
 		s.install()
 		web := s.launch("web", "codex", "--no-daemon")
 		web.choose("Trust all and continue")
-		web.untilShown(invitations[protocol.Codex])
+		web.untilShown(hosts[protocol.Codex].invitation)
 		web.prompt("good morning")
 		s.untilState("web", protocol.Idle)
 		receipt := rig.One[protocol.Receipt](s.Run("shop", "send", "web", "the tests failed", "--json"))

@@ -1,6 +1,6 @@
 //go:build agents
 
-// Package real runs Claude Code, Codex and Gemini CLI themselves, against a
+// Package real runs the agent programs themselves, against a
 // scripted model. Each test runs in namespaces of its own, where nothing of the
 // caller's network, processes, home or environment can be reached.
 //
@@ -9,15 +9,20 @@
 package real
 
 import (
+	"bytes"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/relay/relay/integration/rig"
+	"github.com/relay/relay/protocol"
 )
 
 // Where things are inside the namespaces.
@@ -28,7 +33,9 @@ const (
 	innerNode    = "/opt/node"
 	// innerWorld is outside /tmp, where Codex refuses to keep its helper programs.
 	innerWorld = "/world"
-	innerPath  = innerBin + ":" + innerModules + "/.bin:" + innerNode + "/bin:/usr/bin:/bin"
+	// innerHosts has a link to the program of each host that the test uses.
+	innerHosts = innerWorld + "/bin"
+	innerPath  = innerBin + ":" + innerHosts + ":" + innerNode + "/bin:/usr/bin:/bin"
 )
 
 var (
@@ -70,8 +77,8 @@ func planJail(programs string) ([]string, error) {
 		missing = errors.Join(missing, err)
 		return path
 	}
-	for _, host := range []string{"claude", "codex", "gemini"} {
-		find(filepath.Join(programs, host))
+	for name := range hosts {
+		find(filepath.Join(programs, string(name)))
 	}
 	find("/usr/bin/tmux")
 	node := find("node")
@@ -103,12 +110,16 @@ func jailed(jail []string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// isolate runs the test again in new namespaces, and body there.
-func isolate(t *testing.T, body func(*stage)) {
+// isolate runs the test again in new namespaces, and body there. The named hosts
+// are on that machine. If none is named, Claude Code, Codex and Gemini CLI are.
+func isolate(t *testing.T, body func(*stage), names ...protocol.Host) {
 	t.Helper()
 	switch {
 	case isolated:
-		body(newStage(t))
+		if names == nil {
+			names = []protocol.Host{protocol.Claude, protocol.Codex, protocol.Gemini}
+		}
+		body(newStage(t, names))
 		return
 	case obstacle != nil && required:
 		t.Fatal(obstacle)
@@ -116,10 +127,28 @@ func isolate(t *testing.T, body func(*stage)) {
 		t.Skip(obstacle)
 	}
 	t.Parallel()
-	only := "^" + t.Name() + "$"
-	out, err := jailed(jail, "--ro-bind", rig.Bin, innerBin, innerTest, "-test.v", "-test.timeout=3m", "-test.run="+only).CombinedOutput()
+	out, err := jailed(jail, "--ro-bind", rig.Bin, innerBin, innerTest, "-test.v", "-test.timeout=5m", "-test.run="+selection(t)).CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	rig.Contains(t, string(out), "--- PASS: "+t.Name()+" ")
+	if strings.Contains(string(out), t.Name()+"/") {
+		t.Logf("its cases:\n%s", bytes.Join(outcomes.FindAll(out, -1), nil))
+	}
+}
+
+// outcomes matches the lines that say how a subtest ended, or why it was skipped.
+var outcomes = regexp.MustCompile(`(?m)^ +(--- |\w+_test.go).*\n`)
+
+// selection returns a value for -test.run that selects this test alone, and those of its subtests that the caller asked for.
+func selection(t *testing.T) string {
+	var levels []string
+	for name := range strings.SplitSeq(t.Name(), "/") {
+		levels = append(levels, "^"+regexp.QuoteMeta(name)+"$")
+	}
+	asked := strings.Split(flag.Lookup("test.run").Value.String(), "/")
+	for len(levels) < len(asked) {
+		levels = append(levels, "("+asked[len(levels)]+")")
+	}
+	return strings.Join(levels, "/")
 }

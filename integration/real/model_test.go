@@ -40,11 +40,15 @@ type request struct {
 	parts []part
 	// aside is set for a request of the host's own, such as for a title.
 	aside bool
+	// whole is set when the answer is to come in one piece, and not as a stream.
+	whole bool
 	// scripted is set when the model is to call tools from a script.
 	scripted bool
 	// folder is the name of the conversation's working folder. Claude Code leaves it
 	// out of a first request that a doorbell caused.
 	folder string
+	// host is the row of the program that sent it.
+	host *host
 }
 
 // news returns what came since the model last spoke.
@@ -65,6 +69,8 @@ type step struct {
 	say  string
 	// background is set for a subagent that its parent does not wait for.
 	background bool
+	// gate keeps the answer back until it is closed.
+	gate <-chan struct{}
 }
 
 // call is a step that calls one of relay's tools. Its arguments are members of a JSON object.
@@ -86,11 +92,17 @@ func delegate(background bool) step {
 	return step{tool: subagentTool, args: encode(subtask), background: background}
 }
 
-// finish is the step with which a subagent of Gemini CLI ends.
-var finish = step{tool: finishTool}
+// own is a step that calls one of the host's own tools, by the name that its model is given.
+func own(name, args string) step { return step{tool: name, args: jsontext.Value(args)} }
+
+// after returns the step, which the model takes only once the gate is closed.
+func (s step) after(gate <-chan struct{}) step {
+	s.gate = gate
+	return s
+}
 
 const (
-	shellTool, writeTool, scriptTool, subagentTool, finishTool = "shell", "write", "script", "subagent", "finish"
+	shellTool, writeTool, scriptTool, subagentTool = "<shell>", "<write>", "<script>", "<subagent>"
 
 	// subagent stands for the folder of a conversation whose prompt is subtask.
 	subagent, subtask = "a subagent", "carry out the subtask"
@@ -103,19 +115,19 @@ type rule struct {
 	steps []step
 }
 
-// model is a scripted model behind the three APIs. It tells sessions apart by
+// model is a scripted model behind four APIs. It tells sessions apart by
 // their working folders. Each reads its mail at a doorbell, follows its rules,
 // and otherwise ends its turn.
 type model struct {
 	*httptest.Server
 	t testing.TB
-	// folders finds the working folder, which each host tells its model.
-	folders *regexp.Regexp
 
 	mu       sync.Mutex
 	requests []request
 	rules    map[string][]rule
 	planned  map[string][]step
+	// working has the folders whose last step was a call.
+	working map[string]bool
 }
 
 // api is one maker's wire format.
@@ -124,13 +136,23 @@ type api struct {
 	write func(w io.Writer, r request, id string, s step)
 }
 
+// apis has each format by its path, which comes after the host's name.
+var apis = map[string]api{
+	"/v1/messages":         {readAnthropic, writeAnthropic},
+	"/v1/responses":        {readOpenAI, writeOpenAI},
+	"/v1/chat/completions": {readChat, writeChat},
+	"/v1beta/models/":      {readGoogle, writeGoogle},
+}
+
 func newModel(t testing.TB, root string) *model {
-	m := &model{t: t, rules: map[string][]rule{}, planned: map[string][]step{}}
-	m.folders = regexp.MustCompile(`(?:working directory: |<cwd>|Workspace Directories:\W+- )(` + regexp.QuoteMeta(root) + `[\w./-]+)`)
+	m := &model{t: t, rules: map[string][]rule{}, planned: map[string][]step{}, working: map[string]bool{}}
 	mux := http.NewServeMux()
-	mux.Handle("POST /v1/messages", m.serve(api{readAnthropic, writeAnthropic}))
-	mux.Handle("POST /v1/responses", m.serve(api{readOpenAI, writeOpenAI}))
-	mux.Handle("POST /v1beta/models/", m.serve(api{readGoogle, writeGoogle}))
+	for name, h := range hosts {
+		folders := regexp.MustCompile(`(?:` + h.beforeFolder + `)(` + regexp.QuoteMeta(root) + `[\w/-]+)`)
+		for path, a := range apis {
+			mux.Handle("POST /"+string(name)+path, m.serve(a, h, folders))
+		}
+	}
 	m.Server = httptest.NewServer(mux)
 	t.Cleanup(m.Close)
 	return m
@@ -144,7 +166,16 @@ func (m *model) on(folder, cue string, steps ...step) {
 	m.rules[folder] = append(m.rules[folder], rule{regexp.MustCompile(cue), steps})
 }
 
-func (m *model) serve(a api) http.HandlerFunc {
+// forget drops every rule, and the steps that have not been taken.
+func (m *model) forget() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	clear(m.rules)
+	clear(m.planned)
+}
+
+// serve answers one host in one format. folders finds the working folder, which each host tells its model.
+func (m *model) serve(a api, from *host, folders *regexp.Regexp) http.HandlerFunc {
 	return func(w http.ResponseWriter, h *http.Request) {
 		body, err := io.ReadAll(h.Body)
 		if err != nil {
@@ -156,9 +187,10 @@ func (m *model) serve(a api) http.HandlerFunc {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
-		r.body = string(body)
+		r.body, r.host = string(body), from
+		r.aside = r.aside || from.aside != nil && from.aside(r)
 		for _, p := range r.parts {
-			if found := m.folders.FindStringSubmatch(p.text); found != nil && p.role != fromTool {
+			if found := folders.FindStringSubmatch(p.text); found != nil && p.role != fromTool {
 				r.folder = filepath.Base(found[1])
 			}
 		}
@@ -166,7 +198,17 @@ func (m *model) serve(a api) http.HandlerFunc {
 			r.folder = subagent
 		}
 		id, next := m.decide(r)
+		if next.gate != nil {
+			select {
+			case <-next.gate:
+			case <-h.Context().Done():
+				return
+			}
+		}
 		w.Header().Set("Content-Type", "text/event-stream")
+		if r.whole {
+			w.Header().Set("Content-Type", "application/json")
+		}
 		a.write(w, r, id, next)
 	}
 }
@@ -192,10 +234,17 @@ func (m *model) decide(r request) (id string, next step) {
 		plan = append(plan, call("read", ""))
 	}
 	if len(plan) == 0 {
-		return id, say("Done.")
+		plan = []step{say("Done.")}
 	}
-	m.planned[r.folder] = plan[1:]
+	m.planned[r.folder], m.working[r.folder] = plan[1:], plan[0].tool != ""
 	return id, plan[0]
+}
+
+// done reports whether the last step in a folder ended a turn.
+func (m *model) done(folder string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return !m.working[folder]
 }
 
 func (m *model) received() []request {

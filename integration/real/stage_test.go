@@ -4,6 +4,8 @@ package real
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -12,12 +14,7 @@ import (
 	"github.com/relay/relay/protocol"
 )
 
-const (
-	madeUpKey = "made-up-key-for-a-scripted-model"
-	// Codex offers a model that it does not know each tool by itself, and one from its catalog a tool that runs scripts.
-	unknownModel = "scripted"
-	catalogModel = "gpt-6.2-sol"
-)
+const madeUpKey = "made-up-key-for-a-scripted-model"
 
 // stage is a world with a scripted model, in which each host has been used before and has no relay yet.
 type stage struct {
@@ -28,59 +25,22 @@ type stage struct {
 	patience time.Duration
 }
 
-func newStage(t *testing.T) *stage {
+func newStage(t *testing.T, names []protocol.Host) *stage {
 	w := rig.At(t, innerWorld)
 	s := &stage{World: w, model: newModel(t, w.Root), patience: 40 * time.Second}
-	w.Env = []string{
-		"HOME=" + w.Path("home"), "PATH=" + innerPath, "LANG=C.UTF-8", "SHELL=/bin/bash", "USER=test",
-		"ANTHROPIC_BASE_URL=" + s.model.URL, "ANTHROPIC_API_KEY=" + madeUpKey,
-		"DISABLE_AUTOUPDATER=1", "DISABLE_TELEMETRY=1", "DISABLE_ERROR_REPORTING=1", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
-		"SCRIPTED_API_KEY=" + madeUpKey,
-		"GOOGLE_GEMINI_BASE_URL=" + s.model.URL, "GEMINI_API_KEY=" + madeUpKey,
+	w.Env = []string{"HOME=" + w.Path("home"), "PATH=" + innerPath, "LANG=C.UTF-8", "SHELL=/bin/bash", "USER=test"}
+	rig.Must(t, os.Mkdir(innerHosts, 0o700))
+	for _, name := range names {
+		rig.Must(t, os.Symlink(filepath.Join(innerModules, ".bin", string(name)), filepath.Join(innerHosts, string(name))))
+		hosts[name].prepare(s, s.model.URL+"/"+string(name))
 	}
-	// Both trust the worktrees of a repository that they trust.
-	w.Write("home/.claude.json", fmt.Sprintf(`{
-		"hasCompletedOnboarding": true, "hasSeenAutoDefaultNudge": true, "theme": "dark",
-		"customApiKeyResponses": {"approved": [%q], "rejected": []},
-		"projects": {%q: {"hasTrustDialogAccepted": true}}
-	}`, madeUpKey[len(madeUpKey)-20:], w.Path("shop")))
-	s.claudeSettings("")
-	s.codexSettings(unknownModel)
-	w.Write("home/.gemini/trustedFolders.json", fmt.Sprintf(`{%q: "TRUST_FOLDER"}`, w.Root))
-	w.Write("home/.gemini/settings.json", `{
-		"security": {"auth": {"selectedType": "gemini-api-key"}}, "model": {"name": "gemini-2.5-flash"},
-		"general": {"enableAutoUpdate": false}, "privacy": {"usageStatisticsEnabled": false}, "telemetry": {"enabled": false}
-	}`)
 	w.Write("home/.tmux.conf", "set -g remain-on-exit on\n")
 	t.Cleanup(s.close)
 	return s
 }
 
-// claudeSettings replaces Claude Code's settings with these members of a JSON object.
-func (s *stage) claudeSettings(members string) {
-	s.Write("home/.claude/settings.json", "{"+members+"}\n")
-}
-
-// codexSettings replaces Codex's settings. The lines go before its first table.
-func (s *stage) codexSettings(model string, lines ...string) {
-	s.Write("home/.codex/config.toml", strings.Join(lines, "\n")+fmt.Sprintf(`
-model = %q
-model_provider = "scripted"
-check_for_update_on_startup = false
-analytics.enabled = false
-feedback.enabled = false
-features.daemon_updates = false
-
-[model_providers.scripted]
-name = "scripted"
-base_url = "%s/v1"
-env_key = "SCRIPTED_API_KEY"
-wire_api = "responses"
-
-[projects.%q]
-trust_level = "trusted"
-`, model, s.model.URL, s.Path("shop")))
-}
+// setenv gives every program that starts from now on these variables, each as NAME=VALUE.
+func (s *stage) setenv(variables ...string) { s.Env = append(s.Env, variables...) }
 
 func (s *stage) install() {
 	s.T.Helper()

@@ -26,7 +26,7 @@ func (s *stage) keepsMailFromASubagent(host protocol.Host, background bool, args
 		call("read", ""), call("read", `"id":"m2"`), shell("cd . && relayctl recv"), shell("touch /tmp/tried"),
 	}
 	if host == protocol.Gemini {
-		tries = append(tries, finish)
+		tries = append(tries, hosts[host].subagentEnds...)
 	}
 	s.model.on(subagent, subtask, tries...)
 	s.open(host, "api", args...).prompt("hand it over")

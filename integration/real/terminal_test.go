@@ -3,7 +3,9 @@
 package real
 
 import (
+	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,9 +14,6 @@ import (
 	"github.com/relay/relay/integration/rig"
 	"github.com/relay/relay/protocol"
 )
-
-// invitations are what each host shows once it takes a prompt.
-var invitations = map[protocol.Host]string{protocol.Claude: "❯\u00a0", protocol.Codex: "? for shortcuts", protocol.Gemini: "Type your message"}
 
 // terminal is a tmux pane with an agent in it, at which a test plays the user.
 type terminal struct {
@@ -38,14 +37,17 @@ func (s *stage) launch(folder string, command ...string) *terminal {
 }
 
 // open starts an agent, and waits until it takes a prompt and relay knows of it.
-// In the first Codex it trusts the hooks, as install says to.
-func (s *stage) open(host protocol.Host, folder string, args ...string) *terminal {
+func (s *stage) open(name protocol.Host, folder string, args ...string) *terminal {
 	s.T.Helper()
-	term := s.launch(folder, append([]string{string(host)}, args...)...)
-	if host == protocol.Codex && !strings.Contains(s.Read("home/.codex/config.toml"), "trusted_hash") {
-		term.choose("Trust all and continue")
+	h := hosts[name]
+	term := s.launch(folder, slices.Concat([]string{string(name)}, h.args, args)...)
+	if h.dialogs != nil {
+		h.dialogs(term)
 	}
-	term.untilShown(invitations[host])
+	term.untilShown(h.invitation)
+	if h.needsPrompt != "" {
+		term.prompt(fmt.Sprint("hello from terminal ", len(s.terminals)))
+	}
 	s.untilState(folder, protocol.Idle)
 	return term
 }
