@@ -8,6 +8,8 @@ import (
 	"github.com/tailscale/hujson"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/relay/relay/identity"
 )
 
 // Folder is where a host keeps the user's settings.
@@ -21,9 +23,23 @@ type Folder struct {
 }
 
 // Path returns the path of the folder, or of a file in it.
-func (f Folder) Path(names ...string) string {
-	dir := filepath.Join(os.Getenv("HOME"), f.Default)
-	if chosen := os.Getenv(f.Variable); chosen != "" && f.Below != "" {
+func (f Folder) Path(names ...string) string { return f.path(os.Getenv, names) }
+
+// PathOf is Path as an agent's process sees it. The broker needs this, since it has none of the agent's variables.
+func (f Folder) PathOf(p identity.Process, names ...string) string {
+	if p.Getenv("HOME") == "" && p.Getenv(f.Variable) == "" { // Its variables cannot be read.
+		return f.Path(names...)
+	}
+	path := f.path(p.Getenv, names)
+	if !filepath.IsAbs(path) {
+		return filepath.Join(p.Dir(), path)
+	}
+	return path
+}
+
+func (f Folder) path(getenv func(string) string, names []string) string {
+	dir := filepath.Join(getenv("HOME"), f.Default)
+	if chosen := getenv(f.Variable); chosen != "" && f.Below != "" {
 		dir = filepath.Join(chosen, f.Below)
 	} else if chosen != "" {
 		dir = chosen

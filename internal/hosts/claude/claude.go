@@ -99,7 +99,7 @@ type processRecord struct {
 }
 
 func readRecord(p identity.Process) (record processRecord) {
-	_ = hosts.ReadSettings(folder.Path("sessions", strconv.Itoa(p.PID)+".json"), &record) // A record that cannot be read is empty.
+	_ = hosts.ReadSettings(folder.PathOf(p, "sessions", strconv.Itoa(p.PID)+".json"), &record) // A record that cannot be read is empty.
 	return record
 }
 
