@@ -3,6 +3,7 @@ package identity
 import (
 	"encoding/binary"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"unsafe"
@@ -51,7 +52,7 @@ func allPIDs() (pids []int) {
 
 // Args returns the command line of p, or nil if it cannot be read.
 func (p Process) Args() []string {
-	args, _ := p.startedWith()
+	_, args, _ := p.startedWith()
 	return args
 }
 
@@ -70,22 +71,32 @@ func (p Process) Dir() string {
 	return unix.ByteSliceToString(folders[0].path[:])
 }
 
+// Executable returns the file that p runs, or "" if it cannot be read.
+func (p Process) Executable() string {
+	program, _, _ := p.startedWith()
+	if !filepath.IsAbs(program) {
+		return ""
+	}
+	path, _ := filepath.EvalSymlinks(program)
+	return path
+}
+
 // environ returns the environment with which p started, or nil if it cannot be read.
 func (p Process) environ() []string {
-	_, env := p.startedWith()
+	_, _, env := p.startedWith()
 	return env
 }
 
-func (p Process) startedWith() (args, env []string) {
+func (p Process) startedWith() (program string, args, env []string) {
 	// The kernel gives a count, the program's path, padding, the arguments, and the environment.
 	raw, err := unix.SysctlRaw("kern.procargs2", p.PID)
 	if err != nil || len(raw) < 4 {
-		return nil, nil
+		return "", nil, nil
 	}
-	_, rest, _ := strings.Cut(string(raw[4:]), "\x00")
+	program, rest, _ := strings.Cut(string(raw[4:]), "\x00")
 	all := strings.Split(strings.TrimLeft(rest, "\x00"), "\x00")
 	count := min(len(all), int(binary.NativeEndian.Uint32(raw)))
-	return all[:count], all[count:]
+	return program, all[:count], all[count:]
 }
 
 func birth(path string) (inode uint64, born int64, err error) {

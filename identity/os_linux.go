@@ -89,6 +89,12 @@ func (p Process) Dir() string {
 	return strings.TrimSuffix(dir, " (deleted)")
 }
 
+// Executable returns the file that p runs, even if that was deleted, or "" if it cannot be read.
+func (p Process) Executable() string {
+	path, _ := os.Readlink("/proc/" + strconv.Itoa(p.PID) + "/exe")
+	return strings.TrimSuffix(path, " (deleted)")
+}
+
 // environ returns the environment with which p started, as far as it can be read.
 func (p Process) environ() []string {
 	raw, _ := os.ReadFile("/proc/" + strconv.Itoa(p.PID) + "/environ")

@@ -45,29 +45,10 @@ func (h *Host) Find(ancestry []identity.Process, namedPID int, fromHook bool) (P
 		return h.program(ancestry[i], ancestry[i].Args()), true
 	}
 	p, args := Launcher(ancestry)
-	if p.PID == 0 || !IsProgram(args, h.Name, h.Package) && (!namesItself || p.PID != namedPID) {
+	if p.PID == 0 || !Runs(p, h.Name, h.Package) && (!namesItself || p.PID != namedPID) {
 		return Program{}, false
 	}
 	return h.program(p, args), true
-}
-
-var interpreters = []string{"node", "nodejs", "bun"}
-
-// IsProgram reports whether a command line runs the named program of a package, itself or through an interpreter.
-func IsProgram(args []string, program protocol.Host, packageName string) bool {
-	for i, arg := range args {
-		if i > 0 && strings.HasPrefix(arg, "-") {
-			continue
-		}
-		name := strings.TrimSuffix(filepath.Base(arg), filepath.Ext(arg))
-		if packageName != "" && (name == string(program) || strings.Contains(arg, "/"+packageName+"/")) {
-			return true
-		}
-		if i > 0 || !slices.Contains(interpreters, name) {
-			break
-		}
-	}
-	return false
 }
 
 func (h *Host) program(p identity.Process, args []string) Program {
@@ -117,6 +98,5 @@ func Redirected(p identity.Process, stream int) (yes, known bool) {
 
 // StartedWith reports whether p started with any of the variables, each given as NAME=VALUE.
 func StartedWith(p identity.Process, variables ...string) bool {
-	raw, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", p.PID)) // Unreadable is unset.
-	return slices.ContainsFunc(strings.Split(string(raw), "\x00"), func(v string) bool { return slices.Contains(variables, v) })
+	return slices.ContainsFunc(p.Environ(), func(v string) bool { return slices.Contains(variables, v) })
 }

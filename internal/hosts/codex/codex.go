@@ -77,7 +77,8 @@ func oneShot(_ identity.Process, args []string) bool {
 // isDaemon tells the shared daemon, which can start a turn for relay, from an editor's own server, which cannot.
 func isDaemon(args []string) bool {
 	line := parseCommandLine(args)
-	return line.Command == "app-server" && strings.HasPrefix(line.Options["--listen"], "unix://")
+	path, onSocket := strings.CutPrefix(line.Options["--listen"], "unix://")
+	return line.Command == "app-server" && onSocket && (path == "" || strings.HasSuffix(path, daemonSocket))
 }
 
 // caller reads a call's metadata, in which a subagent has a thread of its own.

@@ -14,9 +14,11 @@ import (
 	"github.com/relay/relay/protocol"
 )
 
+const daemonSocket = "/app-server-control/app-server-control.sock"
+
 // Inbox returns the daemon's socket for one of Codex's homes.
 func Inbox(dir string) string {
-	return filepath.Join(dir, "app-server-control", "app-server-control.sock")
+	return filepath.Join(dir, daemonSocket)
 }
 
 // dial connects to the daemon, if that is who listens on the socket.
@@ -25,7 +27,7 @@ func dial(ctx context.Context, inbox string) (*appserver.Daemon, identity.Proces
 	if err != nil {
 		return nil, process, err
 	}
-	if !hosts.IsProgram(process.Args(), protocol.Codex, packageName) {
+	if !hosts.Runs(process, protocol.Codex, packageName) {
 		_ = conn.Close()
 		return nil, process, errors.New("the socket is not Codex's")
 	}
@@ -62,7 +64,7 @@ func terminalsIn(dir string) (found []identity.Process) {
 		pid, _ := strconv.Atoi(entry.Name())
 		p, running := identity.Running(pid)
 		args := p.Args()
-		if !running || len(args) == 0 || filepath.Base(args[0]) != "codex" {
+		if !running || len(args) == 0 || !hosts.HasName(args[0], string(protocol.Codex)) {
 			continue
 		}
 		line := parseCommandLine(args[1:])
