@@ -19,6 +19,8 @@ type Session struct {
 	seen uint64
 	// remark is the text that came with an agent's present state. It is not in the row, so it is never stored.
 	remark string
+	// ringFailed is not stored either, since a new broker rings afresh.
+	ringFailed bool
 }
 
 // Row returns a copy of the row, to change and Put.
@@ -67,6 +69,12 @@ func (x *Session) Remark() string { return x.remark }
 
 // SetRemark sets the remark, which lasts until the agent's state changes.
 func (x *Session) SetRemark(text string) { x.remark = text }
+
+// RingFailed reports whether the last try to ring the agent's present inbox failed.
+func (x *Session) RingFailed() bool { return x.ringFailed }
+
+// SetRingFailed records what came of a ring.
+func (x *Session) SetRingFailed(failed bool) { x.ringFailed = failed }
 
 // CountReaders adds to the number of calls that wait for x's mail.
 func (x *Session) CountReaders(change int) { x.readers += change }

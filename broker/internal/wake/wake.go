@@ -67,7 +67,10 @@ func New(s *step.Runner, dir *directory.Directory, callers *call.Callers, ml *ma
 
 // Follow has the doorbells go by what agents and readers do.
 func (d *Doorbells) Follow(as *agents.Agents, readers *deliver.Readers, leases *deliver.Leases) {
-	as.Connected.On(func(x *directory.Session) { *d.bell(x) = bell{news: true} })
+	as.Connected.On(func(x *directory.Session) {
+		*d.bell(x) = bell{news: true}
+		x.SetRingFailed(false)
+	})
 	as.Moved.On(func(x *directory.Session) { d.bell(x).wentIdle = d.bell(x).wentIdle || x.Agent.State == protocol.Idle })
 	as.Prompted.On(func(x *directory.Session) {
 		d.bell(x).forHook = d.bell(x).forHook || x.Agent.Inbox == ""
@@ -153,8 +156,9 @@ func (d *Doorbells) Rang(r *Ring, failure error) {
 	} else if r.Agent.HoldsRings {
 		outcome = "rung, but the host holds it until " + d.gateSetting(r.Agent.Host) + " is accept"
 	}
-	if x != nil && failure != nil {
-		d.bell(x).forHook = true
+	if x != nil {
+		d.bell(x).forHook = d.bell(x).forHook || failure != nil
+		x.SetRingFailed(failure != nil)
 	}
 	d.note(r, outcome)
 	switch {

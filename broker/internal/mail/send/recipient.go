@@ -83,6 +83,10 @@ func (l local) Outlook(x *directory.Session) (protocol.Outlook, string) {
 		return protocol.OutlookNextTurn, "it cannot be woken, and will see the message on its next turn"
 	case x.Agent.HoldsRings:
 		return protocol.OutlookGated, "its host holds the doorbell until its user sets " + l.gateSetting(x.Agent.Host) + " to accept"
+	case x.RingFailed():
+		return protocol.OutlookNextTurn, "its last doorbell failed, so it may see the message only on its next turn"
+	case x.State() == protocol.NeedsInput:
+		return protocol.OutlookNextTurn, "it is waiting for its user, and will see the message once they have answered"
 	}
 	return protocol.OutlookWaking, "it is being woken"
 }
