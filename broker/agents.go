@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"errors"
 	"iter"
 
 	"github.com/relay/relay/broker/internal/agents"
@@ -11,7 +12,9 @@ import (
 	"github.com/relay/relay/broker/internal/loop"
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/envelope"
+	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/hosts"
+	"github.com/relay/relay/internal/spool"
 	"github.com/relay/relay/protocol"
 	"github.com/relay/relay/protocol/hostevent"
 )
@@ -22,6 +25,7 @@ type agentHandlers struct {
 	ops   *core.Ops
 	hosts *hostwatch.Watcher
 	texts textHandlers
+	spool *spool.Reader
 	// These tell the core of processes that have ended, ahead of the regular look.
 	endDeadReaders, endDeadHelpers func()
 }
@@ -30,8 +34,21 @@ func hostCaller(c *call.Call) hostwatch.Caller {
 	return hostwatch.Caller{Ancestry: c.Conn.Ancestry, Container: uint64(c.Conn.Fixed)}
 }
 
-// report applies an event from a hook or an MCP server.
-func (h agentHandlers) report(c *call.Call, req hostevent.Request) (result hostevent.Result, err error) {
+// report applies an event from a hook or an MCP server, after those that earlier hooks have spooled.
+func (h agentHandlers) report(c *call.Call, req hostevent.Request) (hostevent.Result, error) {
+	h.spool.Drain()
+	return h.apply(c, req)
+}
+
+// applySpooled applies a report as if its hook had made the call. It returns false if the broker cannot take any now.
+func (h agentHandlers) applySpooled(r spool.Report) bool {
+	c := h.facts.Call(r.Caller.Dir)
+	c.Caller, c.Conn.Ancestry = r.Caller, append([]identity.Process{r.Hook}, identity.Ancestry(r.Agent.PID)...)
+	_, err := h.apply(c, r.Request)
+	return !errors.Is(err, protocol.Storage) && !errors.Is(err, protocol.Unreachable)
+}
+
+func (h agentHandlers) apply(c *call.Call, req hostevent.Request) (result hostevent.Result, err error) {
 	req.Reply, req.Needs = h.texts.lastWords(req.Reply), envelope.Mend(req.Needs)
 	report, err := h.hosts.Identify(hostCaller(c), req)
 	if err != nil {

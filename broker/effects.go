@@ -60,6 +60,7 @@ func (e *engine) poll() {
 		case <-e.running.Done():
 			return
 		case <-tick:
+			e.spool.Drain()
 			e.hosts.Poll()
 			e.facts.RecheckBlocking()
 			e.endDeadReaders()

@@ -25,6 +25,7 @@ import (
 	"github.com/relay/relay/broker/internal/trash"
 	"github.com/relay/relay/broker/internal/trials"
 	"github.com/relay/relay/broker/internal/wire"
+	"github.com/relay/relay/internal/spool"
 	"github.com/relay/relay/protocol"
 )
 
@@ -61,6 +62,7 @@ type engine struct {
 	trials    *trials.Runner
 	sockets   *sockets.Sockets
 	link      *link.Link
+	spool     spool.Reader
 }
 
 func startEngine(b *broker) (e *engine, err error) {
@@ -128,6 +130,7 @@ func (e *engine) start() {
 	for _, trouble := range e.sockets.Reopen() {
 		e.log.Warn().Msg(trouble)
 	}
+	e.spool.Drain()
 	e.workers.Go(e.poll)
 	e.workers.Go(e.sockets.Keep)
 	e.workers.Go(func() { e.notifier.Run(e.running) })

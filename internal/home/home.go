@@ -81,6 +81,9 @@ func (h Home) Dismissed() string { return h.join("dismissed") }
 // Starting returns the folder with the scripts of the helpers that are being started.
 func (h Home) Starting() string { return h.join("starting") }
 
+// Spool returns the folder with the reports of hooks that could not wait for the broker.
+func (h Home) Spool() string { return h.join("spool") }
+
 // Scratch is the folder in which worktrees are merged on trial.
 func (h Home) Scratch() string { return h.join("scratch") }
 

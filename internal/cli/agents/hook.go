@@ -5,6 +5,9 @@ package agents
 import (
 	"cmp"
 	"context"
+	"errors"
+	"os"
+	"path/filepath"
 	"strconv"
 	"time"
 
@@ -13,14 +16,16 @@ import (
 	"github.com/relay/relay/client"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/cli/console"
+	"github.com/relay/relay/internal/home"
 	"github.com/relay/relay/internal/hosts"
 	"github.com/relay/relay/internal/hosts/known"
 	"github.com/relay/relay/internal/report"
+	"github.com/relay/relay/internal/spool"
 	"github.com/relay/relay/protocol"
 	"github.com/relay/relay/protocol/hostevent"
 )
 
-// hookTimeout is how long a hook may hold up its agent.
+// hookTimeout is how long a hook waits for its event and a connection, and then for the answer.
 const hookTimeout = 800 * time.Millisecond
 
 // Hook returns the command "relayctl hook".
@@ -37,15 +42,7 @@ func Hook(con *console.Console) *cobra.Command {
 				con.Report(err)
 				return report.Status(1) // To an agent, the usual 2 would mean "block the prompt".
 			}
-			ctx, cancel := context.WithTimeout(con.Ctx, hookTimeout)
-			defer cancel()
-			done := make(chan error, 1)
-			go func() { done <- runHook(ctx, con, host) }()
-			select {
-			case err = <-done:
-			case <-ctx.Done():
-				err = protocol.Errorf(protocol.Timeout, "the event or the broker's answer did not come in time")
-			}
+			err = runHook(con, host)
 			// Some hosts show a hook's standard error to their user.
 			if err != nil && console.IsTerminal(con.Err) {
 				con.Report(err)
@@ -57,11 +54,30 @@ func Hook(con *console.Console) *cobra.Command {
 	return cmd
 }
 
-func runHook(ctx context.Context, con *console.Console, host *hosts.Host) error {
+// readEvent reads the hook's input, unless ctx ends first.
+func readEvent(ctx context.Context, con *console.Console, host *hosts.Host) (hosts.Hook, error) {
+	var hook hosts.Hook
+	read := make(chan error, 1)
+	go func() {
+		var err error
+		hook, err = host.ReadHook(con.In)
+		read <- err
+	}()
+	select {
+	case err := <-read:
+		return hook, err
+	case <-ctx.Done():
+		return hosts.Hook{}, protocol.Errorf(protocol.Timeout, "the event did not come in time")
+	}
+}
+
+func runHook(con *console.Console, host *hosts.Host) error {
 	if host.ReadHook == nil {
 		return nil
 	}
-	hook, err := host.ReadHook(con.In)
+	ctx, cancel := context.WithTimeout(con.Ctx, hookTimeout)
+	defer cancel()
+	hook, err := readEvent(ctx, con, host)
 	if hook.Answer != nil {
 		return report.JSON(con.Out, hook.Answer)
 	}
@@ -90,15 +106,45 @@ func tellBroker(ctx context.Context, con *console.Console, host *hosts.Host, hoo
 	if req.OneShot && req.Event == hostevent.NeedsInput {
 		return "", nil // With no person to ask, the host refuses the call and goes on.
 	}
-	c, err := client.New(client.Options{Home: con.Options.Home, Socket: con.Options.Socket, Dir: hook.Dir, NoStart: req.Event == hostevent.End})
+	options := client.Options{Home: con.Options.Home, Socket: con.Options.Socket, Dir: hook.Dir, NoStart: req.Event == hostevent.End}
+	c, err := client.Connect(ctx, options)
+	if errors.Is(err, protocol.Timeout) { // Nothing was sent, so the broker cannot get the report twice.
+		return "", cmp.Or(leaveReport(options, host, req, hook.Conversation), err)
+	}
 	if err != nil {
 		return "", err
 	}
+	ctx, cancel := context.WithTimeout(con.Ctx, hookTimeout)
+	defer cancel()
 	result, err := client.Do(ctx, c.Conversation(hook.Conversation), hostevent.Op, req)
 	if err == nil && !req.OneShot && (result.NeedsRinger || result.Boxed && req.Event == hostevent.Start) {
 		_ = host.StartRinger(c.Socket(), req, hook.Conversation) // Without one, hooks carry the doorbell.
 	}
 	return result.Doorbell, err
+}
+
+// leaveReport spools a report for a broker that is slow to start or to answer. That takes a home, which a container lacks.
+func leaveReport(options client.Options, host *hosts.Host, req hostevent.Request, conversation string) error {
+	h, err := home.Find(options.Home)
+	if err != nil {
+		return err
+	}
+	c, err := client.New(options)
+	if err != nil || c.Socket() != h.Socket() {
+		return err
+	}
+	ancestry := identity.Ancestry(os.Getpid())
+	program, found := host.Find(ancestry, req.PID, true)
+	if !found {
+		return nil
+	}
+	dir, err := filepath.Abs(options.Dir)
+	if err != nil {
+		return err
+	}
+	req.CanRing = false // The hook will have ended.
+	caller := protocol.Caller{Dir: dir, Conversation: conversation, Session: os.Getenv("RELAY_SESSION")}
+	return spool.Write(h.Spool(), spool.Report{Request: req, Caller: caller, Hook: ancestry[0], Agent: program.Process})
 }
 
 // Ringer returns the command "relayctl ringer".
