@@ -67,7 +67,7 @@ func TestClaudeWithPromptsOffHoldsTheRingOfABrokerThatItsMCPServerStarted(t *tes
 func TestClaudeWithPromptsOffWakesOnceItsUserAcceptsMessages(t *testing.T) {
 	isolate(t, func(s *stage) {
 		s.claudeSettings(warningDismissed + `, "crossSessionInbound": "accept"`)
-		s.wakesWhenIdle(protocol.Claude, promptsOff)
+		s.openSuite(protocol.Claude, promptsOff).wakesOrReadsOnItsNextTurn()
 	})
 }
 
@@ -86,20 +86,21 @@ func TestNoHookCarriesARingPastAClaudeThatHoldsEveryRing(t *testing.T) {
 	})
 }
 
-func TestClaudeKeepsItsSessionThroughEscAndClearAndEndsWithItsProcess(t *testing.T) {
+// The suite has the subagent that runs in the background.
+func TestClaudeKeepsItsMailThroughEscAndFromAForegroundSubagent(t *testing.T) {
 	isolate(t, func(s *stage) {
-		s.install()
-		s.model.on("api", "wait for mail", call("read", `"wait_seconds":600`))
-		api := s.open(protocol.Claude, "api")
-		api.prompt("wait for mail")
+		hosts[protocol.Claude].allowRelayctl(s)
+		s.setenv("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1")
+		api := s.openSuite(protocol.Claude)
+		api.turn(call("read", `"wait_seconds":600`))
 		s.untilState("api", protocol.Busy)
 		api.untilShown("Calling relay")
 		api.press(key("Escape"), "the turn is interrupted", func() bool { return api.shows("Interrupted") })
 		s.untilState("api", protocol.Idle)
+		api.reads("the tests failed")
 
-		api.enter("/clear", "the screen is clear", func() bool { return !api.shows("wait for mail") })
-		s.Run("shop", "send", "api", "the tests failed").OK()
-		s.delivered("api", "the tests failed", fromScript)
+		api.keepsMailFrom(delegate(false))
+		rig.Equal(t, "subagents in the background", len(s.model.told("api", "Async agent launched", fromTool)), 0)
 		s.tmux("kill-pane", "-t", api.pane).OK()
 		s.untilState("api", protocol.Offline)
 	})

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/integration/rig"
 	"github.com/relay/relay/protocol"
 )
@@ -21,7 +22,7 @@ func (t *terminal) watched(text string) {
 }
 
 // The daemon keeps a conversation for a minute after its terminal has left it, which is beyond patience.
-func TestMailFollowsCodexsTerminalThroughClearQuitAndResume(t *testing.T) {
+func TestMailFollowsCodexsTerminalThroughClearQuitResumeAndFork(t *testing.T) {
 	isolate(t, func(s *stage) {
 		s.install()
 		web := s.open(protocol.Codex, "web")
@@ -32,13 +33,17 @@ func TestMailFollowsCodexsTerminalThroughClearQuitAndResume(t *testing.T) {
 		web.watched("after a new broker")
 		rig.Equal(t, "a second session", s.Session("web-2").Name, "")
 
-		codex := web.process()
-		web.enter("/quit", "it has quit", func() bool { return !codex.Alive() })
+		web.quit()
 		s.untilState("web", protocol.Offline)
 		s.Run("shop", "restart").OK()
 		rig.Equal(t, "its state for a new broker", s.Session("web").State, protocol.Offline)
 
-		s.open(protocol.Codex, "web", "resume", "--last").watched("after resuming")
+		web = s.open(protocol.Codex, "web", "resume", "--last")
+		web.watched("after resuming")
+		s.tmux("kill-pane", "-t", web.pane).OK()
+		s.untilState("web", protocol.Offline)
+
+		s.open(protocol.Codex, "web", "fork", "--last").watched("after forking") // A fork is no subagent.
 		s.launch("web", "codex")
 		s.untilState("web-2", protocol.Idle)
 		rig.Equal(t, "the first terminal", s.Session("web").State, protocol.Idle)
@@ -63,6 +68,13 @@ func TestCodexsDaemonNeedsNoRestartAfterInstallAndDoctorSeesItsTrust(t *testing.
 		s.launch("api", "codex").untilShown(hosts[protocol.Codex].invitation)
 		s.install()
 		rig.Contains(t, s.Run("shop", "doctor").OK(), "Codex skips 7 of relay's hooks")
+		s.Git("shop", "worktree", "add", "-q", "../job")
+		s.model.on("job", "report back", call("send", `"to":"user","text":"all done"`))
+		s.Exec(rig.Cmd{Program: "env", Dir: "job", Args: []string{"codex", "exec", "report back"}}).OK() // It runs none of the hooks yet.
+		m := rig.One[envelope.Message](s.Run("shop", "log", "--json"))
+		rig.Equal(t, "the sender", m.From+" "+string(m.FromKind), "job agent")
+		s.untilState("job", protocol.Offline)
+
 		s.open(protocol.Codex, "web").watched("after installing")
 		rig.Equal(t, "its hooks report", s.Session("web").Hooks, true)
 		rig.Contains(t, s.Run("shop", "doctor").OK(), "Codex trusts relay's hooks")
@@ -74,14 +86,14 @@ func TestCodexsDaemonNeedsNoRestartAfterInstallAndDoctorSeesItsTrust(t *testing.
 	})
 }
 
+// The prompt is the name of the subcommand for a one-shot run.
 func TestCodexWithoutItsDaemonReadsOnItsNextTurn(t *testing.T) {
 	isolate(t, func(s *stage) {
 		s.install()
-		web := s.launch("web", "codex", "--no-daemon")
-		web.choose("Trust all and continue")
-		web.untilShown(hosts[protocol.Codex].invitation)
-		web.prompt("good morning")
+		web := s.open(protocol.Codex, "web", "--no-daemon", "--", "exec")
+		s.until("the model has the prompt", func() bool { return s.model.conversation("web") != nil })
 		s.untilState("web", protocol.Idle)
+		rig.Equal(t, "it is one-shot", s.Session("web").OneShot, false)
 		receipt := rig.One[protocol.Receipt](s.Run("shop", "send", "web", "the tests failed", "--json"))
 		rig.Equal(t, "the outlook", receipt.Outlook, protocol.OutlookNextTurn)
 		web.prompt("anything new?")
@@ -89,18 +101,24 @@ func TestCodexWithoutItsDaemonReadsOnItsNextTurn(t *testing.T) {
 	})
 }
 
-func TestACallThatOutlivesItsTurnLeavesCodexIdle(t *testing.T) {
+// The suite has a model that calls each tool by itself, and a sandbox that lets relayctl through.
+func TestCodexWithAModelThatCallsToolsFromAScriptInItsDefaultSandbox(t *testing.T) {
 	isolate(t, func(s *stage) {
 		s.codexSettings(catalogModel)
-		s.install()
-		s.model.on("web", "listen a while", script(`// @exec: {"yield_time_ms": 100}
-			await tools.mcp__relay__relay_read({wait_seconds: 5})`))
-		web := s.open(protocol.Codex, "web")
+		api := s.openSuite(protocol.Codex)
+		api.wakesOrReadsOnItsNextTurn()
+		rig.Equal(t, "calls from a script", len(s.model.told("api", "tools.mcp__relay__relay_read", fromModel)), 2)
+		api.showsThePersonTheMail()
+		api.isStoppedByItsSandbox()
+		api.saysWhatItNeedsFor(script(`await tools.exec_command({cmd: "touch /world/file", sandbox_permissions: "require_escalated", justification: "it is outside"})`))
+
+		// A call that outlives its turn leaves the agent idle.
 		ends := time.Now().Add(5 * time.Second)
-		web.prompt("listen a while")
-		s.result("web", "Script running")
-		s.untilState("web", protocol.Idle)
-		s.until("the call's hook has run", func() bool { return s.Session("web").ActiveAt.After(ends) })
-		rig.Equal(t, "its state", s.Session("web").State, protocol.Idle)
+		api.turn(script(`// @exec: {"yield_time_ms": 100}
+			await tools.mcp__relay__relay_read({wait_seconds: 5})`))
+		s.result("api", "Script running")
+		api.settle()
+		s.until("the call's hook has run", func() bool { return s.Session("api").ActiveAt.After(ends) })
+		rig.Equal(t, "its state", s.Session("api").State, protocol.Idle)
 	})
 }

@@ -4,6 +4,8 @@ package real
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"testing"
 	"time"
 
@@ -12,96 +14,74 @@ import (
 	"github.com/relay/relay/protocol"
 )
 
-const fromScript = "from shop-shell (shell in shop)"
-
-// wakesWhenIdle has a script write to an agent that nobody has prompted, and again after a turn.
-func (s *stage) wakesWhenIdle(host protocol.Host, args ...string) {
-	s.install()
-	s.open(host, "api", args...)
-	for _, text := range []string{"the tests failed", "the tests pass again"} {
-		receipt := rig.One[protocol.Receipt](s.Run("shop", "send", "api", text, "--json"))
-		rig.Equal(s.T, "the outlook", receipt.Outlook, protocol.OutlookWaking)
-		s.delivered("api", text, fromScript)
-		s.untilState("api", protocol.Idle)
-	}
-	session := s.Session("api")
-	rig.Equal(s.T, "the host", session.Host, host)
-	rig.Equal(s.T, "its hooks report", session.Hooks, true)
-	rig.Equal(s.T, "unread", session.Unread, 0)
-}
-
-func TestAnIdleClaudeWakes(t *testing.T) {
-	isolate(t, func(s *stage) { s.wakesWhenIdle(protocol.Claude) })
-}
-
-func TestAnIdleCodexWakes(t *testing.T) {
-	isolate(t, func(s *stage) { s.wakesWhenIdle(protocol.Codex) })
-}
-
-func TestAnIdleCodexWakesWithAModelThatCallsToolsFromAScript(t *testing.T) {
-	isolate(t, func(s *stage) {
-		s.codexSettings(catalogModel)
-		s.wakesWhenIdle(protocol.Codex)
-		rig.Equal(t, "calls from a script", len(s.model.told("api", "tools.mcp__relay__relay_read", fromModel)), 2)
-	})
-}
-
-func TestGeminiReadsOnItsNextTurn(t *testing.T) {
-	isolate(t, func(s *stage) {
-		s.install()
-		api := s.open(protocol.Gemini, "api")
-		receipt := rig.One[protocol.Receipt](s.Run("shop", "send", "api", "the tests failed", "--json"))
-		rig.Equal(t, "the outlook", receipt.Outlook, protocol.OutlookNextTurn)
-		api.prompt("good morning")
-		s.delivered("api", "the tests failed", fromScript)
-	})
-}
-
-func TestClaudeTellsCodexAndGetsAnAnswer(t *testing.T) {
-	isolate(t, func(s *stage) {
-		s.install()
-		s.model.on("api", "tell web", call("send", `"to":"web","text":"/orders has a new field"`))
-		s.model.on("web", `message (m\d+) from api`, call("send", `"reply_to":"${1}","text":"the client is updated"`))
-		api := s.open(protocol.Claude, "api")
-		s.open(protocol.Codex, "web")
-		api.prompt("tell web that /orders changed")
-		s.delivered("web", "/orders has a new field", "from api (agent in api)")
-		s.delivered("api", "the client is updated", "from web (agent in web)")
-	})
-}
-
-// stopAfterFourHops has two agents answer each other for as long as relay lets
-// them. They use no reply_to, so the count rests on telling doorbells from prompts.
-func (s *stage) stopAfterFourHops(host protocol.Host) {
-	s.install()
-	s.model.on("api", "begin the rally", call("send", `"to":"web","text":"serve"`))
-	s.model.on("api", `message m\d+ from web`, call("send", `"to":"web","text":"ping"`))
-	s.model.on("web", `message m\d+ from api`, call("send", `"to":"api","text":"pong"`))
-	api := s.open(host, "api")
-	s.open(host, "web")
-	// A person's prompt starts the count again.
-	for round := 1; round <= 2; round++ {
-		api.prompt(fmt.Sprint("begin the rally, round ", round))
-		s.until("api is refused", func() bool { return len(s.model.told("api", string(protocol.HopLimit), fromTool)) == round })
-		s.untilState("api", protocol.Idle)
-		s.untilState("web", protocol.Idle)
-		log := rig.Lines[envelope.Message](s.Run("shop", "log", "--json"))
-		rig.Equal(s.T, "sends", len(log), 5*round)
-		for i, m := range log {
-			rig.Equal(s.T, "the hop", m.Hop, i%5+1)
-			rig.Equal(s.T, "it was delivered", m.State == envelope.Delivered, m.Hop <= 4)
-			rig.Equal(s.T, "the sender", m.From, []string{"api", "web"}[i%5%2])
-		}
-	}
-	rig.Contains(s.T, s.result("api", string(protocol.HopLimit)), "kept for the user")
-}
-
-func TestTwoClaudesStopAfterFourHops(t *testing.T) {
-	isolate(t, func(s *stage) { s.stopAfterFourHops(protocol.Claude) })
-}
-
+// All of Codex's terminals share one daemon, and each must still have a count of its own.
+// The two use no reply_to, so the count rests on telling doorbells from prompts.
 func TestTwoCodexesStopAfterFourHops(t *testing.T) {
-	isolate(t, func(s *stage) { s.stopAfterFourHops(protocol.Codex) })
+	isolate(t, func(s *stage) {
+		s.install()
+		s.model.on("api", "begin the rally", call("send", `"to":"web","text":"serve"`))
+		s.model.on("api", `message m\d+ from web`, call("send", `"to":"web","text":"ping"`))
+		s.model.on("web", `message m\d+ from api`, call("send", `"to":"api","text":"pong"`))
+		api := s.open(protocol.Codex, "api")
+		s.open(protocol.Codex, "web")
+		api.prompt("begin the rally")
+		s.result("api", string(protocol.HopLimit))
+		s.stoppedAtTheFifthHop("web")
+	}, protocol.Codex)
+}
+
+// stoppedAtTheFifthHop checks the last five messages, which api and its partner have sent in turn.
+func (s *stage) stoppedAtTheFifthHop(partner string) {
+	s.T.Helper()
+	log := rig.Lines[envelope.Message](s.Run("shop", "log", "--json", "-n", "5"))
+	rig.Equal(s.T, "sends", len(log), 5)
+	for i, m := range log {
+		rig.Equal(s.T, "the hop", m.Hop, i+1)
+		rig.Equal(s.T, "it was refused", m.State == envelope.Refused, m.Hop > 4)
+		rig.Equal(s.T, "the sender", m.From, []string{"api", partner}[i%2])
+	}
+}
+
+// Each host has a worktree of its name, and passes on what it has read. One that cannot be woken listens.
+func TestAMessageGoesRoundAllHosts(t *testing.T) {
+	names := slices.Sorted(maps.Keys(hosts))
+	isolate(t, func(s *stage) {
+		s.Configure(fmt.Sprint("max_hops = ", len(names)))
+		s.install()
+		const parcel = "parcel 4711"
+		pass := func(i int, what string) step {
+			return call("send", fmt.Sprintf(`"to":%q,"text":"%s passes on %s"`, names[(i+1)%len(names)], names[i], what))
+		}
+		var terminals []*terminal
+		for i, name := range names {
+			folder := string(name)
+			s.Git("shop", "worktree", "add", "-q", "../"+folder)
+			if i > 0 {
+				s.model.on(folder, `\| \w+ passes on (parcel \d+)`, pass(i, "${1}"))
+			}
+			if hosts[name].noWake != "" {
+				s.model.on(folder, "wait for the parcel|No unread messages", call("read", `"wait_seconds":600`))
+			}
+			terminals = append(terminals, s.open(name, folder))
+		}
+		for i, name := range names[1:] {
+			if hosts[name].noWake != "" {
+				terminals[i+1].prompt("wait for the parcel")
+			}
+		}
+		s.model.on(string(names[0]), "send it round", pass(0, parcel))
+		terminals[0].prompt("send it round")
+
+		for i, name := range names {
+			s.delivered(string(names[(i+1)%len(names)]), fmt.Sprint(name, " passes on ", parcel), fmt.Sprintf("from %s (agent in %[1]s)", name))
+			rig.Equal(t, "the host", s.Session(string(name)).Host, name)
+		}
+		log := rig.Lines[envelope.Message](s.Run("shop", "log", "--json"))
+		rig.Equal(t, "sends", len(log), len(names))
+		for i, m := range log {
+			rig.Equal(t, "the hop of "+m.From, m.Hop, i+1)
+		}
+	}, names...)
 }
 
 // A host that tires of a call hands its result over later, in the user's role or

@@ -39,7 +39,6 @@ func init() {
 		newConversation: clearsWith("/clear"),
 		exit:            "/exit",
 		oneShots:        []string{`claude -p "$P" --output-format json >/tmp/result`, `echo "$P" | claude | cat >/tmp/result`, `claude "$P" >/tmp/result`},
-		cannot:          map[caseName]string{planMode: "in plan mode it asks before relay_read"},
 	}
 }
 

@@ -45,6 +45,5 @@ func init() {
 			`gemini -p "$P" >/tmp/result`, `echo "$P" | gemini && echo The result. >/tmp/result`,
 			`gemini "$P" >/tmp/result`, `CI=true gemini "$P" && echo The result. >/tmp/result`,
 		},
-		cannot: map[caseName]string{planMode: "in plan mode it refuses relay_read"},
 	}
 }

@@ -132,13 +132,11 @@ func isolate(t *testing.T, body func(*stage), names ...protocol.Host) {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	rig.Contains(t, string(out), "--- PASS: "+t.Name()+" ")
-	if strings.Contains(string(out), t.Name()+"/") {
-		t.Logf("its cases:\n%s", bytes.Join(outcomes.FindAll(out, -1), nil))
-	}
+	t.Logf("in its namespaces:\n%s", bytes.Join(outcomes.FindAll(out, -1), nil))
 }
 
-// outcomes matches the lines that say how a subtest ended, or why it was skipped.
-var outcomes = regexp.MustCompile(`(?m)^ +(--- |\w+_test.go).*\n`)
+// outcomes matches what a test has logged, and the lines that say how a case of the suite ended.
+var outcomes = regexp.MustCompile(`(?m)^ +(--- .*/.*/|\w+_test.go).*\n`)
 
 // selection returns a value for -test.run that selects this test alone, and those of its subtests that the caller asked for.
 func selection(t *testing.T) string {

@@ -3,7 +3,6 @@
 package real
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/relay/relay/envelope"
@@ -34,38 +33,5 @@ func TestAnAgentAsksThePersonWhoAnswersInTopFromAnotherFolder(t *testing.T) {
 		rig.Contains(t, s.result("api", decision), "from user (person)", "The user wrote this, through relay", envelope.Marker+decision)
 		s.onlyInResults("api", decision)
 		top.untilShown("nothing needs you")
-	})
-}
-
-// saysWhatItNeeds has an agent end one turn, and stop at a permission prompt in the next.
-func (s *stage) saysWhatItNeeds(host protocol.Host, action step, needs string, args ...string) {
-	s.install()
-	s.model.on("api", "good morning", say("Ready when you are."))
-	s.model.on("api", "make the file", action)
-	api := s.open(host, "api", args...)
-	api.prompt("good morning")
-	s.until("relay has its last words", func() bool { return strings.Contains(s.Session("api").LastWords, "Ready when you are.") })
-	api.prompt("make the file")
-	s.until("it needs "+needs, func() bool { return s.Session("api").Needs == needs })
-	rig.Equal(s.T, "its state", s.Session("api").State, protocol.NeedsInput)
-}
-
-func TestClaudeSaysWhatItNeeds(t *testing.T) {
-	isolate(t, func(s *stage) {
-		s.saysWhatItNeeds(protocol.Claude, shell("touch /world/file"), "permission to use Bash", "--permission-mode", "default")
-	})
-}
-
-func TestCodexSaysWhatItNeeds(t *testing.T) {
-	isolate(t, func(s *stage) {
-		s.codexSettings(catalogModel)
-		action := script(`await tools.exec_command({cmd: "touch /world/file", sandbox_permissions: "require_escalated", justification: "it is outside"})`)
-		s.saysWhatItNeeds(protocol.Codex, action, "permission to use Bash")
-	})
-}
-
-func TestGeminiSaysWhatItNeeds(t *testing.T) {
-	isolate(t, func(s *stage) {
-		s.saysWhatItNeeds(protocol.Gemini, shell("touch /world/file"), "permission to run touch")
 	})
 }

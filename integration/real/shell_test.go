@@ -16,56 +16,35 @@ const (
 	claudeSandbox = `"enabled": true, "enableWeakerNestedSandbox": true`
 )
 
-// runsRelayctl has an agent run relayctl in its shell. It either speaks as the
-// agent or is stopped by the host's sandbox, and doctor must know which.
-func (s *stage) runsRelayctl(host protocol.Host, sandboxed bool, args ...string) {
-	s.install()
-	s.model.on("api", "who are you", shell("relayctl whoami --json; echo status=$?"))
-	s.open(host, "api", args...).prompt("who are you")
-	if out := s.result("api", "status="); sandboxed {
-		rig.Contains(s.T, out, string(protocol.Unreachable), "sandbox", "MCP tools")
-	} else {
-		rig.Contains(s.T, out, `"name":"api","kind":"agent"`)
-	}
-	warned := false
-	for line := range strings.Lines(s.Run("api", "doctor").OK()) {
-		warned = warned || strings.Contains(line, string(host)) && strings.Contains(line, "in a sandbox")
-	}
-	rig.Equal(s.T, "doctor tells of a sandbox", warned, sandboxed)
+// isStoppedByItsSandbox has the agent run relayctl in its shell, which must fail with a hint. doctor must know of that.
+func (s *suite) isStoppedByItsSandbox() {
+	s.turn(shell("relayctl whoami --json; echo status=$?"))
+	rig.Contains(s.T, s.result("api", "status="), string(protocol.Unreachable), "sandbox", "MCP tools")
+	s.settle()
+	rig.Equal(s.T, "doctor tells of a sandbox", s.doctorTellsOfASandbox(), true)
 }
 
-func TestClaudesShellSpeaksAsTheAgent(t *testing.T) {
-	isolate(t, func(s *stage) {
-		s.claudeSettings(bashAllowed)
-		s.runsRelayctl(protocol.Claude, false)
-	})
+// doctorTellsOfASandbox fails the test if doctor finds a fault.
+func (s *suite) doctorTellsOfASandbox() bool {
+	s.T.Helper()
+	for line := range strings.Lines(s.Run("api", "doctor").OK()) {
+		if strings.Contains(line, string(s.name)) && strings.Contains(line, "in a sandbox") {
+			return true
+		}
+	}
+	return false
 }
 
 func TestClaudesSandboxStopsRelayctl(t *testing.T) {
 	isolate(t, func(s *stage) {
 		s.claudeSettings(bashAllowed + `, "sandbox": {` + claudeSandbox + `}`)
-		s.runsRelayctl(protocol.Claude, true)
-	})
+		s.openSuite(protocol.Claude).isStoppedByItsSandbox()
+	}, protocol.Claude)
 }
 
 func TestClaudesSandboxPassesRelayctlOnceItAllowsUnixSockets(t *testing.T) {
 	isolate(t, func(s *stage) {
 		s.claudeSettings(bashAllowed + `, "sandbox": {` + claudeSandbox + `, "network": {"allowAllUnixSockets": true}}`)
-		s.runsRelayctl(protocol.Claude, false)
-	})
-}
-
-func TestCodexsSandboxStopsRelayctl(t *testing.T) {
-	isolate(t, func(s *stage) { s.runsRelayctl(protocol.Codex, true) })
-}
-
-func TestCodexsSandboxPassesRelayctlOnceItAllowsTheNetwork(t *testing.T) {
-	isolate(t, func(s *stage) {
-		s.codexSettings(unknownModel, "sandbox_workspace_write.network_access = true")
-		s.runsRelayctl(protocol.Codex, false)
-	})
-}
-
-func TestGeminisShellSpeaksAsTheAgent(t *testing.T) {
-	isolate(t, func(s *stage) { s.runsRelayctl(protocol.Gemini, false, "--yolo") })
+		s.openSuite(protocol.Claude).knowsWhoItIs()
+	}, protocol.Claude)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -59,14 +60,34 @@ func (s *stage) close() {
 		}
 		s.T.Log(s.Run("shop", "sessions").Out, s.Run("shop", "log").Out)
 	}
+	s.T.Logf("processor time: %.1fs", processorTime().Seconds())
 	s.tmux("kill-server")
+}
+
+// processorTime returns what all processes in the namespace have used, with the children that they have waited for.
+func processorTime() (used time.Duration) {
+	const firstTime, times, tick = 11, 4, 10 * time.Millisecond // Of the fields after the name, in proc_pid_stat(5).
+	files, _ := filepath.Glob("/proc/[0-9]*/stat")
+	for _, file := range files {
+		stat, err := os.ReadFile(file)
+		if err != nil {
+			continue // It has ended.
+		}
+		_, fields, _ := strings.CutLast(string(stat), ")")
+		for _, field := range strings.Fields(fields)[firstTime:][:times] {
+			ticks, _ := strconv.Atoi(field)
+			used += time.Duration(ticks) * tick
+		}
+	}
+	return used
 }
 
 func (s *stage) until(what string, holds func() bool) {
 	s.T.Helper()
-	for late, tick := time.After(s.patience), time.Tick(50*time.Millisecond); !holds(); {
+	// Each look starts a program, so a long wait looks less often.
+	for late, pause := time.After(s.patience), 20*time.Millisecond; !holds(); pause = min(pause*3/2, 250*time.Millisecond) {
 		select {
-		case <-tick:
+		case <-time.After(pause):
 		case <-late:
 			s.T.Fatalf("gave up waiting until %s", what)
 		}

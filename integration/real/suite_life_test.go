@@ -3,6 +3,7 @@
 package real
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -56,15 +57,15 @@ func (s *suite) keepsItsMailInANewConversation() {
 	rig.Equal(s.T, "a second session", s.Session("api-2").Name, "")
 }
 
-// The agent ends one turn, and stops at a permission prompt in the next, which the person grants with Enter.
 func (s *suite) saysWhatItNeeds() {
+	s.saysWhatItNeedsFor(*cmp.Or(s.ask, new(shell("touch /world/file"))))
+}
+
+// The agent ends one turn, and stops at a permission prompt in the next, which the person grants with Enter.
+func (s *suite) saysWhatItNeedsFor(action step) {
 	s.turn(say("Ready when you are."))
 	s.until("relay has its last words", func() bool { return strings.Contains(s.Session("api").LastWords, "Ready when you are.") })
 	s.settle()
-	action := shell("touch /world/file")
-	if s.ask != nil {
-		action = *s.ask
-	}
 	s.turn(action)
 	s.until("it needs "+s.needs, func() bool { return s.Session("api").Needs == s.needs })
 	rig.Equal(s.T, "its state", s.Session("api").State, protocol.NeedsInput)

@@ -30,6 +30,7 @@ func (s *suite) knowsWhoItIs() {
 	rig.Equal(s.T, "its hooks report", session.Hooks, true)
 	rig.Equal(s.T, "it is one-shot", session.OneShot, false)
 	rig.Equal(s.T, "a second session", s.Session("api-2").Name, "")
+	rig.Equal(s.T, "doctor tells of a sandbox", s.doctorTellsOfASandbox(), false)
 }
 
 // Mail comes in the middle of a turn, so a doorbell may take another route than to an idle agent.
@@ -103,13 +104,7 @@ func (s *suite) stopsAfterFourHops() {
 		}
 		s.until("it is refused", func() bool { return len(s.model.told("api", string(protocol.HopLimit), fromTool)) == round })
 		s.settle()
-		log := rig.Lines[envelope.Message](s.Run("shop", "log", "--json", "-n", "5"))
-		rig.Equal(s.T, "sends", len(log), 5)
-		for i, m := range log {
-			rig.Equal(s.T, "the hop", m.Hop, i+1)
-			rig.Equal(s.T, "it was delivered", m.State == envelope.Delivered || m.State == envelope.Answered, m.Hop <= 4)
-			rig.Equal(s.T, "the sender", m.From, []string{"api", "shop-shell"}[i%2])
-		}
+		s.stoppedAtTheFifthHop("shop-shell")
 	}
 	rig.Contains(s.T, s.result("api", string(protocol.HopLimit)), "kept for the user")
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/relay/relay/protocol"
 )
 
+const fromScript = "from shop-shell (shell in shop)"
+
 // caseName is the name of a case's subtest.
 type caseName string
 

@@ -39,6 +39,8 @@ func (s *stage) launch(folder string, command ...string) *terminal {
 // open starts an agent, and waits until it takes a prompt and relay knows of it.
 func (s *stage) open(name protocol.Host, folder string, args ...string) *terminal {
 	s.T.Helper()
+	defer func(usual time.Duration) { s.patience = usual }(s.patience)
+	s.patience = rig.Patience // Starting is what a loaded machine slows most.
 	h := hosts[name]
 	term := s.launch(folder, slices.Concat([]string{string(name)}, h.args, args)...)
 	if h.dialogs != nil {
