@@ -53,7 +53,9 @@ func (m *model) checkArrival(t *text, earlier, later []*text, id envelope.ID) {
 	m.require(t.to.inbound != protocol.InboundRefuse && (!t.question || t.to.reaches(t.from)), "%s arrived against its recipient's policy", t)
 	samePair := func(other *text) bool { return other.from == t.from && other.to == t.to && other.readerID != 0 }
 	for _, other := range filter(later, samePair) {
-		m.require(other.readerID > id || other.isAnswer(), "%s arrived after %s", t, other)
+		// An answer to a waiting asker passes the pair's message, which later texts still join.
+		passed := t.isAnswer() && slices.ContainsFunc(earlier, func(e *text) bool { return samePair(e) && e.readerID == other.readerID })
+		m.require(other.readerID > id || other.isAnswer() || passed, "%s arrived after %s", t, other)
 	}
 	m.deferred = append(m.deferred, func() {
 		for _, other := range filter(earlier, samePair) {
