@@ -45,3 +45,14 @@ func TestAnAgentsAnnouncementAndQuietNoteComeWithTheNextPrompt(t *testing.T) {
 	w.Run("shop", "restart").OK()
 	rig.Equal(t, "the note in web's history", rig.Lines[client.Message](w.Run("shop", "log", "--session", "web", "--json"))[0].Text, "tests passed")
 }
+
+func TestRunRefusesAnUnknownChoiceOfWakingAndCanAnnounce(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	r := w.Run("web", "run", "--notify", "api", "--wake-on", "fail", "--", "echo", "started")
+	rig.Contains(t, r.Fails(protocol.Usage), "always or failure")
+	rig.Equal(t, "the command's output", r.Out, "")
+
+	rig.Equal(t, "complaints", w.Run("web", "run", "--notify", "@all", "--", "true").Err, "")
+	rig.Contains(t, w.Run("web", "queues").OK(), "announced")
+}

@@ -110,7 +110,7 @@ func (r Runner) checkRecipients(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	for _, to := range r.Recipients {
-		if _, machine := protocol.SplitAddress(to); machine != "" || identity.Fold(to) == envelope.User {
+		if _, machine := protocol.SplitAddress(to); machine != "" || identity.Fold(to) == envelope.User || identity.Fold(to) == envelope.All {
 			continue // These can be written to before this broker has a session for them.
 		}
 		_, err := r.Broker.Queues(ctx, to)

@@ -29,6 +29,9 @@ pipe, not a terminal. A failure to notify is reported, and never changes the exi
 			if len(recipients) == 0 {
 				return console.UsageError("there is nobody to notify").Hintf("relayctl run --notify TO -- COMMAND...")
 			}
+			if wakeOn != "always" && wakeOn != "failure" {
+				return console.UsageError("%q is not a choice for --wake-on", wakeOn).Hintf("use always or failure")
+			}
 			r := runner.Runner{
 				Broker: con.Client, Recipients: recipients, NewChain: newChain, QuietPass: wakeOn == "failure",
 				In: con.In, Out: con.Out, Err: con.Err,
