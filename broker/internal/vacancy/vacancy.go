@@ -4,6 +4,9 @@
 package vacancy
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/relay/relay/broker/internal/directory"
 	"github.com/relay/relay/broker/internal/index"
 	"github.com/relay/relay/broker/internal/mail"
@@ -34,10 +37,17 @@ func (v vacancies) claim(x *directory.Session) {
 	if mailbox == nil || !v.meantFor(x, mailbox) {
 		return
 	}
-	for _, m := range v.mail.Live() { // That includes those which a limit has stopped, and the person may yet approve.
-		if m.Pair().To == mailbox.ID {
-			v.mail.Pass(m, x)
-		}
+	// That includes those which a limit has stopped, and the person may yet approve.
+	waiting := index.Filter(v.mail.Live(), func(m *mail.Message) bool { return m.Pair().To == mailbox.ID })
+	if slices.ContainsFunc(waiting, func(m *mail.Message) bool { return m.Pair().From == x.ID }) {
+		return // x has only come by, and must not get a message from itself.
+	}
+	row := x.Row() // The owner has set any policy of the mailbox's for whoever would come.
+	if row.Inbound, row.Reach = cmp.Or(x.Inbound, mailbox.Inbound), cmp.Or(x.Reach, mailbox.Reach); row.Inbound != x.Inbound || row.Reach != x.Reach {
+		v.dir.PolicyChanged.Raise(v.dir.Put(row))
+	}
+	for _, m := range waiting {
+		v.mail.Pass(m, x)
 	}
 	v.dir.Forget(mailbox)
 }
