@@ -3,6 +3,7 @@ package integration
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -113,4 +114,63 @@ func TestAnAgentWithoutHooksHearsWhatTheCommandFindsUnlessWatchingIsOff(t *testi
 		rig.Contains(t, w.Run("shop", "conflicts").OK(), "page.txt")
 		rig.Equal(t, "notices with "+setting, w.Session("api").Unread, want)
 	}
+}
+
+func TestConflictsTellsApartWorktreesWhoseFoldersShareAName(t *testing.T) {
+	t.Parallel()
+	w := sharedPage(t)
+	w.Git("shop", "worktree", "add", "-q", "-b", "other", "../elsewhere/api")
+	w.Write("api/page.txt", page(2, "one"))
+	w.Write("elsewhere/api/page.txt", page(2, "another"))
+	rig.Contains(t, w.Run("shop", "conflicts").OK(), w.Path("api")+":2", w.Path("elsewhere/api")+":2")
+}
+
+func TestAConflictOutlastsAMergeInItsWorktreeAndEndsWithThatWorktree(t *testing.T) {
+	t.Parallel()
+	w := sharedPage(t)
+	w.Agent(protocol.Claude, "api")
+	w.Write("api/page.txt", page(2, "api"))
+	w.Write("web/page.txt", page(2, "web"))
+	w.Run("shop", "conflicts").OK()
+	w.Git("shop", "commit", "-q", "--allow-empty", "-m", "ahead")
+	w.Git("web", "merge", "-q", "--no-ff", "--no-commit", "main")
+	rig.Contains(t, w.Run("shop", "conflicts").OK(), "in the middle of a merge")
+	api := w.Session("api")
+	rig.Equal(t, "conflicts and notices", [2]int{len(api.Conflicts), api.Unread}, [2]int{1, 1})
+
+	w.Git("shop", "worktree", "remove", "--force", "../web")
+	api = w.Session("api")
+	rig.Equal(t, "conflicts and notices", [2]int{len(api.Conflicts), api.Unread}, [2]int{0, 0})
+}
+
+// The story conflicts.txt shows that the passing of time starts no check either.
+func TestNoGitRunsWhileAllAgentsAreIdle(t *testing.T) {
+	t.Parallel()
+	w := sharedPage(t)
+	git, err := exec.LookPath("git")
+	rig.Must(t, err)
+	w.Write("counting/git", fmt.Sprintf("#!/bin/sh\necho >> '%s'\nexec '%s' \"$@\"\n", w.Path("runs"), git))
+	w.Env = append(w.Env, "PATH="+w.Path("counting")+":"+rig.Bin+":/usr/bin:/bin")
+	api, web := w.Agent(protocol.Claude, "api"), w.Agent(protocol.Claude, "web")
+	useWithoutATurn := func() {
+		w.Run("shop", "post", "api", "--no-wake", "a note").OK()
+		w.Run("shop", "announce", "news").OK()
+		web.Tools().Call("sessions", "")
+		w.Run("shop", "restart").OK()
+		w.Run("shop", "wait", "web").OK()
+	}
+	w.Write("api/page.txt", page(2, "api"))
+	w.Write("web/page.txt", page(2, "web"))
+	useWithoutATurn()
+	rig.Equal(t, "runs of git before any turn", len(w.Read("runs")), 0)
+
+	api.Hook("Stop")
+	w.Until("the conflict is found", func() bool { return w.Session("api").Conflicts != nil })
+	w.Write("api/page.txt", page(0, ""))
+	w.Run("shop", "conflicts").OK()
+	runs := len(w.Read("runs"))
+	rig.Equal(t, "git has run", runs > 0, true)
+	useWithoutATurn()
+	w.Run("shop", "stop").OK()
+	rig.Equal(t, "runs of git since the turn", len(w.Read("runs"))-runs, 0)
 }

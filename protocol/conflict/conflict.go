@@ -25,7 +25,7 @@ type List struct {
 // Conflict is a path on which two worktrees clash.
 type Conflict struct {
 	Path string `json:"path"`
-	// Worktrees are the names of their folders. Branches and Lines are in the same order.
+	// Worktrees are the names of their folders, or the paths of those that share a name. Branches and Lines are in the same order.
 	Worktrees []string  `json:"worktrees"`
 	Branches  []string  `json:"branches"`
 	Kind      Kind      `json:"kind"`

@@ -48,6 +48,12 @@ type TurnEnd struct {
 	Reply    string
 }
 
+// Relocation is an agent's move from one worktree to another.
+type Relocation struct {
+	Session *directory.Session
+	From    identity.Place
+}
+
 // Agents follows the agents of a directory.
 type Agents struct {
 	// Connected is raised when an agent has started, or can be rung in a new way.
@@ -55,6 +61,7 @@ type Agents struct {
 	// Moved is raised after a live agent's state has changed.
 	Moved     step.Signal[*directory.Session]
 	TurnEnded step.Signal[TurnEnd]
+	Relocated step.Signal[Relocation]
 	// Prompted is raised for a prompt that a person typed.
 	Prompted step.Signal[*directory.Session]
 	Exited   step.Signal[*directory.Session]
@@ -83,7 +90,7 @@ func (a *Agents) Update(c *call.Call, x *directory.Session, r Report) {
 	}
 	switch {
 	case r.Hook && c.Place.Repo != 0 && c.Place.ID != row.Place.ID: // A command may wander anywhere, so only another worktree is a move.
-		a.dir.Move(&c.Look, row)
+		a.Relocated.Raise(Relocation{a.dir.Move(&c.Look, row), row.Place})
 	case !reflect.DeepEqual(row.Agent, was):
 		a.dir.Put(row)
 	}

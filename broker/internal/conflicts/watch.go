@@ -13,6 +13,7 @@ import (
 	"github.com/relay/relay/broker/internal/call"
 	"github.com/relay/relay/broker/internal/directory"
 	"github.com/relay/relay/broker/internal/guard"
+	"github.com/relay/relay/broker/internal/index"
 	"github.com/relay/relay/broker/internal/mail"
 	"github.com/relay/relay/broker/internal/step"
 	"github.com/relay/relay/broker/internal/view"
@@ -65,9 +66,10 @@ type repo struct {
 	running uint64
 	rested  int64
 	rounds  int
-	// found is the result of the check with the Serial foundBy, by worktree.
-	found   map[uint64][]clash
-	foundBy uint64
+	// findings are the open conflicts as of the check with the Serial foundBy, and found has them by worktree.
+	findings []Finding
+	found    map[uint64][]clash
+	foundBy  uint64
 }
 
 // Check asks for the worktrees of a repository to be merged on trial. Report the result to Checked.
@@ -94,8 +96,18 @@ func New(d Deps) *Watcher {
 	d.Step.Started.On(func(struct{}) {
 		for _, x := range d.Directory.All() {
 			w.follow(x, false)
+			if x.LiveAgent() && w.warnings.anyOpen(x) { // What was found has not been stored.
+				w.confirm(x)
+			}
 		}
 	})
+	d.Agents.Prompted.On(func(x *directory.Session) {
+		if w.warnings.anyUnread(x) { // The person may have resolved it while all were idle.
+			w.confirm(x)
+		}
+	})
+	d.Agents.Relocated.On(w.relocated)
+	d.Directory.Surveyed.On(w.dropRemoved)
 	d.Agents.Moved.On(func(x *directory.Session) { w.follow(x, false) })
 	d.Agents.Exited.On(func(x *directory.Session) { w.follow(x, false) })
 	d.Agents.TurnEnded.On(func(end agents.TurnEnd) { w.follow(end.Session, end.Finished) })
@@ -130,6 +142,54 @@ func (w *Watcher) follow(x *directory.Session, finished bool) {
 		delete(r.working, x)
 		r.changed[x.Place.ID], r.agent = true, x.Agent.Process
 		w.plan(r, 0)
+	}
+}
+
+// confirm has x's worktree, and those with which it conflicts, looked at now.
+func (w *Watcher) confirm(x *directory.Session) {
+	if x.Place.Repo == 0 {
+		return
+	}
+	r := w.repo(x.Place)
+	r.changed[x.Place.ID], r.agent = true, x.Agent.Process
+	for _, c := range r.found[x.Place.ID] {
+		r.changed[c.other.ID] = true
+	}
+	w.plan(r, 0)
+}
+
+// relocated follows an agent into another worktree. The next check takes in the one that it has left.
+func (w *Watcher) relocated(move agents.Relocation) {
+	x := move.Session
+	if left := w.repos[move.From.Repo]; left != nil && left.working[x] {
+		left.changed[move.From.ID] = true
+	}
+	w.follow(x, false)
+	w.warnings.update(x, w.repo(x.Place).found[x.Place.ID])
+}
+
+// dropRemoved ends the conflicts of the worktrees that a survey lacks.
+func (w *Watcher) dropRemoved(survey *identity.Survey) {
+	r := w.repos[survey.Group]
+	if r == nil || len(r.findings) == 0 {
+		return
+	}
+	exists := map[uint64]bool{}
+	for _, p := range survey.Worktrees {
+		exists[p.ID] = true
+	}
+	left := index.Filter(r.findings, func(f Finding) bool { return exists[f.Worktrees[0].ID] && exists[f.Worktrees[1].ID] })
+	if len(left) < len(r.findings) {
+		w.publish(r, left)
+	}
+}
+
+// publish makes these the repository's open conflicts, and tells its agents.
+func (w *Watcher) publish(r *repo, findings []Finding) {
+	r.findings, r.found = findings, byWorktree(findings)
+	w.deps.Step.Touch()
+	for _, x := range w.deps.Directory.InGroup(r.place.Repo) {
+		w.warnings.update(x, r.found[x.Place.ID])
 	}
 }
 
@@ -206,17 +266,14 @@ func (w *Watcher) Ask(c *call.Call, _ protocol.None) (none Check, err error) {
 }
 
 // Checked takes in what a check has found, unless a later one has been quicker.
-func (w *Watcher) Checked(check Check, findings []Finding) {
+func (w *Watcher) Checked(check Check, findings []Finding, gaps []Gap) {
 	r := w.repos[check.Place.Repo]
 	if r == nil {
 		return
 	}
 	if check.Serial > r.foundBy {
-		r.found, r.foundBy = byWorktree(findings), check.Serial
-		w.deps.Step.Touch()
-		for _, x := range w.deps.Directory.InGroup(check.Place.Repo) {
-			w.warnings.update(x, r.found[x.Place.ID])
-		}
+		r.foundBy = check.Serial
+		w.publish(r, withUnchecked(findings, r.findings, gaps))
 	}
 	if check.Serial != r.running {
 		return

@@ -24,6 +24,8 @@ import (
 type Directory struct {
 	// Lost is raised when a session's worktree has been removed.
 	Lost step.Signal[*Session]
+	// Surveyed is raised when a group's list of worktrees has changed.
+	Surveyed step.Signal[*identity.Survey]
 	// Forgetting is raised just before a session is removed.
 	Forgetting step.Signal[*Session]
 	// PolicyChanged is raised when a session has been given another inbound policy or reach.

@@ -175,6 +175,7 @@ func (w *Worktrees) Update(look *Look) (wanted []Wanted) {
 func (w *Worktrees) reconcile(g *group, v Survey, serial uint64) bool {
 	if g.survey != v.Survey {
 		g.survey, g.labels = v.Survey, v.Labels()
+		w.dir.Surveyed.Raise(v.Survey)
 	}
 	g.agreed = false
 	agreed := true

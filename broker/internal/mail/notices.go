@@ -11,8 +11,8 @@ type Notices struct{ mail *Mail }
 
 // Notice names a text that relay itself has sent.
 type Notice struct {
-	id    envelope.ID
-	index int
+	ID    envelope.ID
+	Index int
 }
 
 // Tell sends x a notice from relay itself. It leaves x's depth alone, and joins any that is unread.
@@ -41,13 +41,13 @@ func (ns Notices) tell(x *directory.Session, text string, quiet bool) Notice {
 
 // Unseen reports whether a notice still waits, and no reader has been given it.
 func (ns Notices) Unseen(n Notice) bool {
-	m := ns.mail.Get(n.id)
-	return m != nil && m.Part(n.index).State.Pending() && !m.Handed(m.Part(n.index))
+	m := ns.mail.Get(n.ID)
+	return m != nil && m.Part(n.Index) != nil && m.Part(n.Index).State.Pending() && !m.Handed(m.Part(n.Index))
 }
 
 // Withdraw cancels a notice that is no longer true, if it is Unseen.
 func (ns Notices) Withdraw(n Notice) {
 	if ns.Unseen(n) {
-		ns.mail.Conclude(ns.mail.Get(n.id), envelope.Cancelled, func(p *record.Part) bool { return p.Index == n.index })
+		ns.mail.Conclude(ns.mail.Get(n.ID), envelope.Cancelled, func(p *record.Part) bool { return p.Index == n.Index })
 	}
 }

@@ -11,10 +11,11 @@ import (
 type disk struct {
 	places []identity.Place
 	// removed has what was last at a path, so that it can come back.
-	removed map[string]identity.Place
-	surveys map[uint64]*identity.Survey
-	lastID  uint64
-	clashes []clash
+	removed     map[string]identity.Place
+	surveys     map[uint64]*identity.Survey
+	lastID      uint64
+	clashes     []clash
+	uncheckable []uint64
 }
 
 func newDisk() *disk {
@@ -66,12 +67,16 @@ func (d *disk) remove(dir string) identity.Place {
 		panic("there is nothing at " + dir)
 	}
 	d.removed[dir] = p
+	d.clashes = slices.DeleteFunc(d.clashes, func(c clash) bool { return c.A.ID == p.ID || c.B.ID == p.ID })
 	d.places = slices.DeleteFunc(d.places, func(other identity.Place) bool { return other == p })
 	return p
 }
 
 // Clashes implements surroundings.
 func (d *disk) Clashes() ([]clash, bool) { return d.clashes, d.clashes != nil }
+
+// Uncheckable implements surroundings.
+func (d *disk) Uncheckable() []uint64 { return d.uncheckable }
 
 // setClashes has two worktrees conflict on exactly these paths.
 func (d *disk) setClashes(a, b identity.Place, paths []string) {

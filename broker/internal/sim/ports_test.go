@@ -16,6 +16,8 @@ type surroundings interface {
 	Survey(identity.Place) *identity.Survey
 	// Clashes returns the merge conflicts, by pair, and whether the story has spoken of any.
 	Clashes() ([]clash, bool)
+	// Uncheckable returns the worktrees that a check for conflicts cannot look at.
+	Uncheckable() []uint64
 	// CheckMachine refuses a name that the hub does not know.
 	CheckMachine(name string) error
 	// OtherMachines returns what the other linked brokers publish.

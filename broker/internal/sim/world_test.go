@@ -124,6 +124,11 @@ func (w *world) do(in input) {
 		}
 	case "clash":
 		m.setClashes(m.Locate(args[0]), m.Locate(args[1]), args[2:])
+	case "uncheckable":
+		m.uncheckable = nil
+		for _, dir := range args {
+			m.uncheckable = append(m.uncheckable, m.Locate(dir).ID)
+		}
 	case "doorbells":
 		w.ringFailure = choose(args[0], map[string]error{"work": nil, "fail": errors.New("nobody listens")})
 	case "gate":

@@ -35,10 +35,11 @@ func (r *Runner) List(c *call.Call, req conflict.Request) (list conflict.List, e
 		return list, err
 	}
 	report, places, err := r.run(check, req.Overlap)
+	names := namesOf(places)
 	add := func(row conflict.Conflict, worktrees ...uint64) {
 		for _, id := range worktrees {
 			if id != 0 {
-				row.Worktrees, row.Branches = append(row.Worktrees, places[id].Folder()), append(row.Branches, places[id].Branch)
+				row.Worktrees, row.Branches = append(row.Worktrees, names[id]), append(row.Branches, places[id].Branch)
 			}
 		}
 		list.Conflicts = append(list.Conflicts, row)
@@ -52,6 +53,20 @@ func (r *Runner) List(c *call.Call, req conflict.Request) (list conflict.List, e
 	}
 	list.More = len(report.Findings) + len(report.Unchecked) - len(list.Conflicts)
 	return list, err
+}
+
+// namesOf returns each worktree's name in a list: its folder's, or its path if another folder has the same name.
+func namesOf(places map[uint64]identity.Place) map[uint64]string {
+	names, uses := map[uint64]string{}, map[string]int{}
+	for _, p := range places {
+		uses[p.Folder()]++
+	}
+	for id, p := range places {
+		if names[id] = p.Folder(); uses[p.Folder()] > 1 {
+			names[id] = p.Path
+		}
+	}
+	return names
 }
 
 // Run runs a check that the core has planned.
@@ -76,6 +91,10 @@ func (r *Runner) run(check conflicts.Check, overlap bool) (merges.Report, map[ui
 	if len(req.Worktrees) > 1 {
 		report = r.Merges.Check(r.Running, req)
 	}
+	var gaps []conflicts.Gap // A container's worktree is none, since it will not be checked later either.
+	for _, u := range report.Unchecked {
+		gaps = append(gaps, conflicts.Gap{A: u.A, B: u.B, Path: u.Path})
+	}
 	report.Unchecked = append(report.Unchecked, isolated...)
 	var findings []conflicts.Finding
 	for _, f := range report.Findings {
@@ -88,5 +107,5 @@ func (r *Runner) run(check conflicts.Check, overlap bool) (merges.Report, map[ui
 	if r.Running.Err() != nil { // git was cut short, so the report says nothing.
 		return merges.Report{}, nil, loop.ErrHalted
 	}
-	return report, places, r.Facts.Loop.Do(func(c *core.Core) { c.Conflicts.Checked(check, findings) })
+	return report, places, r.Facts.Loop.Do(func(c *core.Core) { c.Conflicts.Checked(check, findings, gaps) })
 }
