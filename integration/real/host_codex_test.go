@@ -23,6 +23,7 @@ func init() {
 			s.codexSettings(unknownModel)
 		},
 		allowRelayctl: func(s *stage) { s.codexSettings(unknownModel, "sandbox_workspace_write.network_access = true") },
+		unpacks:       &unpacking{command: []string{"codex", "app-server", "daemon", "start"}, folder: ".codex/packages"},
 		beforeFolder:  "<cwd>",
 		dialogs: func(t *terminal) { // The first Codex asks about the hooks, and install says to trust them.
 			if !strings.Contains(t.Read("home/.codex/config.toml"), "trusted_hash") {
@@ -54,6 +55,7 @@ model_provider = "scripted"
 check_for_update_on_startup = false
 analytics.enabled = false
 feedback.enabled = false
+tui.animations = false
 features.daemon_updates = false
 
 [model_providers.scripted]

@@ -114,11 +114,11 @@ func jailed(jail []string, args ...string) *exec.Cmd {
 // are on that machine. If none is named, Claude Code, Codex and Gemini CLI are.
 func isolate(t *testing.T, body func(*stage), names ...protocol.Host) {
 	t.Helper()
+	if names == nil {
+		names = []protocol.Host{protocol.Claude, protocol.Codex, protocol.Gemini}
+	}
 	switch {
 	case isolated:
-		if names == nil {
-			names = []protocol.Host{protocol.Claude, protocol.Codex, protocol.Gemini}
-		}
 		body(newStage(t, names))
 		return
 	case obstacle != nil && required:
@@ -127,7 +127,15 @@ func isolate(t *testing.T, body func(*stage), names ...protocol.Host) {
 		t.Skip(obstacle)
 	}
 	t.Parallel()
-	out, err := jailed(jail, "--ro-bind", rig.Bin, innerBin, innerTest, "-test.v", "-test.timeout=5m", "-test.run="+selection(t)).CombinedOutput()
+	line := []string{"--ro-bind", rig.Bin, innerBin}
+	for _, name := range names {
+		if unpacks := hosts[name].unpacks; unpacks != nil {
+			mount, err := unpacks.mount()
+			rig.Must(t, err)
+			line = append(line, mount...)
+		}
+	}
+	out, err := jailed(jail, append(line, innerTest, "-test.v", "-test.timeout=5m", "-test.run="+selection(t))...).CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}

@@ -20,6 +20,8 @@ type host struct {
 	// allowRelayctl changes those settings for the suite, before install. The host must then run cd and
 	// relayctl in its shell and start a subagent unasked, but still ask about touch. Optional.
 	allowRelayctl func(*stage)
+	// unpacks is set for a program that copies itself into the home at its first start.
+	unpacks *unpacking
 
 	// beforeFolder is a pattern, with no group, for what comes just before the working folder's path in a request.
 	beforeFolder string
