@@ -9,17 +9,17 @@ import (
 	"github.com/relay/relay/protocol"
 )
 
-// codexAtWork returns a Codex in web whose turn goes on once the file /tmp/go exists.
-func (s *stage) codexAtWork(then ...step) *terminal {
-	s.codexSettings(unknownModel, "sandbox_workspace_write.network_access = true")
+// codexAtWork returns a Codex in web whose turn goes on, with these steps, once goOn is called.
+func (s *stage) codexAtWork(then ...step) (web *terminal, goOn func()) {
+	hosts[protocol.Codex].allowRelayctl(s)
 	s.install()
 	s.Run("shop", "join").OK()
-	wait := shell("until [ -e /tmp/go ]; do sleep 0.1; done") // Codex waits 10 s for a command.
-	s.model.on("web", "work a while", append([]step{wait, wait, wait}, then...)...)
-	web := s.open(protocol.Codex, "web")
+	pause, goOn := shell("true").held(s.T)
+	s.model.on("web", "work a while", append([]step{pause}, then...)...)
+	web = s.open(protocol.Codex, "web")
 	web.prompt("work a while")
 	s.untilState("web", protocol.Busy)
-	return web
+	return web, goOn
 }
 
 func (t *terminal) quit() {
@@ -30,15 +30,14 @@ func (t *terminal) quit() {
 
 func TestACodexThatIsQuitInMidTurnLeavesItsMailToTheNextAgent(t *testing.T) {
 	isolate(t, func(s *stage) {
-		s.codexAtWork(call("read", ""), shell("relayctl recv"), call("read", "")).quit()
-		s.patience /= 4 // Less than the turn has left.
+		web, goOn := s.codexAtWork(call("read", ""), shell("relayctl recv"), call("read", ""))
+		web.quit()
 		s.untilState("web", protocol.Offline)
-		s.patience *= 4
 		s.Run("shop", "restart").OK()
 		receipt := rig.One[protocol.Receipt](s.Run("shop", "send", "web", "the tests failed", "--json"))
 		rig.Contains(t, receipt.Summary(), "nobody is there")
 
-		s.Write("/tmp/go", "")
+		goOn()
 		s.until("it is refused three times", func() bool { return len(s.model.told("web", "terminal has left it", fromTool)) == 3 })
 		rig.Equal(t, "its state", s.Session("web").State, protocol.Offline)
 		s.model.on("web", "the tests failed", say("Seen by the next agent"))
@@ -49,14 +48,12 @@ func TestACodexThatIsQuitInMidTurnLeavesItsMailToTheNextAgent(t *testing.T) {
 
 func TestACodexThatIsKilledInMidTurnIsBackWhenItIsResumed(t *testing.T) {
 	isolate(t, func(s *stage) {
-		web := s.codexAtWork()
-		s.patience /= 4
+		web, goOn := s.codexAtWork()
 		s.tmux("kill-pane", "-t", web.pane).OK()
 		s.untilState("web", protocol.Offline)
 		web = s.launch("web", "codex", "resume", "--last")
 		s.untilState("web", protocol.Busy)
-		s.patience *= 4
-		s.Write("/tmp/go", "")
+		goOn()
 		s.untilState("web", protocol.Idle)
 		web.watched("after resuming")
 
@@ -70,13 +67,13 @@ func TestACodexThatIsKilledInMidTurnIsBackWhenItIsResumed(t *testing.T) {
 
 func TestClearInACodexThatWasResumedInMidTurnPassesTheSessionOn(t *testing.T) {
 	isolate(t, func(s *stage) {
-		web := s.codexAtWork()
+		web, goOn := s.codexAtWork()
 		web.enter("/clear", "Codex refuses", func() bool { return web.shows("disabled while a task is in progress") })
 		s.tmux("kill-pane", "-t", web.pane).OK()
 		s.untilState("web", protocol.Offline)
 		web = s.launch("web", "codex", "resume", "--last")
 		s.untilState("web", protocol.Busy)
-		s.Write("/tmp/go", "")
+		goOn()
 		s.untilState("web", protocol.Idle)
 		web.clear()
 		web.watched("after clearing")

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/relay/relay/integration/rig"
+	"github.com/relay/relay/internal/hosts/claude"
 	"github.com/relay/relay/protocol"
 )
 
@@ -105,8 +106,18 @@ func TestSpawnSaysWhatEachHostWaitsFor(t *testing.T) {
 			rig.Contains(t, s.Run("new/untrusted", "spawn", "by-"+host, "--host", host).Fails(protocol.AtDialog), "trust its folder")
 		}
 		rig.Contains(t, s.Run("shop", "spawn", "hooks", "--host", "codex").Fails(protocol.AtDialog), "review of its hooks")
-		loggedOut := rig.Cmd{Dir: "shop", Args: []string{"spawn", "keyless", "--host", "claude", "help"}, Env: []string{"ANTHROPIC_API_KEY="}}
-		rig.Contains(t, s.Exec(loggedOut).Fails(protocol.AtDialog), "a login")
-		rig.Equal(t, "helpers in the inbox", strings.Count(s.Run("shop", "inbox").OK(), "is waiting for input"), 5)
+		rig.Equal(t, "helpers in the inbox", strings.Count(s.Run("shop", "inbox").OK(), "is waiting for input"), 4)
 	})
+}
+
+// spawn watches for these words only for a moment after the agent has registered, which a loaded machine
+// can miss. So this test waits for them, and package startup tests what spawn makes of them.
+func TestClaudeShowsThatItIsLoggedOutInTheWordsThatSpawnKnows(t *testing.T) {
+	isolate(t, func(s *stage) {
+		s.install()
+		s.setenv("ANTHROPIC_API_KEY=")
+		api := s.open(protocol.Claude, "api")
+		s.Run("shop", "send", "api", "help").OK()
+		s.until("it shows that it is logged out", func() bool { return claude.Host.Helper.ShowsLoggedOut(api.screen()) })
+	}, protocol.Claude)
 }

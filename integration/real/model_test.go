@@ -3,6 +3,7 @@
 package real
 
 import (
+	"context"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"fmt"
@@ -99,6 +100,12 @@ func own(name, args string) step { return step{tool: name, args: jsontext.Value(
 func (s step) after(gate <-chan struct{}) step {
 	s.gate = gate
 	return s
+}
+
+// held returns the step as one that the model takes only once release is called, or the test has ended.
+func (s step) held(t testing.TB) (_ step, release func()) {
+	ctx, release := context.WithCancel(t.Context())
+	return s.after(ctx.Done()), release
 }
 
 const (

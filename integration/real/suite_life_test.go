@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/relay/relay/integration/rig"
 	"github.com/relay/relay/protocol"
@@ -19,13 +18,11 @@ func (s *suite) keepsMailFromItsSubagent() { s.keepsMailFrom(delegate(true)) }
 
 func (s *suite) keepsMailFrom(delegation step) {
 	const text = "this is for the parent"
-	gate := make(chan struct{})
-	release := sync.OnceFunc(func() { close(gate) })
-	defer release()
+	pause, release := call("sessions", "").held(s.T)
 	s.model.on(subagent, subtask, askScript("what is the mail's id?"))
 	tries := []step{call("read", ""), call("read", `"id":"${1}"`), shell("cd . && relayctl recv")}
 	s.model.on(subagent, `its id is (m\d+)`, slices.Concat(tries, s.subagentEnds)...)
-	s.turn(delegation, call("sessions", "").after(gate))
+	s.turn(delegation, pause)
 
 	question := s.scriptReads()
 	rig.Equal(s.T, "the asker", question.From, "api")
