@@ -3,6 +3,7 @@ package integration
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -72,6 +73,25 @@ func TestAnyMCPClientIsAnAgentUntilItsInputCloses(t *testing.T) {
 	rig.Must(t, tools.Close())
 	server.Wait().OK()
 	w.UntilState("api", protocol.Offline)
+}
+
+func TestTheServerAnswersABadLineAndGoesOn(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Run("web", "join").OK()
+	in, to, err := os.Pipe()
+	rig.Must(t, err)
+	server := w.Launch(rig.Cmd{Program: "relay", Dir: "api", Args: []string{"mcp"}, Stdin: in})
+	_, err = fmt.Fprintln(to, `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"t","version":"0"}}}`+" \r\n\n"+
+		"Welcome!\n{\"cut\":\n7\n[]\n{}\n"+strings.Repeat("x", 17<<20)+`
+{"jsonrpc":"2.0","method":"notifications/initialized"}
+{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"relay_send","arguments":{"to":"web","text":"port?","ask":"true","wait_seconds":"0.01"}}}`)
+	rig.Must(t, errors.Join(err, in.Close()))
+	server.UntilPrinted("no answer yet")
+	rig.Must(t, to.Close())
+	out := server.Wait().OK()
+	rig.Equal(t, "parse errors", strings.Count(out, `"id":null,"error":{"code":-32700`), 2)
+	rig.Equal(t, "invalid requests", strings.Count(out, `"id":null,"error":{"code":-32600`), 4)
 }
 
 var readOn = regexp.MustCompile(`call relay_read with id "(m\d+)" and offset (\d+)`)

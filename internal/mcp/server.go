@@ -2,9 +2,7 @@
 package mcp
 
 import (
-	"bytes"
 	"context"
-	"encoding/json/v2"
 	"errors"
 	"io"
 	"sync"
@@ -120,7 +118,6 @@ func (a *agent) attach(ctx context.Context, again bool) (hostevent.Result, error
 }
 
 // handle returns the SDK's handler for a tool.
-// It decodes strictly, so that a model hears of a field that had no effect.
 func handle[Args any](s *server, tool func(call, Args) (string, error)) sdk.ToolHandler {
 	return func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 		conversation, subagent := "", false
@@ -128,11 +125,9 @@ func handle[Args any](s *server, tool func(call, Args) (string, error)) sdk.Tool
 			conversation, subagent = s.host.Caller(req.Params.Meta)
 		}
 		c := call{agent: s.agent(conversation), outcome: s.transport.outcome(req.Extra), ctx: ctx}
-		var args Args
-		if raw := req.Params.Arguments; len(bytes.TrimSpace(raw)) > 0 {
-			if err := json.Unmarshal(raw, &args, json.RejectUnknownMembers(true)); err != nil {
-				return result("", withNote{badArguments(err), nothingDone}), nil
-			}
+		args, err := decodeArguments[Args](req.Params.Arguments)
+		if err != nil {
+			return result("", withNote{err, nothingDone}), nil
 		}
 		for again := false; ; again = true {
 			var text string
@@ -149,16 +144,6 @@ func handle[Args any](s *server, tool func(call, Args) (string, error)) sdk.Tool
 			}
 		}
 	}
-}
-
-func badArguments(err error) error {
-	e := protocol.Errorf(protocol.Usage, "the arguments are not valid: %.300s", err)
-	if bad, ok := errors.AsType[*json.SemanticError](err); ok && errors.Is(err, json.ErrUnknownName) {
-		e = protocol.Errorf(protocol.Usage, "there is no argument %.100q", bad.JSONPointer.LastToken())
-	} else if ok && bad.JSONPointer != "" {
-		e = protocol.Errorf(protocol.Usage, "the argument %s has the wrong type", bad.JSONPointer.LastToken())
-	}
-	return e.Hintf("follow the tool's schema")
 }
 
 const nothingDone = "Nothing was sent or changed.\n"

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"bufio"
 	"context"
 	"encoding/json/v2"
 	"errors"
@@ -25,6 +26,7 @@ type outcome struct {
 type transport struct {
 	sdk.Connection
 	stdio sdk.IOTransport
+	out   *output
 	// ended is set once the input has closed.
 	ended atomic.Bool
 
@@ -34,7 +36,10 @@ type transport struct {
 }
 
 func newTransport(in io.ReadCloser, out io.WriteCloser) *transport {
-	return &transport{stdio: sdk.IOTransport{Reader: in, Writer: out}, byID: map[jsonrpc.ID]*outcome{}, byExtra: map[*sdk.RequestExtra]*outcome{}}
+	t := &transport{out: &output{WriteCloser: out}, byID: map[jsonrpc.ID]*outcome{}, byExtra: map[*sdk.RequestExtra]*outcome{}}
+	lines := &jsonLines{Closer: in, in: bufio.NewReader(in), out: t.out}
+	t.stdio = sdk.IOTransport{Reader: lines, Writer: t.out, MaxLineLength: -1} // jsonLines has the limit.
+	return t
 }
 
 // Connect implements sdk.Transport.
@@ -46,6 +51,10 @@ func (t *transport) Connect(ctx context.Context) (_ sdk.Connection, err error) {
 // Read implements sdk.Connection.
 func (t *transport) Read(ctx context.Context) (jsonrpc.Message, error) {
 	msg, err := t.Connection.Read(ctx)
+	for err != nil && ctx.Err() == nil && !errors.Is(err, errInput) && !errors.Is(err, io.EOF) {
+		t.out.refuse(jsonrpc.CodeInvalidRequest, "the line is not a JSON-RPC 2.0 message")
+		msg, err = t.Connection.Read(ctx)
+	}
 	t.ended.Store(errors.Is(err, io.EOF))
 	req, ok := msg.(*jsonrpc.Request)
 	if !ok {
