@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 )
@@ -143,6 +144,8 @@ func (g *gitReader) registered(common string) []string {
 	var tops []string
 	if filepath.Base(common) == ".git" {
 		tops = append(tops, filepath.Dir(common))
+	} else if first, _, ok := strings.Cut(common, jjRepo+"/"); ok {
+		tops = append(tops, first)
 	}
 	admin := filepath.Join(common, "worktrees")
 	g.stat(admin)

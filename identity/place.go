@@ -2,6 +2,7 @@ package identity
 
 import (
 	"bytes"
+	"os"
 	"path/filepath"
 	"strings"
 )
@@ -37,14 +38,15 @@ func (p Place) Folder() string {
 	return filepath.Base(p.Path)
 }
 
-// RepoName is "shop" for shop/.git, shop/.bare and shop.git, and empty outside git.
+// RepoName is "shop" for shop/.git, shop/.bare, shop/.jj and shop.git, and empty outside git.
 func (p Place) RepoName() string {
 	if p.Repo == 0 {
 		return ""
 	}
-	name := filepath.Base(p.Common)
+	dir, _, _ := strings.Cut(p.Common, jjRepo+"/")
+	name := filepath.Base(dir)
 	if strings.HasPrefix(name, ".") {
-		name = filepath.Base(filepath.Dir(p.Common))
+		name = filepath.Base(filepath.Dir(dir))
 	}
 	return Derive(strings.TrimSuffix(name, ".git"), "", 1)
 }
@@ -78,10 +80,16 @@ func (g *gitReader) locate(dir string) (Place, error) {
 	return Place{ID: id, Path: real}, err
 }
 
-// worktreeAt returns the worktree, or bare repository, whose top folder is top.
+// worktreeAt returns the worktree, Jujutsu workspace or bare repository whose top folder is top.
 func (g *gitReader) worktreeAt(top string) (Place, bool) {
 	gitDir := filepath.Join(top, ".git")
-	switch file := g.stat(gitDir); {
+	file := g.stat(gitDir)
+	if !file.exists {
+		if place, ok := g.workspaceAt(top); ok {
+			return place, true
+		}
+	}
+	switch {
 	case !file.exists && strings.HasSuffix(top, ".git") && filepath.Base(top) != ".git":
 		gitDir = top
 	case !file.exists:
@@ -93,22 +101,75 @@ func (g *gitReader) worktreeAt(top string) (Place, bool) {
 		}
 		gitDir = absolute(top, target)
 	}
-	head := g.line(filepath.Join(gitDir, "HEAD"))
+	head := g.head(gitDir)
 	common, err := filepath.EvalSymlinks(absolute(gitDir, g.line(filepath.Join(gitDir, "commondir"))))
 	if head == "" || err != nil {
 		return Place{}, false
 	}
-	place := Place{Path: top, Common: common}
-	// A repository that keeps its refs in a reftable has a placeholder here.
-	if branch, ok := strings.CutPrefix(head, "ref: refs/heads/"); ok && branch != ".invalid" {
-		place.Branch = branch
-	}
-	place.ID, err = fileID(gitDir)
+	return identified(Place{Path: top, Common: common, Branch: g.branch(gitDir, head)}, gitDir)
+}
+
+// identified gives a worktree its ids. own is the folder in which its version control keeps what it alone has.
+func identified(place Place, own string) (_ Place, ok bool) {
+	id, err := fileID(own)
 	if err != nil {
 		return Place{}, false
 	}
-	place.Repo, err = fileID(common)
+	place.ID = id
+	place.Repo, err = fileID(place.Common)
 	return place, err == nil
+}
+
+// jjRepo is where Jujutsu keeps a repository, below its first workspace. In other workspaces it is a file that names that folder.
+const jjRepo = "/.jj/repo"
+
+// workspaceAt returns the Jujutsu workspace whose top folder is top. It belongs to the git repository that stores its commits.
+func (g *gitReader) workspaceAt(top string) (Place, bool) {
+	own, repo := filepath.Join(top, ".jj"), filepath.Join(top, jjRepo)
+	if !g.stat(own).dir {
+		return Place{}, false
+	}
+	if target := g.line(repo); target != "" {
+		repo = absolute(own, target)
+	}
+	store := filepath.Join(repo, "store")
+	common, err := filepath.EvalSymlinks(absolute(store, g.line(filepath.Join(store, "git_target"))))
+	if err != nil {
+		return Place{}, false
+	}
+	return identified(Place{Path: top, Common: common}, own)
+}
+
+// head returns the line in a git directory's HEAD. With core.preferSymlinkRefs, the file is a link instead.
+func (g *gitReader) head(gitDir string) string {
+	path := filepath.Join(gitDir, "HEAD")
+	line := g.line(path)
+	if target, _ := os.Readlink(path); strings.HasPrefix(target, "refs/") {
+		return "ref: " + target
+	}
+	return line
+}
+
+// branch returns the branch that a worktree is on, or is rebasing or bisecting, or "".
+func (g *gitReader) branch(gitDir, head string) string {
+	const heads = "refs/heads/"
+	ref := strings.TrimPrefix(head, "ref: ")
+	if ref == heads+".invalid" { // A repository that keeps its refs in a reftable has this placeholder.
+		ref = g.headInReftable(filepath.Join(gitDir, "reftable"))
+	}
+	for _, rebase := range []string{"rebase-merge", "rebase-apply"} {
+		if dir := filepath.Join(gitDir, rebase); !strings.HasPrefix(ref, heads) && g.stat(dir).dir {
+			ref = g.line(filepath.Join(dir, "head-name"))
+		}
+	}
+	if branch, ok := strings.CutPrefix(ref, heads); ok {
+		return branch
+	}
+	start := g.line(filepath.Join(gitDir, "BISECT_START"))
+	if isCommit := len(start) >= 40 && strings.Trim(start, "0123456789abcdef") == ""; isCommit {
+		return ""
+	}
+	return start
 }
 
 // line returns the first line of one of git's small files, or "" if there is none.

@@ -148,3 +148,27 @@ func TestAnAskerIsReleasedWhenTheWorktreeIsRemoved(t *testing.T) {
 	w.Git("shop", "worktree", "remove", "../web")
 	asker.Wait().Fails(protocol.Gone)
 }
+
+func TestABranchIsAnAddressDuringARebaseOrABisectAndBehindALink(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Git("api", "checkout", "-q", "-b", "feature/x")
+	for range 3 {
+		w.Git("api", "commit", "-q", "--allow-empty", "-m", "more")
+	}
+	w.Run("api", "join").OK()
+	reaches := func(branch string) {
+		t.Helper()
+		rig.Equal(t, "the recipient", rig.One[client.Receipt](w.Run("web", "post", branch, "hi", "--json")).To, "api-shell")
+	}
+	w.Git("api", "-c", "sequence.editor=echo break >", "rebase", "-i", "HEAD~")
+	reaches("feature/x")
+	w.Git("api", "rebase", "--abort")
+	w.Git("api", "bisect", "start", "HEAD", "HEAD~3")
+	reaches("feature/x")
+	w.Git("api", "bisect", "reset")
+	w.Git("api", "checkout", "-q", "--detach")
+	w.Run("web", "post", "feature/x", "hi").Fails(protocol.UnknownSession)
+	w.Git("api", "-c", "core.preferSymlinkRefs=true", "checkout", "-q", "-b", "feature/y")
+	reaches("feature/y")
+}

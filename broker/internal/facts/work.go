@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -19,6 +20,7 @@ func ReadWork(ctx context.Context, path string) (work record.Work) {
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "git", "--no-optional-locks", "-c", "core.fsmonitor=false", "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--untracked-files=normal")
 	cmd.Dir, cmd.Env = path, []string{"HOME=" + os.Getenv("HOME"), "PATH=" + os.Getenv("PATH")}
+	cmd.Env = append(cmd.Env, "GIT_CEILING_DIRECTORIES="+filepath.Dir(path)) // A Jujutsu workspace may lie inside another's worktree.
 	out, err := cmd.Output()
 	if err != nil {
 		return work
