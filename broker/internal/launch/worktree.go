@@ -30,11 +30,18 @@ const gitCryptKeys = "git-crypt/keys"
 
 // Check refuses a helper that could not be started, so that nobody is asked to approve it.
 func Check(ctx context.Context, h *record.Helper) error {
-	for _, program := range []string{"git", "tmux", string(h.Host)} {
+	for _, program := range []string{"git", "tmux"} {
 		if _, err := exec.LookPath(program); err != nil {
 			return protocol.Errorf(protocol.Usage, "a helper needs %s, which is not on the broker's PATH", program).
 				Hintf("install it; if it is installed, run relayctl restart in a terminal that finds it")
 		}
+	}
+	if _, err := FindHost(h.Host, h.Template.Environ()); err != nil {
+		return err
+	}
+	if _, err := os.Lstat(filepath.Join(h.Origin.Path, ".git")); err != nil && h.Origin.Path != h.Origin.Common {
+		return protocol.Errorf(protocol.Usage, "a helper gets a git worktree, and %s is not one", h.Origin.Path).
+			Hintf("run it in a folder where git works, such as a colocated Jujutsu workspace")
 	}
 	if err := checkFree(ctx, h); err != nil {
 		return err
@@ -51,6 +58,24 @@ func Check(ctx context.Context, h *record.Helper) error {
 	}
 	_, err := includeFile(h)
 	return err
+}
+
+// FindHost returns the path of a host's program. It looks on the PATH among the person's
+// variables before the broker's own, which is short when the broker runs as a service.
+func FindHost(host protocol.Host, variables []string) (string, error) {
+	for _, variable := range append(slices.Clip(variables), "PATH="+os.Getenv("PATH")) {
+		list, isPath := strings.CutPrefix(variable, "PATH=")
+		if !isPath {
+			continue
+		}
+		for _, dir := range filepath.SplitList(list) {
+			program, err := exec.LookPath(filepath.Join(dir, string(host)))
+			if err == nil && filepath.IsAbs(dir) {
+				return program, nil
+			}
+		}
+	}
+	return "", protocol.Errorf(protocol.Usage, "a helper needs %s, which is not on your PATH", host).Hintf("install it, or use a terminal that finds it")
 }
 
 // checkFree fails if the helper's path or the name of its branch is taken.
@@ -82,7 +107,11 @@ func run(ctx context.Context, dir string, env []string, args ...string) (string,
 
 // git runs no hook, since a session may have written one.
 func git(ctx context.Context, dir string, env []string, args ...string) (string, error) {
-	return run(ctx, dir, env, append([]string{"git", "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"}, args...)...)
+	command := []string{"git", "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"}
+	if _, err := os.Lstat(filepath.Join(dir, ".git")); err != nil {
+		command = append(command, "--git-dir="+dir) // With safe.bareRepository=explicit, git uses a bare repository only if it is named.
+	}
+	return run(ctx, dir, env, append(command, args...)...)
 }
 
 // adding serializes the making and removing of worktrees, since git trips over one that is half made.

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os/exec"
 	"strings"
 
 	"github.com/relay/relay/broker/internal/core"
@@ -161,7 +160,7 @@ func (s start) open() (pane identity.Process, err error) {
 // command returns the host's program with its arguments.
 func (s start) command(profile config.Profile) ([]string, error) {
 	h := s.helper
-	program, err := exec.LookPath(string(h.Host))
+	program, err := launch.FindHost(h.Host, s.template)
 	if err != nil {
 		return nil, err
 	}
