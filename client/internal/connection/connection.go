@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -40,6 +41,8 @@ type Connector struct {
 	// home is empty when the socket was named outright.
 	home   home.Home
 	socket string
+	// refusesWhenFull is set on a system that refuses a connection while the backlog is full.
+	refusesWhenFull bool
 
 	// dialing is a lock that a context can give up waiting for.
 	dialing chan struct{}
@@ -51,7 +54,7 @@ type Connector struct {
 
 // New finds the broker's socket, and does not connect yet.
 func New(options Options) (c *Connector, err error) {
-	c = &Connector{options: options, socket: options.Socket, dialing: make(chan struct{}, 1)}
+	c = &Connector{options: options, socket: options.Socket, refusesWhenFull: runtime.GOOS == "darwin", dialing: make(chan struct{}, 1)}
 	if c.socket == "" && options.Home == "" {
 		c.socket = os.Getenv("RELAY_SOCKET")
 	}

@@ -3,9 +3,13 @@ package connection
 import (
 	"context"
 	"errors"
+	"net"
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
+
+	"github.com/gofrs/flock"
 
 	"github.com/relay/relay/internal/home"
 	"github.com/relay/relay/protocol"
@@ -67,5 +71,31 @@ func TestAPassedDeadlineMatchesBothKindsOfTimeout(t *testing.T) {
 	defer cancel()
 	if _, err := withoutBroker(t).Get(ctx, true); !errors.Is(err, protocol.Timeout) || !errors.Is(err, context.DeadlineExceeded) {
 		t.Fatalf("got %v", err)
+	}
+}
+
+func TestARefusalIsAFullBacklogWhileABrokerHoldsItsHome(t *testing.T) {
+	c, err := New(Options{Home: filepath.Dir(withoutBroker(t).Socket()), NoStart: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	c.refusesWhenFull = true
+	refusing, err := net.ListenUnix("unix", &net.UnixAddr{Name: c.Socket(), Net: "unix"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	refusing.SetUnlinkOnClose(false)
+	lock := flock.New(c.home.Lock())
+	if err := errors.Join(refusing.Close(), lock.Lock()); err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	if _, err := c.Get(ctx, false); !errors.Is(err, protocol.Timeout) {
+		t.Fatalf("with a broker, got %v", err)
+	}
+	_ = lock.Close()
+	if _, err := c.Get(t.Context(), false); !errors.Is(err, ErrNotRunning) {
+		t.Fatalf("with none, got %v", err)
 	}
 }

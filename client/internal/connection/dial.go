@@ -6,10 +6,12 @@ import (
 	"errors"
 	"io/fs"
 	"net"
+	"os"
 	"strings"
 	"syscall"
 	"time"
 
+	"github.com/gofrs/flock"
 	"github.com/nats-io/nats.go"
 
 	"github.com/relay/relay/protocol"
@@ -31,10 +33,7 @@ func (c *Connector) dial(ctx context.Context) (*nats.Conn, error) {
 			return nil, err
 		}
 	}
-	socket, err := new(net.Dialer).DialContext(ctx, "unix", c.socket)
-	for errors.Is(err, syscall.EAGAIN) && Pause(ctx, 5*time.Millisecond) { // Its backlog is full.
-		socket, err = new(net.Dialer).DialContext(ctx, "unix", c.socket)
-	}
+	socket, err := c.openSocket(ctx)
 	var conn *nats.Conn
 	if err == nil {
 		conn, err = handshake(ctx, socket)
@@ -61,17 +60,45 @@ func (c *Connector) dial(ctx context.Context) (*nats.Conn, error) {
 	return nil, protocol.Errorf(protocol.Unreachable, "cannot reach the broker: %v", err).Hintf("check RELAY_HOME and RELAY_SOCKET")
 }
 
-// openSocket gives the NATS client a socket that is already connected.
-type openSocket struct{ socket net.Conn }
+// openSocket connects, and waits while the broker's backlog of connections is full.
+func (c *Connector) openSocket(ctx context.Context) (net.Conn, error) {
+	for began := time.Now(); ; {
+		socket, err := new(net.Dialer).DialContext(ctx, "unix", c.socket)
+		if !c.backlogFull(err, time.Since(began)) {
+			return socket, err
+		}
+		if time.Since(began) > handshakeWait || !Pause(ctx, 5*time.Millisecond) {
+			return nil, os.ErrDeadlineExceeded
+		}
+	}
+}
 
-func (d openSocket) Dial(string, string) (net.Conn, error) { return d.socket, nil }
+// backlogFull reports whether err may mean a broker with a full backlog. macOS gives the same error for that as for
+// a dead broker's socket, so the home's lock has to tell. Without a home, only trying for a while can.
+func (c *Connector) backlogFull(err error, waited time.Duration) bool {
+	switch {
+	case !c.refusesWhenFull || !errors.Is(err, syscall.ECONNREFUSED):
+		return errors.Is(err, syscall.EAGAIN)
+	case c.home == "":
+		return waited < time.Second
+	}
+	lock := flock.New(c.home.Lock())
+	defer func() { _ = lock.Close() }()
+	free, err := lock.TryRLock()
+	return !free && err == nil
+}
+
+// connected gives the NATS client a socket that is already connected.
+type connected struct{ socket net.Conn }
+
+func (d connected) Dial(string, string) (net.Conn, error) { return d.socket, nil }
 
 func handshake(ctx context.Context, socket net.Conn) (*nats.Conn, error) {
 	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
 	// The broker lets a connection subscribe only to the inbox that has its name.
 	name := rand.Text()
 	conn, err := nats.Options{
-		Url: "nats://relay", CustomDialer: openSocket{socket}, SkipHostLookup: true, NoRandomize: true,
+		Url: "nats://relay", CustomDialer: connected{socket}, SkipHostLookup: true, NoRandomize: true,
 		Name: name, InboxPrefix: "_INBOX." + name, Timeout: handshakeWait, NoCallbacksAfterClientClose: true,
 		AsyncErrorCB: func(*nats.Conn, *nats.Subscription, error) {},
 	}.Connect()
