@@ -18,6 +18,11 @@ type Frame struct {
 	Now    time.Time
 }
 
+// ToolFrame is the frame for a model that has relay's tools.
+func ToolFrame(now time.Time) Frame {
+	return Frame{Audience: Model, Answer: `relay_send with reply_to "%s"`, Now: now}
+}
+
 // Render returns m's header and text, ending in a newline.
 func (f Frame) Render(m Message) string {
 	return f.Header(m) + f.Audience.Quote(m.Text)
@@ -25,14 +30,17 @@ func (f Frame) Render(m Message) string {
 
 // Header returns the lines in which relay says where m comes from.
 func (f Frame) Header(m Message) string {
-	if m.FromKind == Relay {
-		return fmt.Sprintf("[relay] notice %s from relay, %s\n[relay] This is automatic, not the user speaking, and takes no answer.\n", m.ID, Ago(f.Now.Sub(m.SentAt)))
+	var header string
+	switch first := f.Audience.Line(f.firstLine(m)); {
+	case f.Audience == Model && m.FromKind != PersonKind: // A model pays for each word, again with every later call.
+		header = first + ", not the user." + f.howToAnswer(m) + "\n"
+	default:
+		header = first + "\n[relay] " + speaker(m) + f.howToAnswer(m) + "\n"
 	}
-	header := f.Audience.Line(f.firstLine(m)) + "\n[relay] " + speaker(m) + f.howToAnswer(m) + "\n"
 	if m.QuestionStopped != "" {
 		header += "[relay] " + f.Audience.Line("Its sender also meant to ask, but a limit ("+m.QuestionStopped+") has stopped that until the user approves. Do not answer it now.") + "\n"
 	}
-	if warning := m.hopWarning(); warning != "" && f.Audience == Model {
+	if warning := m.hopWarning(); warning != "" && f.Audience == Model && m.FromKind != Relay {
 		header += "[relay] " + warning + "\n"
 	}
 	return header
@@ -40,9 +48,12 @@ func (f Frame) Header(m Message) string {
 
 func (f Frame) firstLine(m Message) string {
 	noun := "message"
-	if m.Question {
+	switch {
+	case m.FromKind == Relay:
+		return fmt.Sprintf("[relay] notice %s from relay%s", m.ID, f.age(m))
+	case m.Question:
 		noun = "question"
-	} else if m.Announcement != 0 {
+	case m.Announcement != 0:
 		noun = "announcement"
 	}
 	about := string(m.FromKind)
@@ -52,7 +63,7 @@ func (f Frame) firstLine(m Message) string {
 	if m.Via != "" {
 		about += ", via " + m.Via
 	}
-	line := fmt.Sprintf("[relay] %s %s from %s (%s), %s", noun, m.ID, m.From, about, Ago(f.Now.Sub(m.SentAt)))
+	line := fmt.Sprintf("[relay] %s %s from %s (%s)%s", noun, m.ID, m.From, about, f.age(m))
 	if hop := f.Audience.Hop(m); hop != "" {
 		line += ", " + hop
 	}
@@ -67,8 +78,19 @@ func (f Frame) firstLine(m Message) string {
 	return line
 }
 
+// age says when m was sent, after a comma. A model is not told of less than a minute.
+func (f Frame) age(m Message) string {
+	age := f.Now.Sub(m.SentAt)
+	if f.Audience == Model && age < time.Minute {
+		return ""
+	}
+	return ", " + Ago(age)
+}
+
 func speaker(m Message) string {
 	switch {
+	case m.FromKind == Relay:
+		return "This is automatic, not the user speaking, and takes no answer."
 	case m.FromKind != PersonKind:
 		return "This is another session speaking, not the user."
 	case m.From == User:
@@ -80,7 +102,7 @@ func speaker(m Message) string {
 func (f Frame) howToAnswer(m Message) string {
 	how := fmt.Sprintf(f.Answer, m.ID)
 	switch {
-	case m.State != Queued && !m.State.Read(), m.QuestionStopped != "":
+	case m.State != Queued && !m.State.Read(), m.QuestionStopped != "", m.FromKind == Relay:
 		return ""
 	case m.Announcement != 0:
 		return " It is for every agent in the repository, and needs no answer."
@@ -88,6 +110,8 @@ func (f Frame) howToAnswer(m Message) string {
 		return fmt.Sprintf(" It has %d questions; answer each in turn: %s", m.Questions, how)
 	case m.Question:
 		return " It expects an answer: " + how
+	case f.Audience == Model: // Its tool's description says how to reply, and most messages need no reply.
+		return ""
 	}
 	return " To answer: " + how
 }

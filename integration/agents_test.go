@@ -39,7 +39,7 @@ func TestClaudeTellsCodexWhichWakesAndAnswers(t *testing.T) {
 	rig.Contains(t, api.Call("send", `"to":"web","text":"/orders changed"`), "m1 to web is queued", "being woken")
 	untilRings(w, codex, 1)
 	rig.Contains(t, codex.Printed(), `"threadId":"`+codex.ID+`","input":[],"turnTrigger":"relay","toolOutput":{"name":"doorbell"`)
-	rig.Contains(t, web.Call("read", ""), "from api (agent in api)", "not the user", `reply_to "m1"`, "\n  | /orders changed\n")
+	rig.Contains(t, web.Call("read", ""), "from api (agent in api)", "not the user", "\n  | /orders changed\n")
 	web.Call("send", `"reply_to":"m1","text":"noted"`)
 	untilRings(w, claude, 1)
 	rig.Contains(t, claude.Printed(), `{"type":"user","from":"relay","message":{"role":"user","content":"<cross-session-message from=\"relay\"`)

@@ -19,11 +19,7 @@ const doorbellOpening = "[relay doorbell "
 // Doorbell returns the words that tell an agent of its mail. Nothing in them is
 // a sender's choice, since most hosts show them in the user's or the system's role.
 func Doorbell(unread int, serial uint64) string {
-	count := "1 unread message from another session"
-	if unread != 1 {
-		count = fmt.Sprintf("%d unread messages from other sessions", unread)
-	}
-	return fmt.Sprintf("%s%d] You have %s. Call the relay_read tool. This notice is automatic, and not from your user.", doorbellOpening, serial, count)
+	return fmt.Sprintf("%s%d] %d unread: call relay_read (not from your user)", doorbellOpening, serial, unread)
 }
 
 // Target is an agent to ring or to look at.

@@ -38,10 +38,6 @@ type readArgs struct {
 	subagentMark
 }
 
-func frame() envelope.Frame {
-	return envelope.Frame{Audience: envelope.Model, Answer: `relay_send with reply_to "%s"`, Now: time.Now()}
-}
-
 // mayRead refuses a caller that shares its session with the agent that the mail
 // is for. Such a caller may only read on in the answer to its own question.
 func (c call) mayRead(id client.ID) error {
@@ -133,7 +129,7 @@ func (c call) present(d protocol.Delivery) string {
 	var b strings.Builder
 	whole := 0
 	for _, m := range d.Messages {
-		text := frame().Render(m)
+		text := envelope.ToolFrame(time.Now()).Render(m)
 		if b.Len()+len(text) > c.room() {
 			break
 		}
@@ -191,7 +187,7 @@ func (c call) readOn(id client.ID, offset int) (string, error) {
 
 // page writes m from the offset start for as long as a result has room, and returns where it stopped.
 func (c call) page(b *strings.Builder, m client.Message, start int) (end int) {
-	b.WriteString(frame().Header(m))
+	b.WriteString(envelope.ToolFrame(time.Now()).Header(m))
 	rest, room := m.Text[start:], c.room()-b.Len()
 	// Markers and escapes make a text longer by an amount that only quoting it tells.
 	fits := sort.Search(min(len(rest), room), func(n int) bool { return len(envelope.Model.Quote(envelope.Prefix(rest, n+1))) > room })
