@@ -8,6 +8,7 @@ import (
 	"github.com/relay/relay/broker/internal/call"
 	"github.com/relay/relay/broker/internal/core"
 	"github.com/relay/relay/broker/internal/facts"
+	"github.com/relay/relay/broker/internal/handover"
 	"github.com/relay/relay/broker/internal/hostwatch"
 	"github.com/relay/relay/broker/internal/loop"
 	"github.com/relay/relay/broker/internal/record"
@@ -21,11 +22,12 @@ import (
 
 // agentHandlers serve the operations that depend on what is known of the hosts and their processes.
 type agentHandlers struct {
-	facts *facts.Finder
-	ops   *core.Ops
-	hosts *hostwatch.Watcher
-	texts textHandlers
-	spool *spool.Reader
+	facts   *facts.Finder
+	ops     *core.Ops
+	hosts   *hostwatch.Watcher
+	courier *handover.Courier
+	texts   textHandlers
+	spool   *spool.Reader
 	// These tell the core of processes that have ended, ahead of the regular look.
 	endDeadReaders, endDeadHelpers func()
 }
@@ -59,6 +61,9 @@ func (h agentHandlers) apply(c *call.Call, req hostevent.Request) (result hostev
 	reported, err := facts.Decide(h.facts, op, c, coreReport(report))
 	result = hostevent.Result{
 		Boxed: c.Conn.Fixed != 0, NeedsRinger: reported.NeedsRinger, OneShot: report.Headless, Guest: reported.Guest, Subagent: report.InSubagent,
+	}
+	if err == nil && !result.Boxed && (req.CanRing || req.Finished) { // The other hooks' output may not be shown.
+		result.Lines = h.courier.TakeLines(c.Conversation)
 	}
 	if reported.Ring != nil {
 		result.Doorbell = hosts.Doorbell(reported.Ring.Unread, reported.Ring.Serial)

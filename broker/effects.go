@@ -15,6 +15,10 @@ import (
 func (e *engine) perform(out core.Output) {
 	for _, r := range out.Rings {
 		e.workers.Go(func() {
+			if e.courier.Try(e.running, r.Agent) {
+				e.loop.Post(func(c *core.Core) { c.Doorbells.Handed(r) })
+				return
+			}
 			err := hostwatch.Ring(e.running, watchedAgent(r.Agent), r.Unread, r.Serial)
 			e.loop.Post(func(c *core.Core) { c.Doorbells.Rang(r, err) })
 		})

@@ -12,6 +12,7 @@ import (
 	"github.com/relay/relay/broker/internal/dismiss"
 	"github.com/relay/relay/broker/internal/facts"
 	"github.com/relay/relay/broker/internal/gitenv"
+	"github.com/relay/relay/broker/internal/handover"
 	"github.com/relay/relay/broker/internal/hostwatch"
 	"github.com/relay/relay/broker/internal/link"
 	"github.com/relay/relay/broker/internal/listener"
@@ -55,6 +56,7 @@ type engine struct {
 	connections *listener.Limit
 
 	hosts     *hostwatch.Watcher
+	courier   *handover.Courier
 	gates     *owner.Gates
 	notifier  *owner.Notifier
 	starter   *startup.Starter
@@ -98,6 +100,7 @@ func (e *engine) wire(c *core.Core) {
 		CheckMachine: func(name string) error { return e.link.CheckMachine(name) },
 	}
 	e.hosts = hostwatch.New(watchedDirectory{e.facts, e.ops}, b.home, e.log)
+	e.courier = &handover.Courier{Facts: e.facts, Ops: e.ops}
 	e.gates = owner.NewGates(&b.settings, &b.places, string(b.home), e.log)
 	e.notifier = owner.NewNotifier(&b.settings, string(b.home), storedAlerts{e.loop}, e.log)
 	e.dismisser = &dismiss.Dismisser{

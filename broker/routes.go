@@ -23,7 +23,7 @@ func (e *engine) newRouter() *wire.Router {
 	f, ops := e.facts, e.ops
 	texts := textHandlers{f, ops, e.broker.settings.MaxMessageBytes}
 	history := historyHandlers{f, ops, e.readHistory}
-	agent := agentHandlers{f, ops, e.hosts, texts, &e.spool, e.endDeadReaders, e.endDeadHelpers}
+	agent := agentHandlers{f, ops, e.hosts, e.courier, texts, &e.spool, e.endDeadReaders, e.endDeadHelpers}
 	e.spool.Dir, e.spool.Apply = e.broker.opened.Spool(), agent.applySpooled
 	links := linkHandlers{f, ops, e.link}
 

@@ -40,6 +40,23 @@ func (h *Host) Ring(ctx context.Context, agent Target, doorbell string) error {
 	return withInbox(ctx, agent, func(ctx context.Context, conn net.Conn) error { return h.SendDoorbell(ctx, conn, agent, doorbell) })
 }
 
+// Deliver begins a turn with text as a tool's output. It succeeds only once the host has that in a conversation which a terminal shows.
+type Deliver func(text string) error
+
+// WithDelivery calls use if the agent can be handed mail now.
+func (h *Host) WithDelivery(ctx context.Context, agent Target, use func(Deliver)) {
+	if h.OpenDelivery == nil || runsUnder(agent.Process) {
+		return
+	}
+	_ = withInbox(ctx, agent, func(ctx context.Context, conn net.Conn) error { // After a failure the agent is rung, which tells of any trouble.
+		deliver, err := h.OpenDelivery(ctx, conn, agent)
+		if err == nil {
+			use(deliver)
+		}
+		return err
+	})
+}
+
 // Interrupt ends an agent's turn, if closing its terminal would not.
 func (h *Host) Interrupt(ctx context.Context, agent Target) error {
 	if h.EndTurn == nil {

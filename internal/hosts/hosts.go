@@ -79,6 +79,9 @@ type Host struct {
 	HasInbox func(args []string) bool
 	// SendDoorbell rings on conn, whose other end is known to be the agent's process.
 	SendDoorbell func(ctx context.Context, conn net.Conn, agent Target, doorbell string) error
+	// OpenDelivery is for a host that can begin a turn with a tool's output, which saves its model the call of relay_read.
+	// It fails unless the agent is idle, and shown in a terminal. conn is as for SendDoorbell.
+	OpenDelivery func(ctx context.Context, conn net.Conn, agent Target) (Deliver, error)
 	// EndTurn ends the agent's turn, for a host in which closing the terminal does not. conn is as for SendDoorbell.
 	EndTurn func(ctx context.Context, conn net.Conn, agent Target) error
 	// GateSetting names the setting with which the user lets doorbells in, and GateAdvice says how to set it.

@@ -63,6 +63,8 @@ type Request struct {
 // Result has a doorbell for the hook to pass on, if any.
 type Result struct {
 	Doorbell string `json:"doorbell,omitzero"`
+	// Lines tell the person, and not the model, of mail that the agent was handed without a call of its own.
+	Lines []string `json:"lines,omitzero"`
 	// Boxed is set for a caller in a container, and NeedsRinger while the container has no ringer.
 	Boxed       bool `json:"boxed,omitzero"`
 	NeedsRinger bool `json:"needs_ringer,omitzero"`

@@ -160,13 +160,20 @@ func (d *Doorbells) Rang(r *Ring, failure error) {
 		d.bell(x).forHook = d.bell(x).forHook || failure != nil
 		x.SetRingFailed(failure != nil)
 	}
+	d.conclude(r, outcome, failure == nil)
+}
+
+// Handed records that the agent was woken with the mail itself, and so needed no ring.
+func (d *Doorbells) Handed(r *Ring) { d.conclude(r, "woken with the message itself", true) }
+
+func (d *Doorbells) conclude(r *Ring, outcome string, woken bool) {
 	d.note(r, outcome)
-	switch {
+	switch x := d.dir.Get(r.Session); {
 	case r.done == nil:
 	case x == nil:
 		r.done(protocol.RingResult{}, protocol.Errorf(protocol.Gone, "the session was forgotten"))
 	default:
-		r.done(protocol.RingResult{Name: x.Name, Unread: r.Unread, Rung: failure == nil, Outcome: outcome}, nil)
+		r.done(protocol.RingResult{Name: x.Name, Unread: r.Unread, Rung: woken, Outcome: outcome}, nil)
 	}
 }
 

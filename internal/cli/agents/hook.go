@@ -85,42 +85,43 @@ func runHook(con *console.Console, host *hosts.Host) error {
 		return err
 	}
 	// The person is shown the mail even if the broker cannot be told.
-	doorbell, untold := tellBroker(ctx, con, host, hook)
-	if doorbell == "" && len(hook.Lines) == 0 {
+	result, untold := tellBroker(ctx, con, host, hook)
+	lines := append(result.Lines, hook.Lines...)
+	if result.Doorbell == "" && len(lines) == 0 {
 		return untold
 	}
-	output, err := hook.Output(doorbell, hook.Lines)
+	output, err := hook.Output(result.Doorbell, lines)
 	if err != nil {
 		return err
 	}
 	return cmp.Or(report.JSON(con.Out, output), untold)
 }
 
-// tellBroker reports the hook's event, if it has one, and returns the doorbell that the hook is to carry, if any.
-func tellBroker(ctx context.Context, con *console.Console, host *hosts.Host, hook hosts.Hook) (doorbell string, err error) {
+// tellBroker reports the hook's event, if it has one, and returns what the hook is to pass on.
+func tellBroker(ctx context.Context, con *console.Console, host *hosts.Host, hook hosts.Hook) (result hostevent.Result, err error) {
 	req := hook.Request
 	if req.Event == "" {
-		return "", nil
+		return result, nil
 	}
 	req.Host, req.OneShot = host.Name, host.UnderOneShot(true)
 	if req.OneShot && req.Event == hostevent.NeedsInput {
-		return "", nil // With no person to ask, the host refuses the call and goes on.
+		return result, nil // With no person to ask, the host refuses the call and goes on.
 	}
 	options := client.Options{Home: con.Options.Home, Socket: con.Options.Socket, Dir: hook.Dir, NoStart: req.Event == hostevent.End}
 	c, err := client.Connect(ctx, options)
 	if errors.Is(err, protocol.Timeout) { // Nothing was sent, so the broker cannot get the report twice.
-		return "", cmp.Or(leaveReport(options, host, req, hook.Conversation), err)
+		return result, cmp.Or(leaveReport(options, host, req, hook.Conversation), err)
 	}
 	if err != nil {
-		return "", err
+		return result, err
 	}
 	ctx, cancel := context.WithTimeout(con.Ctx, hookTimeout)
 	defer cancel()
-	result, err := client.Do(ctx, c.Conversation(hook.Conversation), hostevent.Op, req)
+	result, err = client.Do(ctx, c.Conversation(hook.Conversation), hostevent.Op, req)
 	if err == nil && !req.OneShot && (result.NeedsRinger || result.Boxed && req.Event == hostevent.Start) {
 		_ = host.StartRinger(c.Socket(), req, hook.Conversation) // Without one, hooks carry the doorbell.
 	}
-	return result.Doorbell, err
+	return result, err
 }
 
 // leaveReport spools a report for a broker that is slow to start or to answer. That takes a home, which a container lacks.

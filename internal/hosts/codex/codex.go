@@ -54,6 +54,7 @@ var Host = hosts.Host{
 
 	HasInbox:     isDaemon,
 	SendDoorbell: sendDoorbell,
+	OpenDelivery: openDelivery,
 	EndTurn:      endTurn,
 
 	Install:   install,

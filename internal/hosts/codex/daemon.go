@@ -76,26 +76,20 @@ func terminalsIn(dir string) (found []identity.Process) {
 	return found
 }
 
-// sendDoorbell starts a turn whose only input is a tool's output. Any other field
-// would stick to the thread as an override.
 func sendDoorbell(ctx context.Context, conn net.Conn, agent hosts.Target, doorbell string) error {
 	daemon, err := appserver.Greet(ctx, conn)
 	if err != nil {
 		return err
 	}
-	type output struct {
-		Name      string `json:"name"`
-		Namespace string `json:"namespace"`
-		Output    string `json:"output"`
+	return daemon.StartTurn(ctx, agent.Conversation, "doorbell", doorbell)
+}
+
+func openDelivery(ctx context.Context, conn net.Conn, agent hosts.Target) (hosts.Deliver, error) {
+	daemon, err := appserver.Greet(ctx, conn)
+	if err != nil {
+		return nil, err
 	}
-	type start struct {
-		Thread  string   `json:"threadId"`
-		Input   []string `json:"input"`
-		Trigger string   `json:"turnTrigger"`
-		Output  output   `json:"toolOutput"`
-	}
-	_, err = appserver.Call[struct{}](ctx, daemon, "turn/start", start{agent.Conversation, nil, "relay", output{"doorbell", "relay", doorbell}})
-	return err
+	return daemon.OpenDelivery(ctx, agent.Conversation)
 }
 
 // endTurn interrupts a turn, which would run on in the daemon after its terminal has closed.

@@ -22,6 +22,15 @@ type terminalState struct {
 
 // terminalOf returns the terminal that opened a thread, or nil if the daemon names none.
 func (f *follower) terminalOf(ctx context.Context, thread string) (*terminalState, error) {
+	port, err := f.terminalPort(ctx, thread)
+	if !port.IsValid() {
+		return nil, err
+	}
+	return f.terminalAt(ctx, port), nil
+}
+
+// terminalPort returns the port of the terminal that opened a thread. It is not valid if the daemon names none.
+func (d *Daemon) terminalPort(ctx context.Context, thread string) (none netip.AddrPort, err error) {
 	type query struct {
 		Thread string `json:"threadId"`
 		Server string `json:"serverName"`
@@ -33,17 +42,17 @@ func (f *follower) terminalOf(ctx context.Context, thread string) (*terminalStat
 			Name   string `json:"name"`
 			Origin string `json:"httpOrigin"`
 		} `json:"data"`
-	}](ctx, f.Daemon, "mcpServerStatus/list", query{thread, server, "toolsAndAuthOnly"})
+	}](ctx, d, "mcpServerStatus/list", query{thread, server, "toolsAndAuthOnly"})
 	if errors.Is(err, errRefused) {
-		return nil, nil
+		return none, nil
 	}
 	for _, s := range list.Servers {
 		port, bad := netip.ParseAddrPort(strings.TrimPrefix(s.Origin, "http://"))
 		if s.Name == server && bad == nil && port.Addr().IsLoopback() {
-			return f.terminalAt(ctx, port), nil
+			return port, nil
 		}
 	}
-	return nil, err
+	return none, err
 }
 
 func (f *follower) terminalAt(ctx context.Context, port netip.AddrPort) *terminalState {

@@ -112,19 +112,24 @@ func (f *follower) catchUp(ctx context.Context) error {
 
 // fetch reads a thread from the daemon, and tracks it.
 func (f *follower) fetch(ctx context.Context, id string) (*loadedThread, error) {
-	type named struct {
-		ID string `json:"threadId"`
-	}
-	read, err := Call[struct {
-		Thread wireThread `json:"thread"`
-	}](ctx, f.Daemon, "thread/read", named{id})
+	thread, err := f.readThread(ctx, id)
 	if errors.Is(err, errRefused) {
 		return f.track(ctx, wireThread{ID: id, Ephemeral: true})
 	} else if err != nil {
 		return nil, err
 	}
+	return f.track(ctx, thread)
+}
+
+func (d *Daemon) readThread(ctx context.Context, id string) (wireThread, error) {
+	type named struct {
+		ID string `json:"threadId"`
+	}
+	read, err := Call[struct {
+		Thread wireThread `json:"thread"`
+	}](ctx, d, "thread/read", named{id})
 	read.Thread.ID = id
-	return f.track(ctx, read.Thread)
+	return read.Thread, err
 }
 
 // track adds a thread to those that are followed, and finds its terminal.
