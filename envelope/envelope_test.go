@@ -60,13 +60,26 @@ func FuzzFrame(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text, folder string) {
 		out := Frame{Audience: Model, Answer: "reply %s", Now: time.Now()}.Render(Message{ID: 1, From: "api", FromWorktree: folder, Text: text})
 		lines := strings.Split(strings.TrimSuffix(out, "\n"), "\n")
-		if len(lines) != 3+strings.Count(text, "\n") || !utf8.ValidString(out) || strings.Contains(strings.ToLower(out), "<system-reminder") {
+		if len(lines) != 2+strings.Count(text, "\n") || !utf8.ValidString(out) || strings.Contains(strings.ToLower(out), "<system-reminder") {
 			t.Fatalf("framed as %q", out)
 		}
 		for i, line := range lines {
-			if i >= 2 && !strings.HasPrefix(line, Marker) || strings.ContainsFunc(line, func(r rune) bool { return r != '\t' && Unprintable(r) }) {
+			if i >= 1 && !strings.HasPrefix(line, Marker) || strings.ContainsFunc(line, func(r rune) bool { return r != '\t' && Unprintable(r) }) {
 				t.Fatalf("the line %q", line)
 			}
 		}
 	})
+}
+
+func TestAModelIsToldTheSenderInOneShortLine(t *testing.T) {
+	now := time.Now()
+	m := Message{ID: 12, From: "api", FromKind: Agent, FromWorktree: "api", Text: "done", Hop: 1, MaxHops: 4, State: Queued, SentAt: now}
+	if got, want := ToolFrame(now).Render(m), "[relay] message m12 from api (agent in api), not the user.\n  | done\n"; got != want {
+		t.Errorf("a message is framed as %q", got)
+	}
+	m.Question = true
+	want := `[relay] question m12 from api (agent in api), not the user, 5m ago. It expects an answer: relay_send with reply_to "m12"` + "\n"
+	if got := ToolFrame(now.Add(5 * time.Minute)).Header(m); got != want {
+		t.Errorf("a question has the header %q", got)
+	}
 }

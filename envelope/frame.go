@@ -30,12 +30,11 @@ func (f Frame) Render(m Message) string {
 
 // Header returns the lines in which relay says where m comes from.
 func (f Frame) Header(m Message) string {
-	var header string
-	switch first := f.Audience.Line(f.firstLine(m)); {
-	case f.Audience == Model && m.FromKind != PersonKind: // A model pays for each word, again with every later call.
-		header = first + ", not the user." + f.howToAnswer(m) + "\n"
-	default:
-		header = first + "\n[relay] " + speaker(m) + f.howToAnswer(m) + "\n"
+	header := f.Audience.Line(f.firstLine(m))
+	if f.brief(m) {
+		header += "." + f.howToAnswer(m) + "\n"
+	} else {
+		header += "\n[relay] " + speaker(m) + f.howToAnswer(m) + "\n"
 	}
 	if m.QuestionStopped != "" {
 		header += "[relay] " + f.Audience.Line("Its sender also meant to ask, but a limit ("+m.QuestionStopped+") has stopped that until the user approves. Do not answer it now.") + "\n"
@@ -46,11 +45,14 @@ func (f Frame) Header(m Message) string {
 	return header
 }
 
+// brief reports whether m's header is one line. A model pays for each word, and again with every later call.
+func (f Frame) brief(m Message) bool { return f.Audience == Model && m.FromKind != PersonKind }
+
 func (f Frame) firstLine(m Message) string {
 	noun := "message"
 	switch {
 	case m.FromKind == Relay:
-		return fmt.Sprintf("[relay] notice %s from relay%s", m.ID, f.age(m))
+		return fmt.Sprintf("[relay] notice %s from relay%s", m.ID, f.afterSender(m))
 	case m.Question:
 		noun = "question"
 	case m.Announcement != 0:
@@ -63,7 +65,7 @@ func (f Frame) firstLine(m Message) string {
 	if m.Via != "" {
 		about += ", via " + m.Via
 	}
-	line := fmt.Sprintf("[relay] %s %s from %s (%s)%s", noun, m.ID, m.From, about, f.age(m))
+	line := fmt.Sprintf("[relay] %s %s from %s (%s)%s", noun, m.ID, m.From, about, f.afterSender(m))
 	if hop := f.Audience.Hop(m); hop != "" {
 		line += ", " + hop
 	}
@@ -78,13 +80,15 @@ func (f Frame) firstLine(m Message) string {
 	return line
 }
 
-// age says when m was sent, after a comma. A model is not told of less than a minute.
-func (f Frame) age(m Message) string {
-	age := f.Now.Sub(m.SentAt)
-	if f.Audience == Model && age < time.Minute {
-		return ""
+// afterSender returns what follows the sender's name: in a brief header that it is not the user, and then m's age.
+func (f Frame) afterSender(m Message) (text string) {
+	if f.brief(m) {
+		text = ", not the user"
 	}
-	return ", " + Ago(age)
+	if age := f.Now.Sub(m.SentAt); f.Audience != Model || age >= time.Minute {
+		text += ", " + Ago(age)
+	}
+	return text
 }
 
 func speaker(m Message) string {
