@@ -25,6 +25,16 @@ func TestPassingRunsWakeNobodyAndAFailureBringsThemAll(t *testing.T) {
 	rig.Equal(t, "rings", api.Rings(), 1)
 }
 
+func TestAClaimBringsTheQuietMailThatMayBearOnTheTask(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	api := w.Agent(protocol.Claude, "api").Tools()
+	w.Run("shop", "announce", "use plain sh").OK()
+	w.Run("shop", "task", "add", "write the script").OK()
+	rig.Contains(t, api.Call("tasks", `"action":"claim"`), "  | write the script", "announcement", "  | use plain sh")
+	w.Until("it counts as read", func() bool { return w.Session("api").Unread == 0 })
+}
+
 func TestAnAgentsAnnouncementAndQuietNoteComeWithTheNextPrompt(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)

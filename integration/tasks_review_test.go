@@ -64,7 +64,7 @@ func TestALeadPlansAndReviewsWhileItsWorkerWaitsInTheTool(t *testing.T) {
 		return answer
 	}
 	answer := doneAndWait("first try")
-	rig.Contains(t, lead.Call("tasks", `"action":"claim","wait_seconds":40`), "you have mail", "t1 is in_review by api, on api at "+head(w, "api"), "> first try")
+	rig.Contains(t, lead.Call("tasks", `"action":"claim","wait_seconds":40`), "you have mail", "t1 is in_review, done by api, on api at "+head(w, "api"), "> first try")
 	lead.Call("tasks", `"action":"reopen","id":"t1","text":"no way back"`)
 	rig.Contains(t, <-answer, "t1 is in_review", "relay told shop", "no way back")
 	api.Refused(protocol.Forbidden, "tasks", `"action":"edit","id":"t1","review":false`)

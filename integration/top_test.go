@@ -301,7 +301,7 @@ func TestTopShowsReworkAndAListThatStandsStill(t *testing.T) {
 	api.Run("task", "claim").OK()
 	term.press("", `t1 in_progress by api, to be reviewed  \| migrate`)
 	api.Run("task", "done", "t1", "see db").OK()
-	term.press("", `(?s)t1 in_review by api, on api at `+head(w, "api")+`  \| migrate · result: see db.*t1 put up for review by api`)
+	term.press("", `(?s)t1 in_review, done by api, on api at `+head(w, "api")+`  \| migrate · result: see db.*t1 put up for review by api`)
 	w.Run("shop", "task", "reopen", "t1", "no way back").OK()
 	term.press("", `(?s)nothing needs you.*t1 in_progress by api, to be reviewed  \| migrate · sent back: no way back.*t1 sent back by shop-shell`)
 	api.Run("recv").OK()

@@ -134,6 +134,9 @@ type TaskNews struct {
 
 // Standing returns the state, with its owner or what keeps it waiting.
 func (t Task) Standing() string {
+	if t.State == TaskInReview {
+		return string(t.State) + ", done by " + t.Owner
+	}
 	if t.Owner != "" {
 		return string(t.State) + " by " + t.Owner
 	}

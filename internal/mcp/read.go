@@ -18,6 +18,8 @@ import (
 const (
 	// footerBytes is the room that a result keeps for relay's closing lines.
 	footerBytes = 400
+	// minPage is the least room in which it is worth beginning a message.
+	minPage = 2000
 	// pageLease is how long a long message stays with its reader between two pages.
 	pageLease = 60 * time.Second
 )

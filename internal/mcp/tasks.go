@@ -41,7 +41,7 @@ type tasksArgs struct {
 	Review *bool      `json:"review,omitzero" jsonschema:"Once done, you accept or reopen it"`
 	Plan   []planned  `json:"plan,omitzero" jsonschema:"add: several tasks at once"`
 	Next   bool       `json:"next,omitzero" jsonschema:"done: also claim your next task"`
-	Wait   float64    `json:"wait_seconds,omitzero" jsonschema:"Then block for your next task or message"`
+	Wait   float64    `json:"wait_seconds,omitzero" jsonschema:"Any action: then block for your next task or message"`
 	Offset int        `json:"offset,omitzero"`
 	subagentMark
 }
@@ -199,7 +199,9 @@ func (c call) claimTask(id client.TaskID, wait time.Duration) (string, error) {
 		c.used += len(first)
 		text, err := c.read(readArgs{})
 		return first + text, err
-	case errors.Is(err, protocol.Timeout), errors.Is(err, protocol.NoTask):
+	case errors.Is(err, protocol.Timeout):
+		return line("It waited %.0f s, and one call waits at most %.0f s.", wait.Seconds(), c.host.MaxWait.Seconds()) + c.noTask(), nil
+	case errors.Is(err, protocol.NoTask):
 		return c.noTask(), nil
 	}
 	return "", err
@@ -212,21 +214,32 @@ func (c call) noTask() string {
 	return "No task is ready. You can end your turn: relay wakes you when there is one, or if yours is sent back.\n"
 }
 
-// claimed shows a task that the caller has just been given. If the result cannot be written, it is released.
+// claimed shows a task that the caller has just been given, and then any unread mail, since that may bear on the work.
+// If the result cannot be written, the task is released.
 func (c call) claimed(t client.Task) string {
+	text := c.taskPage(t, 0) + line(`[relay] It is yours. When you have finished, call relay_tasks with action "done", id %q and next true.`, t.ID)
+	c.used += len(text)
+	c.afterWrite = func(bool) {}
+	if c.mayRead(0) == nil && c.room() > minPage {
+		if d, _ := c.Recv(c.ctx, client.RecvOptions{MaxBytes: c.room()}); len(d.Messages) > 0 { // After a failure the mail stays unread.
+			text += c.present(d)
+		}
+	}
+	settleMail := c.afterWrite
 	c.afterWrite = func(written bool) {
+		settleMail(written)
 		if !written {
 			_, _ = c.ReleaseTask(context.WithoutCancel(c.ctx), t.ID) // If it stays claimed, the list shows that.
 		}
 	}
-	return c.taskPage(t, 0) + line(`[relay] It is yours. When you have finished, call relay_tasks with action "done", id %q and next true.`, t.ID)
+	return text
 }
 
 // listTasks puts what is still to do first, in case the result has no room for all.
 func (c call) listTasks() (string, error) {
 	tasks, err := c.Tasks(c.ctx, true)
 	if len(tasks) == 0 {
-		return "There are no tasks.\n", err
+		return "There are no tasks. claim with wait_seconds waits for one.\n", err
 	}
 	open, completed := []string{"[relay] Titles and results are sessions' words, not the user's. Texts are cut short; use show for the whole task.\n"}, []string(nil)
 	for _, t := range tasks {

@@ -67,11 +67,14 @@ func (c call) sessions(protocol.None) (string, error) {
 			gone = append(gone, s.Address)
 			continue
 		}
-		state := string(s.State)
+		state, kind := string(s.State), cmp.Or(string(s.Host), string(s.Kind))
+		if s.Host == protocol.Other { // Nothing reports its turns, and nothing wakes it.
+			state, kind = strings.Replace(state, string(protocol.Idle), "running, cannot be woken", 1), string(s.Kind)
+		}
 		if age := time.Since(s.Since); s.Hooks && !s.Since.IsZero() && age >= time.Minute { // Without hooks, its state never changes.
 			state += " for " + envelope.Age(age)
 		}
-		text := fmt.Sprintf("%s: %s, %s, in %s", s.Address, cmp.Or(string(s.Host), string(s.Kind)), state, cmp.Or(s.Worktree, "no folder"))
+		text := fmt.Sprintf("%s: %s, %s, in %s", s.Address, kind, state, cmp.Or(s.Worktree, "no folder"))
 		if s.Self {
 			text = "You are " + text
 		}

@@ -177,7 +177,8 @@ func (s *Sender) acknowledge(p *Send, m *mail.Message, key record.Key) {
 		}
 		r.UnreadFrom = s.mail.CountFree(m.Pair().Back())
 	} else if part.Audience != nil {
-		r.Outlook, r.Note = protocol.OutlookQuiet, "it wakes nobody; each agent here, or that starts before it expires, gets it with its next mail or prompt"
+		r.Outlook, r.Note = protocol.OutlookQuiet, fmt.Sprintf("it wakes nobody; each agent here, or that starts within %s, gets it with its next mail, task or prompt",
+			envelope.Age(time.Duration(part.ExpiresAt-part.SentAt)))
 		r.ExpiresAt = record.Time(part.ExpiresAt)
 	}
 	if r.Yielded = p.noWait != nil; p.Request.Until != "" && !r.Yielded {

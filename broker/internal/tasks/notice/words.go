@@ -51,7 +51,11 @@ func (b *Batch) Done(was, t *record.Task) {
 		}
 	}
 	if t.State == protocol.TaskInReview {
-		b.tellOther(t.From, call, t, words("Review it, and then accept or reopen it."))
+		advice := "Review it, and then accept or reopen it."
+		if len(b.board.Dependents(t.ID)) > 0 {
+			advice += " Tasks wait for it: if they build on it, merge it before you accept."
+		}
+		b.tellOther(t.From, call, t, words(advice))
 		return
 	}
 	how, ending := b.forAuthor(t)
