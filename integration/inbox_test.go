@@ -2,7 +2,6 @@ package integration
 
 import (
 	"io"
-	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -99,10 +98,9 @@ func TestAStoppedMessageIsKeptUntilThePersonApprovesIt(t *testing.T) {
 	w := rig.New(t)
 	api, web := w.Agent(protocol.Claude, "api"), w.Agent(protocol.Gemini, "web")
 	sides, names := []*rig.Tools{api.Tools(), web.Tools()}, []string{"web", "api"}
-	for i, wanted := range []string{"just now\n", "hop 2 of 4\n", "Your next message is this chain's last hop", "This was the chain's last hop"} {
+	for i, wanted := range []string{"not the user.\n", "hop 2 of 4.\n", "Your next message is this chain's last hop", "This was the chain's last hop"} {
 		sides[i%2].Call("send", `"to":%q,"text":"note"`, names[i%2])
-		read := regexp.MustCompile(`\d+s ago`).ReplaceAllString(sides[1-i%2].Call("read", ""), "just now")
-		rig.Contains(t, read, wanted)
+		rig.Contains(t, sides[1-i%2].Call("read", ""), wanted)
 	}
 	rig.Contains(t, sides[0].Refused(protocol.HopLimit, "send", `"to":"web","text":"the fifth"`), "Your text was not sent. It is kept for the user as m5")
 	w.Signal(syscall.SIGKILL)
