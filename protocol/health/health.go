@@ -2,6 +2,8 @@
 package health
 
 import (
+	"time"
+
 	"github.com/relay/relay/protocol"
 	"github.com/relay/relay/protocol/linking"
 )
@@ -32,6 +34,15 @@ type Probe struct {
 	Damaged []string `json:"damaged,omitzero"`
 	// Replaced says which of the store's files were last removed or replaced under this broker, and when.
 	Replaced string `json:"replaced,omitzero"`
+	// Contacts has each host that has ever reached the broker from outside a container.
+	Contacts []Contact `json:"contacts,omitzero"`
+}
+
+// Contact says when a host last ran one of relay's hooks, and when an MCP server that it ran last reported. Zero is never.
+type Contact struct {
+	Host protocol.Host `json:"host"`
+	Hook time.Time     `json:"hook,omitzero"`
+	MCP  time.Time     `json:"mcp,omitzero"`
 }
 
 // Notifications says how the person hears that they are needed. One field is set.

@@ -51,6 +51,8 @@ func placeOf(e record.Event) (key rowKey, ok bool) {
 		return rowKey{1, uint64(e.Seeker.Session), 4}, true
 	case e.Warnings != nil:
 		return rowKey{1, uint64(e.Warnings.Session), 5}, true
+	case e.Contacts != nil: // It belongs to no session, and none has the id 0.
+		return rowKey{1, 0, 0}, true
 	case e.Key != nil:
 		return rowKey{2, uint64(e.Key.From), e.Key.Serial % record.KeysPerSender}, true
 	case e.Part != nil:

@@ -12,6 +12,7 @@ import (
 	"github.com/relay/relay/broker/internal/announce"
 	"github.com/relay/relay/broker/internal/call"
 	"github.com/relay/relay/broker/internal/conflicts"
+	"github.com/relay/relay/broker/internal/contact"
 	"github.com/relay/relay/broker/internal/container"
 	"github.com/relay/relay/broker/internal/directory"
 	"github.com/relay/relay/broker/internal/guard"
@@ -61,6 +62,7 @@ type Core struct {
 
 	step      *step.Runner
 	alerts    *alert.Alerts
+	contacts  *contact.Contacts
 	readers   *deliver.Readers
 	followers *deliver.Followers
 	sender    *send.Sender
@@ -102,7 +104,7 @@ func New(settings config.Settings, gateSetting func(protocol.Host) string) *Core
 	alerts := alert.New(s, dir)
 	ml := mail.New(s, &settings, dir, guards, alerts)
 	views := view.New(dir, guards, waits, ml)
-	c := &Core{step: s, Directory: dir, Callers: callers, Waits: waits, Mail: ml, alerts: alerts}
+	c := &Core{step: s, Directory: dir, Callers: callers, Waits: waits, Mail: ml, alerts: alerts, contacts: contact.New(s)}
 
 	c.Leases = deliver.NewLeases(s, dir, callers, ml)
 	c.readers = deliver.NewReaders(s, callers, guards, waits, ml, c.Leases, views)
@@ -180,6 +182,7 @@ func (c *Core) Sweep() {
 	c.sender.Sweep()
 	c.tasks.Sweep()
 	c.Mail.Sweep()
+	c.contacts.Sweep()
 }
 
 // Step moves time to now, runs input, and then everything that follows from it.

@@ -160,6 +160,7 @@ func (c *Core) report(cl *call.Call, r agents.Report) (out Reported, err error) 
 		out.Reported, err = c.Containers.Report(cl, r)
 	} else {
 		out.Session, err = c.Agents.Report(cl, r)
+		c.contacts.Note(r)
 	}
 	c.step.Settle() // The report may itself lead to a ring.
 	if out.Session != nil && r.CanRing {
@@ -202,5 +203,5 @@ func (c *Core) probe(cl *call.Call, _ protocol.None) (health.Probe, error) {
 		return health.Probe{}, err
 	}
 	c.step.Emit(record.Event{Marks: new(c.step.Marks())})
-	return health.Probe{PendingBytes: c.Mail.PendingBytes(), Sessions: c.Directory.Len()}, nil
+	return health.Probe{PendingBytes: c.Mail.PendingBytes(), Sessions: c.Directory.Len(), Contacts: c.contacts.List()}, nil
 }

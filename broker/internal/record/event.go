@@ -40,6 +40,8 @@ type Event struct {
 
 	Alert     *Alert `cbor:"20,keyasint,omitempty"`
 	DropAlert uint64 `cbor:"21,keyasint,omitempty"`
+
+	Contacts *Contacts `cbor:"30,keyasint,omitempty"`
 }
 
 // Size returns roughly how many bytes the event takes.
