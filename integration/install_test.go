@@ -55,7 +55,7 @@ func TestInstallCanBeRepeatedAndUninstallRestoresEveryByte(t *testing.T) {
 			rig.Contains(t, w.Run("api", "install", "--dry-run").OK(), "would update "+w.Path("home/.claude.json"))
 			unchanged()
 
-			rig.Contains(t, w.Run("api", "install").OK(), "restart any Claude Code", "crossSessionInbound", "trust relay's hooks", "Gemini CLI:")
+			rig.Contains(t, w.Run("api", "install").OK(), "restart any Claude Code", "trust relay's hooks", "Gemini CLI:")
 			installed := map[string]string{}
 			for path, text := range usersSettings {
 				installed[path] = w.Read(path)
@@ -123,12 +123,4 @@ func TestInstalledCommandsWorkFromOddPathsAndFollowAMove(t *testing.T) {
 	rig.Equal(t, "its hooks report", w.Session("web").Hooks, true)
 	w.Run("api", "uninstall").OK()
 	rig.Equal(t, "what is left", w.Read("home/.codex/config.toml")+w.Read("home/.codex/hooks.json"), "{}\n")
-}
-
-func TestDoctorNamesASettingThatTurnsRelayOff(t *testing.T) {
-	t.Parallel()
-	w := rig.New(t)
-	w.Write("home/.claude/settings.json", `{"disableAllHooks": true}`)
-	w.Run("api", "install", "claude").OK()
-	rig.Contains(t, w.Run("api", "doctor").Out, "disableAllHooks keeps relay from working")
 }

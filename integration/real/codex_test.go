@@ -82,7 +82,7 @@ func TestCodexsDaemonNeedsNoRestartAfterInstallAndDoctorSeesItsTrust(t *testing.
 		s.tmux("kill-server").OK()
 		s.Exec(rig.Cmd{Program: "env", Args: []string{"codex", "app-server", "daemon", "stop"}}).OK()
 		s.untilState("web", protocol.Offline)
-		rig.Contains(t, s.Run("shop", "doctor").OK(), "Codex has trusted relay's hooks")
+		rig.Contains(t, s.Run("shop", "doctor").OK(), "Codex trusts relay's hooks")
 	})
 }
 

@@ -1,85 +1,102 @@
 package doctor
 
 import (
-	"context"
-	"time"
+	"slices"
+	"sync"
 
 	"github.com/relay/relay/client"
 	"github.com/relay/relay/internal/hosts"
 	"github.com/relay/relay/internal/hosts/known"
 	"github.com/relay/relay/internal/install"
+	"github.com/relay/relay/protocol/health"
 )
 
-// hostCheckTimeout bounds a host's own check, which may ask the host's program.
-const hostCheckTimeout = 5 * time.Second
+// brokerView is what the broker has said that bears on the hosts.
+type brokerView struct {
+	socket   string
+	sessions []client.Session
+	contacts []health.Contact
+	// probed is set if the broker has told of contacts, which it does not inside a container.
+	probed bool
+}
 
-func (c *checker) agents(sessions []client.Session) {
-	for _, host := range known.All() {
-		if install.Present(host) && c.installed(host) {
-			c.hostsOwnCheck(host)
-			c.hostSettings(host)
-			c.running(host, sessions)
+// agents checks all hosts that are present, at the same time.
+func (c *checker) agents(broker brokerView) {
+	all := known.All()
+	findings := make([][]Finding, len(all))
+	var checks sync.WaitGroup
+	for i, host := range all {
+		if install.Present(host) {
+			checks.Go(func() { findings[i] = (&hostChecker{checker{ctx: c.ctx}, host, broker}).examine() })
 		}
 	}
+	checks.Wait()
+	c.findings = append(c.findings, slices.Concat(findings...)...)
+}
+
+// hostChecker gathers the findings about one host.
+type hostChecker struct {
+	checker
+	host   *hosts.Host
+	broker brokerView
+}
+
+func (c *hostChecker) say(verdict Verdict, fix, format string, args ...any) {
+	c.note(string(c.host.Name), verdict, fix, format, args...)
+}
+
+func (c *hostChecker) examine() []Finding {
+	if !c.installed() {
+		return c.findings
+	}
+	c.hostSettings()
+	c.ask()
+	c.running()
+	// Nothing is ok of a host in which relay does not work.
+	broken := slices.ContainsFunc(c.findings, func(f Finding) bool { return f.Verdict == Fail })
+	if broken {
+		c.findings = slices.DeleteFunc(c.findings, func(f Finding) bool { return f.Verdict == OK })
+	}
+	c.contact(broken)
+	return c.findings
 }
 
 // installed checks relay's entries in the host's settings, and reports whether they are complete.
-func (c *checker) installed(host *hosts.Host) bool {
-	check, fix := string(host.Name), "relayctl install "+string(host.Name)
-	missing, err := install.Plan(host)
-	present, _ := install.PlanRemoval(host) // It fails where Plan does.
-	switch {
+func (c *hostChecker) installed() bool {
+	fix := "relayctl install " + string(c.host.Name)
+	switch missing, err := install.Plan(c.host); {
 	case err != nil:
-		c.failed(check, err)
-	case len(present.Changes) == 0:
-		c.note(check, Warn, fix, "relay is not installed in %s", host.Title)
-	case len(missing.Changes) > 0:
-		c.note(check, Fail, fix, "%s is incomplete or names another copy of relay (%s)", missing.Changes[0].Path, missing.Changes[0].What)
-	default:
-		c.note(check, OK, "", "the MCP server and the hooks are installed in %s", host.Title)
+		c.failed(string(c.host.Name), err)
+	case len(missing.Changes) == 0:
 		return true
+	case !install.Installed(c.host):
+		c.say(Warn, fix, "relay is not installed in %s", c.host.Title)
+	default:
+		c.say(Fail, fix, "%s is incomplete or names another copy of relay (%s)", missing.Changes[0].Path, missing.Changes[0].What)
 	}
 	return false
 }
 
-func (c *checker) hostsOwnCheck(host *hosts.Host) {
-	if host.Check == nil {
-		return
-	}
-	ctx, cancel := context.WithTimeout(c.ctx, hostCheckTimeout)
-	defer cancel()
-	detail, fix := host.Check(ctx)
-	verdict := OK
-	if fix != "" {
-		verdict = Warn
-	}
-	c.note(string(host.Name), verdict, fix, "%s", detail)
-}
-
 // hostSettings looks for settings of the user's that keep relay from working.
-func (c *checker) hostSettings(host *hosts.Host) {
-	check := string(host.Name)
-	if host.TurnedOff != nil {
-		if setting := host.TurnedOff(); setting != "" {
-			c.note(check, Fail, "change that setting in "+host.Folder.Path(), "%s keeps relay from working in %s", setting, host.Title)
-		}
+func (c *hostChecker) hostSettings() {
+	if obstacle, fix := c.host.Obstacle(); obstacle != "" {
+		c.say(Fail, fix, "%s", obstacle)
 	}
-	if host.Sandboxed != nil && host.Sandboxed() {
-		c.note(check, Warn, "none is needed for the relay_* tools; for relayctl, approve running the command outside the sandbox",
-			"%s runs shell commands in a sandbox, where relayctl and git hooks cannot reach the broker", host.Title)
+	if c.host.Sandboxed != nil && c.host.Sandboxed(c.broker.socket) {
+		c.say(Warn, "none is needed for the relay_* tools; for relayctl, approve running the command outside the sandbox",
+			"%s runs shell commands in a sandbox, where relayctl and git hooks cannot reach the broker", c.host.Title)
 	}
 }
 
 // running checks that the host's live agents can be woken.
-func (c *checker) running(host *hosts.Host, sessions []client.Session) {
-	check := string(host.Name)
-	for _, s := range sessions {
+func (c *hostChecker) running() {
+	for _, s := range c.broker.sessions {
 		switch {
-		case s.Host != host.Name || !s.State.Live() || s.Machine != "" || s.OneShot:
-		case s.Gated && host.GateAdvice != nil:
-			c.note(check, Fail, host.GateAdvice(), "%s runs with prompts off or turns other sessions away, so its host holds every doorbell", s.Address)
-		case !s.Hooks && !host.NoHookBeforePrompt:
-			c.note(check, Warn, "restart that agent, and check that its hooks are not turned off", "%s has run no hook, so relay cannot wake it or tell its prompts", s.Address)
+		case s.Host != c.host.Name || !s.State.Live() || s.Machine != "" || s.OneShot:
+		case s.Gated && c.host.GateAdvice != nil:
+			c.say(Fail, c.host.GateAdvice(), "%s runs with prompts off or turns other sessions away, so its host holds every doorbell", s.Address)
+		case !s.Hooks && !c.host.NoHookBeforePrompt:
+			c.say(Warn, "restart that agent, and check that its hooks are not turned off", "%s has run no hook, so relay cannot wake it or tell its prompts", s.Address)
 		}
 	}
 }

@@ -57,7 +57,7 @@ func (c *checker) failed(check string, err error) {
 // Examine runs every check that the ones before it leave possible.
 func Examine(ctx context.Context, broker *client.Client) []Finding {
 	c := &checker{ctx: ctx, client: broker}
-	var sessions []client.Session
+	var view brokerView
 	if info, err := broker.Info(ctx); err != nil {
 		c.failed("broker", err)
 	} else if info.Boxed {
@@ -73,9 +73,10 @@ func Examine(ctx context.Context, broker *client.Client) []Finding {
 		c.settings(info, probe)
 		c.notifications(probe)
 		c.socketsAndLink(probe)
-		sessions, _ = broker.Sessions(ctx) // The probe has already reported any failure.
+		view = brokerView{socket: info.Socket, contacts: probe.Contacts, probed: true}
+		view.sessions, _ = broker.Sessions(ctx) // The probe has already reported any failure.
 	}
-	c.agents(sessions)
+	c.agents(view)
 	return c.findings
 }
 

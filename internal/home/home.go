@@ -72,6 +72,9 @@ func (h Home) CrashLog() string { return h.join("crash.log") }
 // HostDir returns the file that names a host's settings folder, which install writes if the broker needs it.
 func (h Home) HostDir(host string) string { return h.join(host + "-home") }
 
+// Backups holds the backups of a host's files whose own folder cannot be written to.
+func (h Home) Backups(host string) string { return filepath.Join(h.join("backups"), host) }
+
 // Link returns the file that says which hub the broker is linked to.
 func (h Home) Link() string { return h.join("link.json") }
 

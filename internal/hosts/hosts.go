@@ -96,14 +96,26 @@ type Host struct {
 	Expands string
 	// TurnedOff returns the setting with which the user has turned relay's tools or hooks off, or "".
 	TurnedOff func() string
-	// Sandboxed reports whether the host's settings keep its shell commands from Unix sockets.
-	Sandboxed func() bool
+	// Sandboxed reports whether the host's settings keep its shell commands from relay's socket.
+	Sandboxed func(socket string) bool
 	// Tested is the newest version of the host that relay is tested with, as in "1.2.3".
 	Tested string
 	// Ask asks the host's program what it has loaded of relay, as with "mcp list". It must send no request to a model.
 	Ask func(ctx context.Context, run Runner) []Answer
-	// Check is a further check of the host's own, for doctor. The fix is empty if all is well.
-	Check func(ctx context.Context) (detail, fix string)
+	// AskVariables, each as NAME=VALUE, are added to the environment of the program that is asked.
+	AskVariables []string
+}
+
+// Obstacle describes a setting of the user's that keeps relay from working in the host, and its fix. Both are "" if there is none.
+func (h *Host) Obstacle() (detail, fix string) {
+	if h.TurnedOff == nil {
+		return "", ""
+	}
+	setting := h.TurnedOff()
+	if setting == "" {
+		return "", ""
+	}
+	return setting + " keeps relay from working in " + h.Title, "change that in " + h.Folder.Path() + ", or in the project's settings"
 }
 
 // AddBrokerFlags declares the flags with which install names a broker to a hook or an MCP server.

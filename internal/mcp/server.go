@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"sync"
 	"time"
 
@@ -69,7 +70,7 @@ func Serve(ctx context.Context, host *hosts.Host, options client.Options, in io.
 	}
 	defer func() { _ = c.Close() }()
 	s := &server{host: host, client: c, transport: newTransport(in, out), agents: map[string]*agent{}}
-	if !host.Shared {
+	if !host.Shared && os.Getenv(hosts.CheckVariable) == "" {
 		// The session exists from now on. A failure is reported by the first call of a tool.
 		go func() { _, _ = s.agent("").attach(ctx, false) }()
 	}

@@ -61,6 +61,9 @@ var Host = hosts.Host{
 	TurnedOff: turnedOff,
 	Sandboxed: sandboxed,
 	Tested:    "2.1.358",
+	Ask:       ask,
+	// With this, its own doctor does not try its API.
+	AskVariables: []string{"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"},
 }
 
 // oneShot follows Claude Code, which prints one answer when it is asked to or when its

@@ -30,7 +30,7 @@ func install(p *setup.Plan) {
 			allowed.Push(toolsRule)
 		}
 	})
-	if !p.Removing && readSettings().holds(promptsOff) {
+	if user := readSettings(); !p.Removing && user.holds(user.likelyMode()) {
 		p.Next = append(p.Next, gateAdvice())
 	}
 }

@@ -1,10 +1,16 @@
 package claude
 
 import (
+	"encoding/json/jsontext"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/relay/relay/identity"
+	"github.com/relay/relay/internal/home"
 	"github.com/relay/relay/internal/hosts"
 )
 
@@ -12,24 +18,31 @@ import (
 const promptsOff = "bypassPermissions"
 
 type settings struct {
-	Inbound     string `json:"crossSessionInbound"`
-	NoHooks     bool   `json:"disableAllHooks"`
-	Permissions struct {
+	Inbound string `json:"crossSessionInbound"`
+	NoHooks bool   `json:"disableAllHooks"`
+	// SkipsWarning is set once the user has agreed to run with prompts off.
+	SkipsWarning bool `json:"skipDangerousModePermissionPrompt"`
+	Permissions  struct {
 		Mode string   `json:"defaultMode"`
 		Deny []string `json:"deny"`
 	} `json:"permissions"`
 	Sandbox struct {
 		Enabled bool `json:"enabled"`
 		Network struct {
-			UnixSockets bool `json:"allowAllUnixSockets"`
+			AllSockets bool     `json:"allowAllUnixSockets"`
+			Sockets    []string `json:"allowUnixSockets"`
 		} `json:"network"`
 	} `json:"sandbox"`
 }
 
 // readSettings reads the user's settings, and then other files over them.
 func readSettings(more ...string) (s settings) {
-	for _, path := range append([]string{folder.Path("settings.json")}, more...) {
-		_ = hosts.ReadSettings(path, &s) // A file that cannot be read sets nothing.
+	for _, file := range append([]string{folder.Path("settings.json")}, more...) {
+		denied, sockets := s.Permissions.Deny, s.Sandbox.Network.Sockets
+		s.Permissions.Deny, s.Sandbox.Network.Sockets = nil, nil
+		_ = hosts.ReadSettings(file, &s) // A file that cannot be read sets nothing.
+		// Claude Code joins the lists of all files.
+		s.Permissions.Deny, s.Sandbox.Network.Sockets = append(denied, s.Permissions.Deny...), append(sockets, s.Sandbox.Network.Sockets...)
 	}
 	return s
 }
@@ -55,18 +68,48 @@ func (s settings) startingMode(pid int) string {
 	return s.Permissions.Mode
 }
 
-// sandboxed goes by the working folder's settings too, which is where /sandbox writes.
-func sandboxed() bool {
-	sandbox := readSettings(".claude/settings.json", ".claude/settings.local.json").Sandbox
-	return sandbox.Enabled && !sandbox.Network.UnixSockets
+// likelyMode returns the permission mode that the settings suggest the user runs in.
+func (s settings) likelyMode() string {
+	if s.SkipsWarning {
+		return promptsOff
+	}
+	return s.Permissions.Mode
+}
+
+// settingsHere adds the working folder's settings to the user's. That is where /sandbox writes.
+func settingsHere() settings {
+	return readSettings(".claude/settings.json", ".claude/settings.local.json")
+}
+
+func sandboxed(socket string) bool { return settingsHere().blocks(socket, runtime.GOOS) }
+
+// blocks reports whether the sandbox keeps commands from a socket. Only on macOS can it allow one by its path.
+func (s settings) blocks(socket, system string) bool {
+	network := s.Sandbox.Network
+	named := slices.ContainsFunc(network.Sockets, func(allowed string) bool {
+		if below, found := strings.CutPrefix(allowed, "~/"); found {
+			allowed = filepath.Join(os.Getenv("HOME"), below)
+		}
+		return filepath.IsAbs(allowed) && home.Resolve(allowed) == home.Resolve(socket)
+	})
+	return s.Sandbox.Enabled && !network.AllSockets && (!named || system != "darwin")
 }
 
 func turnedOff() string {
-	switch user := readSettings(); {
-	case user.NoHooks:
+	raw, _ := os.ReadFile(folder.Path("settings.json"))
+	text := strings.TrimSpace(strings.TrimPrefix(string(raw), "\ufeff"))
+	switch here := settingsHere(); {
+	case text != "" && !jsontext.Value(text).IsValid(jsontext.AllowDuplicateNames(true)):
+		return "a comment or a trailing comma in settings.json" // Claude Code passes over the whole file.
+	case here.NoHooks:
 		return "disableAllHooks"
-	case slices.Contains(user.Permissions.Deny, toolsRule):
+	case slices.ContainsFunc(here.Permissions.Deny, deniesReading):
 		return "permissions.deny"
 	}
 	return ""
+}
+
+func deniesReading(rule string) bool {
+	matches, _ := path.Match(rule, toolsRule+"__"+hosts.ReadTool) // A rule that is no pattern matches nothing.
+	return matches || rule == toolsRule
 }

@@ -61,7 +61,7 @@ var Host = hosts.Host{
 	TurnedOff: turnedOff,
 	Sandboxed: sandboxed,
 	Tested:    "0.177.4",
-	Check:     checkTrust,
+	Ask:       ask,
 }
 
 func parseCommandLine(args []string) hosts.CommandLine {

@@ -1,25 +1,21 @@
 package codex
 
 import (
-	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/pelletier/go-toml/v2"
-	"github.com/pelletier/go-toml/v2/unstable"
 
 	"github.com/relay/relay/internal/hosts/setup"
 )
 
+const configFile, hooksFile = "config.toml", "hooks.json"
+
 func install(p *setup.Plan) {
-	p.Edit(p.Path("config.toml"), "the MCP server", func(text string) (string, error) { return editConfig(text, p.Server) })
-	changes := len(p.Changes)
-	p.EditJSON(p.Path("hooks.json"), "hooks", func(root setup.Node) { p.AddHooks(root, hooks, p.SetCommandLine) })
-	if !p.Removing && len(p.Changes) > changes {
-		p.Next = append(p.Next, trustAdvice)
-	}
+	p.KeepPlaces = true
+	p.Edit(p.Path(configFile), "the MCP server", func(text string) (string, error) { return editServer(p, text) })
+	installHooks(p)
 	p.RecordDir()
 }
 
@@ -45,90 +41,38 @@ func readServer(text string) (*serverEntry, error) {
 	return config.Servers.Relay, nil
 }
 
-// editConfig sets relay's MCP server to command, or with none removes it.
-// It edits lines, because writing the file anew would lose its comments.
-func editConfig(text string, command []string) (string, error) {
+// editServer adds relay's MCP server to config.toml, or removes it.
+func editServer(p *setup.Plan, text string) (string, error) {
 	old, err := readServer(text)
 	ours := old != nil && setup.IsOurServer(old.Command, old.Args)
 	switch {
-	case err != nil || command == nil && !ours:
+	case err != nil || p.Removing && !ours:
 		return text, err
 	case old != nil && !ours:
 		return "", setup.ErrForeignServer
-	case old != nil && old.runs(command):
+	case old != nil && p.RunsServer(old.Command, old.Args):
 		return text, nil
 	}
-	newline, edited := setup.LineEnding(text), text
-	var lines string
-	if command != nil {
-		// A JSON string is a TOML string too.
-		program, _ := json.Marshal(command[0])
-		args, _ := json.Marshal(command[1:])
-		lines = fmt.Sprintf("command = %s%sargs = %s%s", program, newline, args, newline)
+	file := parseTOML(text)
+	var command []string
+	if !p.Removing {
+		command = []string{assignment("command", p.Server[0]), assignment("args", p.Server[1:])}
 	}
 	if old == nil {
-		if text != "" && !strings.HasSuffix(text, "\n") {
-			edited += newline
-		}
-		if text != "" {
-			edited += newline
-		}
-		edited += "[mcp_servers.relay]" + newline + lines
+		file.add(append([]string{"[mcp_servers.relay]"}, command...)...)
 	}
-	for _, e := range slices.Backward(serverLines(text)) {
+	for _, e := range file.entries {
 		switch {
-		case command == nil && e.header && strings.HasSuffix(edited[:e.start], newline+newline):
-			edited = edited[:e.start-len(newline)] + edited[e.end:]
-		case command == nil, e.key == "args":
-			edited = edited[:e.start] + edited[e.end:]
-		case e.key == "command":
-			edited = edited[:e.start] + lines + edited[e.end:]
+		case len(e.table) < 2 || !slices.Equal(e.table[:2], []string{"mcp_servers", "relay"}):
+		case p.Removing, len(e.table) == 2 && e.isKey("args"):
+			file.drop(e)
+		case len(e.table) == 2 && e.isKey("command"):
+			file.replace(e, command...)
 		}
 	}
-	if now, err := readServer(edited); err != nil || (now == nil) != (command == nil) || now != nil && !now.runs(command) {
+	edited := file.String()
+	if now, err := readServer(edited); err != nil || (now == nil) != p.Removing || now != nil && !p.RunsServer(now.Command, now.Args) {
 		return "", errors.New("its mcp_servers are written inline; give each a table of its own, as in [mcp_servers.NAME]")
 	}
 	return edited, nil
-}
-
-func (s *serverEntry) runs(command []string) bool {
-	return slices.Equal(append([]string{s.Command}, s.Args...), command)
-}
-
-// An entry is the whole lines of a header or of a key with its value.
-type entry struct {
-	start, end int
-	header     bool
-	// key is the entry's path below relay's table.
-	key string
-}
-
-// serverLines returns the entries of relay's table, and of the tables below it.
-func serverLines(text string) (entries []entry) {
-	var parser unstable.Parser
-	var table []string
-	for parser.Reset([]byte(text)); parser.NextExpression(); {
-		expression := parser.Expression()
-		e, span, path := entry{header: expression.Kind != unstable.KeyValue}, expression.Raw, slices.Clone(table)
-		if e.header {
-			path = nil
-		}
-		for keys := expression.Key(); keys.Next(); {
-			path = append(path, string(keys.Node().Data))
-			if e.header {
-				span = keys.Node().Raw
-			}
-		}
-		if e.header {
-			table = path
-		}
-		if len(table) < 2 || table[0] != "mcp_servers" || table[1] != "relay" {
-			continue
-		}
-		last := int(span.Offset + span.Length)
-		e.start, e.key = strings.LastIndexByte(text[:span.Offset], '\n')+1, strings.Join(path[2:], ".")
-		e.end = min(len(text), last+strings.IndexByte(text[last:]+"\n", '\n')+1)
-		entries = append(entries, e)
-	}
-	return entries
 }

@@ -1,6 +1,7 @@
 package codex
 
 import (
+	"bytes"
 	"os"
 
 	"github.com/pelletier/go-toml/v2"
@@ -14,28 +15,29 @@ type settings struct {
 	Servers map[string]struct {
 		Enabled *bool `toml:"enabled"`
 	} `toml:"mcp_servers"`
-	Hooks struct {
-		State map[string]struct {
-			Hash    string `toml:"trusted_hash"`
-			Enabled *bool  `toml:"enabled"`
-		} `toml:"state"`
-	} `toml:"hooks"`
+	Features struct {
+		Hooks *bool `toml:"hooks"`
+	} `toml:"features"`
 }
 
 func readSettings() (config settings) {
-	raw, _ := os.ReadFile(folder.Path("config.toml"))
-	_ = toml.Unmarshal(raw, &config) // A file that cannot be read sets nothing.
+	raw, _ := os.ReadFile(folder.Path(configFile))
+	_ = toml.Unmarshal(bytes.TrimPrefix(raw, []byte("\ufeff")), &config) // A file that cannot be read sets nothing.
 	return config
 }
 
-func sandboxed() bool {
+func sandboxed(string) bool {
 	config := readSettings()
 	return config.Sandbox == "read-only" || config.Sandbox != "danger-full-access" && !config.Workspace.Network
 }
 
 func turnedOff() string {
-	if enabled := readSettings().Servers["relay"].Enabled; enabled != nil && !*enabled {
+	config := readSettings()
+	switch server, hooks := config.Servers["relay"].Enabled, config.Features.Hooks; {
+	case server != nil && !*server:
 		return "mcp_servers.relay.enabled"
+	case hooks != nil && !*hooks:
+		return "features.hooks"
 	}
 	return ""
 }

@@ -27,9 +27,11 @@ var Host = hosts.Host{
 
 	ReadHook: readHook,
 
-	Install: install,
-	Expands: "$",
-	Tested:  "0.72.0",
+	Install:   install,
+	Expands:   "$",
+	TurnedOff: turnedOff,
+	Ask:       ask,
+	Tested:    "0.72.0",
 }
 
 func install(p *setup.Plan) {

@@ -98,6 +98,17 @@ func (n Node) slot(name string) *hujson.Value {
 
 func (n Node) exists() bool { return n.get() != nil }
 
+// is reports whether another node is the same object in the file as this one.
+func (n Node) is(other Node) bool {
+	object, ok := n.get().(*hujson.Object)
+	return ok && other.get() == hujson.ValueTrimmed(object)
+}
+
+func (n Node) isEmptyObject() bool {
+	object, ok := n.get().(*hujson.Object)
+	return ok && len(object.Members) == 0
+}
+
 // Member returns a member of an object, for reading.
 func (n Node) Member(name string) Node {
 	return Node{doc: n.doc, depth: n.depth + 1, parent: &n, name: name}

@@ -17,11 +17,31 @@ import (
 
 // Daemon is a connection to the daemon that all of a user's Codex terminals share.
 type Daemon struct {
-	ws     *websocket.Conn
+	frames transport
 	serial int
 	// queued holds the notifications that came while a call waited for its result.
 	queued []rpcFrame
 }
+
+// transport carries whole frames to a server and back.
+type transport interface {
+	send(ctx context.Context, frame []byte) error
+	receive(ctx context.Context) ([]byte, error)
+	close()
+}
+
+type socket struct{ ws *websocket.Conn }
+
+func (s socket) send(ctx context.Context, frame []byte) error {
+	return s.ws.Write(ctx, websocket.MessageText, frame)
+}
+
+func (s socket) receive(ctx context.Context) ([]byte, error) {
+	_, frame, err := s.ws.Read(ctx)
+	return frame, err
+}
+
+func (s socket) close() { _ = s.ws.CloseNow() }
 
 type rpcFrame struct {
 	ID     jsontext.Value `json:"id,omitzero"`
@@ -34,17 +54,21 @@ type rpcFrame struct {
 }
 
 // Close ends the connection.
-func (d *Daemon) Close() { _ = d.ws.CloseNow() }
+func (d *Daemon) Close() { d.frames.close() }
 
 // Greet opens a session with the daemon at the other end of conn.
 func Greet(ctx context.Context, conn net.Conn) (*Daemon, error) {
-	transport := &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return conn, nil }}
-	ws, _, err := websocket.Dial(ctx, "ws://localhost/", &websocket.DialOptions{HTTPClient: &http.Client{Transport: transport}}) //nolint:bodyclose // Dial owns the body.
+	overConn := &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return conn, nil }}
+	ws, _, err := websocket.Dial(ctx, "ws://localhost/", &websocket.DialOptions{HTTPClient: &http.Client{Transport: overConn}}) //nolint:bodyclose // Dial owns the body.
 	if err != nil {
 		return nil, err
 	}
 	ws.SetReadLimit(64 << 20)
-	d := &Daemon{ws: ws}
+	d := &Daemon{frames: socket{ws}}
+	return d, d.greet(ctx)
+}
+
+func (d *Daemon) greet(ctx context.Context) error {
 	type info struct {
 		Name    string `json:"name"`
 		Version string `json:"version"`
@@ -53,9 +77,9 @@ func Greet(ctx context.Context, conn net.Conn) (*Daemon, error) {
 		Client info `json:"clientInfo"`
 	}
 	if _, err := Call[struct{}](ctx, d, "initialize", hello{info{"relay", version.Version}}); err != nil {
-		return nil, err
+		return err
 	}
-	return d, d.write(ctx, rpcFrame{Method: "initialized"})
+	return d.write(ctx, rpcFrame{Method: "initialized"})
 }
 
 func (d *Daemon) write(ctx context.Context, f rpcFrame) error {
@@ -63,11 +87,11 @@ func (d *Daemon) write(ctx context.Context, f rpcFrame) error {
 	if err != nil {
 		return err
 	}
-	return d.ws.Write(ctx, websocket.MessageText, data)
+	return d.frames.send(ctx, data)
 }
 
 func (d *Daemon) read(ctx context.Context) (f rpcFrame, err error) {
-	_, data, err := d.ws.Read(ctx)
+	data, err := d.frames.receive(ctx)
 	if err == nil {
 		err = json.Unmarshal(data, &f)
 	}
