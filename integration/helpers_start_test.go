@@ -86,6 +86,15 @@ func TestWithTmuxAHelperAtADialogIsReportedAndStartsOnceThatIsAnswered(t *testin
 	rig.Contains(t, w.Run("shop", "inbox").OK(), "permission to use Bash")
 }
 
+func TestWithTmuxAHelperThatRegistersButIsLoggedOutWaitsForThePerson(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.FakeHelpers()
+	w.Write("helper-aide.before", "echo 'Not logged in · Please run /login'")
+	rig.Contains(t, w.Run("api", "spawn", "aide", "--host", "claude", "help").Fails(protocol.AtDialog), "a login")
+	rig.Contains(t, w.Run("shop", "inbox").OK(), "aide is waiting for input")
+}
+
 func TestWithTmuxAHelperThatEndsAtItsDialogIsCleanedUpUnlessSomebodyHasWorkedThere(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)

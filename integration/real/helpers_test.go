@@ -111,7 +111,7 @@ func TestSpawnSaysWhatEachHostWaitsFor(t *testing.T) {
 }
 
 // spawn watches for these words only for a moment after the agent has registered, which a loaded machine
-// can miss. So this test waits for them, and package startup tests what spawn makes of them.
+// can miss. So this test waits for them, and a fake host tests what spawn makes of them.
 func TestClaudeShowsThatItIsLoggedOutInTheWordsThatSpawnKnows(t *testing.T) {
 	isolate(t, func(s *stage) {
 		s.install()
