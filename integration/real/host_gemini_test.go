@@ -33,6 +33,7 @@ func init() {
 			subagent: tool{"invoke_agent", `{"agent_name":"generalist","prompt":$TEXT}`},
 		},
 		invitation:      "Type your message",
+		menu:            map[string]string{"/clear": "Clear the screen", "/plan": "Switch to Plan Mode", "/quit": "Exit the cli"},
 		noWake:          "every way to start a turn poses as its user",
 		needs:           "permission to run touch",
 		asking:          "Allow once",

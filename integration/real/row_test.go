@@ -35,6 +35,9 @@ type host struct {
 	dialogs func(*terminal)
 	// invitation is what the terminal shows once it takes a prompt.
 	invitation string
+	// menu has what the menu of commands shows once it has caught up with a typed command.
+	// It is for a host in which Enter soon after a paste picks from that menu. These commands are typed instead.
+	menu map[string]string
 
 	// needsPrompt is why a conversation has no address before its first prompt, if it has none.
 	needsPrompt string

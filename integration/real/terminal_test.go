@@ -19,6 +19,8 @@ import (
 type terminal struct {
 	*stage
 	folder, pane string
+	// commands is the menu of its host's row.
+	commands map[string]string
 }
 
 // tmux speaks to the default server, which in an empty /tmp is the test's own.
@@ -43,6 +45,7 @@ func (s *stage) open(name protocol.Host, folder string, args ...string) *termina
 	s.patience = rig.Patience // Starting is what a loaded machine slows most.
 	h := hosts[name]
 	term := s.launch(folder, slices.Concat([]string{string(name)}, h.args, args)...)
+	term.commands = h.menu
 	if h.dialogs != nil {
 		h.dialogs(term)
 	}
@@ -103,7 +106,12 @@ func key(name string) func() string { return func() string { return name } }
 // enter types a line, and Enter until that has an effect.
 func (t *terminal) enter(line, effect string, holds func() bool) {
 	t.T.Helper()
-	t.tmux("set-buffer", line, ";", "paste-buffer", "-p", "-t", t.pane).OK()
+	if entry, ok := t.commands[line]; ok {
+		t.tmux("send-keys", "-l", "-t", t.pane, line).OK()
+		t.untilShown(entry)
+	} else {
+		t.tmux("set-buffer", line, ";", "paste-buffer", "-p", "-t", t.pane).OK()
+	}
 	t.untilShown(line)
 	t.press(key("Enter"), effect, holds)
 }
