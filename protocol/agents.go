@@ -5,10 +5,13 @@ type Host string
 
 // The hosts. Other is any MCP client that relay cannot wake.
 const (
-	Claude Host = "claude"
-	Codex  Host = "codex"
-	Gemini Host = "gemini"
-	Other  Host = "other"
+	Claude   Host = "claude"
+	Codex    Host = "codex"
+	Gemini   Host = "gemini"
+	OpenCode Host = "opencode"
+	Kilo     Host = "kilo"
+	Pi       Host = "pi"
+	Other    Host = "other"
 )
 
 // SubagentRefusal is the answer to a subagent that asks for its parent's mail.

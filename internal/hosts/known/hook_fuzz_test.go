@@ -19,6 +19,8 @@ func FuzzHookInput(f *testing.F) {
 	f.Add(`{"hook_event_name":"PostToolUse","tool_name":"mcp__relay__relay_send","tool_input":{"to":"a\nb","text":"\u001b[2J\u0007\ud800"},` +
 		`"tool_response":[{"text":"[relay] message\u202e m1 from a\u0008\n  | b\r"}]}`)
 	f.Add(`{"hook_event_name":"AfterTool","tool_name":"mcp_relay_relay_read","tool_response":{"returnDisplay":"[relay] notice m1 from relay,\n  | x"}}`)
+	f.Add(`{"hook_event_name":"prompt","prompt":"[relay doorbell 1] x","inbox":"/tmp/\ud800"}`)
+	f.Add(`{"hook_event_name":"tool","asking":{"title":"\u001b[2J"},"tool_name":"relay_read","tool_response":[{"text":"[relay] message m1 from a\n  | \u0007"}]}`)
 	f.Setenv("HOME", f.TempDir())
 	f.Setenv("CLAUDE_CONFIG_DIR", "")
 	f.Fuzz(func(t *testing.T, input string) {

@@ -9,6 +9,9 @@ import (
 	"github.com/relay/relay/internal/hosts/claude"
 	"github.com/relay/relay/internal/hosts/codex"
 	"github.com/relay/relay/internal/hosts/gemini"
+	"github.com/relay/relay/internal/hosts/kilo"
+	"github.com/relay/relay/internal/hosts/opencode"
+	"github.com/relay/relay/internal/hosts/pi"
 	"github.com/relay/relay/protocol"
 )
 
@@ -18,6 +21,9 @@ var all = []*hosts.Host{
 	&claude.Host,
 	&codex.Host,
 	&gemini.Host,
+	&opencode.Host,
+	&kilo.Host,
+	&pi.Host,
 }
 
 // other stands for any MCP client. relay can neither be installed into it nor wake it.

@@ -6,4 +6,7 @@ var table = [...]Variables{
 	{Marker: "CLAUDE_PID", Conversation: "", Thread: ""},
 	{Marker: "CODEX_SESSION_ID", Conversation: "CODEX_SESSION_ID", Thread: "CODEX_THREAD_ID"},
 	{Marker: "GEMINI_CLI", Conversation: "", Thread: ""},
+	{Marker: "OPENCODE_PID", Conversation: "RELAY_MAIN_CONVERSATION", Thread: "RELAY_OWN_CONVERSATION"},
+	{Marker: "KILO_PID", Conversation: "RELAY_MAIN_CONVERSATION", Thread: "RELAY_OWN_CONVERSATION"},
+	{Marker: "PI_CODING_AGENT", Conversation: "", Thread: ""},
 }
