@@ -142,7 +142,7 @@ func TestARestartOverBrokenSettingsLeavesTheBrokerRunning(t *testing.T) {
 	w := rig.New(t)
 	reader := w.Start("web", "recv", "--wait")
 	w.UntilState("web-shell", protocol.Listening)
-	for settings, mistake := range map[string]string{"max_hop = 3": "max_hops", "[helpers.a]\nhost = 'Claude'": "claude or codex"} {
+	for settings, mistake := range map[string]string{"max_hop = 3": "max_hops", "[helpers.a]\nhost = 'Claude'": "claude, codex"} {
 		w.Configure(settings)
 		rig.Contains(t, w.Run("api", "restart").Fails(protocol.Usage), mistake, "goes on as it was")
 	}
