@@ -1,0 +1,27 @@
+//go:build agents
+
+package real
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/relay/relay/integration/rig"
+)
+
+func TestDoctorUnderstandsWhatTheHostsSayAndAsksNoModel(t *testing.T) {
+	isolate(t, func(s *stage) {
+		s.Write("home/.codex/config.toml", s.Read("home/.codex/config.toml")+"\n[[hooks.Stop]]\n[[hooks.Stop.hooks]]\ntype = 'command'\ncommand = 'true'\n")
+		s.Run("shop", "install", "claude", "codex", "gemini").OK()
+		out := s.Run("shop", "doctor").OK()
+		rig.Contains(t, out, "Claude Code says that it connects", "Codex says that it has", "Codex skips 7", "gemini mcp list says that it connects")
+		rig.Equal(t, "hosts that have not reached the broker", strings.Count(out, "hooks: never, through MCP: never"), 3)
+
+		// relay reads none of these three mistakes itself.
+		s.Write("home/.claude/settings.json", strings.Replace(s.Read("home/.claude/settings.json"), "{", `{"model":3,`, 1))
+		s.Write("shop/.codex/config.toml", "[features]\nhooks = false\n")
+		s.Write("home/.gemini/trustedFolders.json", "{}")
+		rig.Contains(t, s.Run("shop", "doctor").Out, "Claude Code rejects", "loaded 0 of relay's 7 hooks", "does not trust this folder")
+		rig.Equal(t, "requests to the model", len(s.model.received()), 0)
+	})
+}
