@@ -23,7 +23,7 @@ type Hook struct {
 	Answer jsontext.Value
 	// Lines are to be shown to the person, and not to the model.
 	Lines []string
-	// Output returns what the hook prints to pass on a doorbell, lines, or both.
+	// Output returns what the hook prints to pass on a doorbell, lines, or both: one JSON value, or several with a line each.
 	// It is needed if Request.CanRing or Lines is set.
 	Output func(doorbell string, lines []string) (jsontext.Value, error)
 }

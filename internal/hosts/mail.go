@@ -85,6 +85,11 @@ func mailLine(about, text string) string {
 	return "[relay] " + about + ": " + oneLine(text, maxTextBytes)
 }
 
+// AsCode keeps a host from showing a line as Markdown. Any backtick would end the code there.
+func AsCode(line string) string {
+	return "`" + strings.ReplaceAll(line, "`", "'") + "`"
+}
+
 // TextBlocks is the content of an MCP tool's result.
 type TextBlocks []struct {
 	Text string `json:"text"`

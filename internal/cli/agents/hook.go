@@ -3,8 +3,10 @@
 package agents
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"os"
 	"path/filepath"
@@ -94,7 +96,10 @@ func runHook(con *console.Console, host *hosts.Host) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(report.JSON(con.Out, output), untold)
+	for value := range bytes.Lines(output) {
+		err = cmp.Or(err, report.JSON(con.Out, jsontext.Value(value)))
+	}
+	return cmp.Or(err, untold)
 }
 
 // tellBroker reports the hook's event, if it has one, and returns what the hook is to pass on.

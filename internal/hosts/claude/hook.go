@@ -9,6 +9,12 @@ import (
 	"github.com/relay/relay/protocol/hostevent"
 )
 
+const (
+	toolPrefix = "mcp__relay__"
+	sendTool   = toolPrefix + hosts.SendTool
+	mailTools  = toolPrefix + hosts.ReadTool + "|" + sendTool + "|" + toolPrefix + hosts.TasksTool
+)
+
 var hooks = []setup.Hook{
 	{Event: "SessionStart"}, {Event: "UserPromptSubmit"}, {Event: "Notification"}, {Event: "Stop"}, {Event: "StopFailure"}, {Event: "SessionEnd"},
 	{Event: "PermissionRequest"},
@@ -29,8 +35,7 @@ type hookInput struct {
 
 func readHook(r io.Reader) (hosts.Hook, error) {
 	in, err := hosts.DecodeHook[hookInput](r)
-	if verdict, needed := subagentVerdict(in); needed {
-		answer, err := hosts.HookOutput(verdict)
+	if answer, err := in.SubagentAnswer(toolPrefix, "Bash"); answer != nil || err != nil {
 		return hosts.Hook{Answer: answer}, err
 	}
 	if err != nil {

@@ -2,7 +2,6 @@ package gemini
 
 import (
 	"io"
-	"strings"
 
 	"github.com/relay/relay/internal/hosts"
 	"github.com/relay/relay/internal/hosts/setup"
@@ -59,15 +58,10 @@ func readHook(r io.Reader) (hosts.Hook, error) {
 		result := hosts.ToolResult[toolResult](in.HookInput)
 		call := hosts.MailCall{Tool: tool, Args: in.ToolInput, Result: result.Text, Failed: result.Error != nil}
 		for _, line := range call.Lines() {
-			hook.Lines = append(hook.Lines, asCode(line))
+			hook.Lines = append(hook.Lines, hosts.AsCode(line))
 		}
 	}
 	return hook, err
-}
-
-// asCode keeps Gemini CLI from showing a line as Markdown. Any backtick would end the code there.
-func asCode(line string) string {
-	return "`" + strings.ReplaceAll(line, "`", "'") + "`"
 }
 
 func event(in hookInput) (req hostevent.Request) {

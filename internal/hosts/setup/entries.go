@@ -10,9 +10,9 @@ import (
 // ErrForeignServer refuses to replace an MCP server of the user's.
 var ErrForeignServer = errors.New("it has an MCP server called relay that is another program")
 
-// AddServer adds the MCP server under "mcpServers", with the named flag set, or removes it.
+// AddServer adds the MCP server under "mcpServers", with the named flags set, or removes it.
 // Whatever else the user has put into its entry stays.
-func (p *Plan) AddServer(root Node, flag string) {
+func (p *Plan) AddServer(root Node, flags ...string) {
 	servers := root.Object("mcpServers")
 	entry := servers.Object("relay")
 	command, args := entry.Member("command").Text(), entry.Member("args").texts()
@@ -28,7 +28,9 @@ func (p *Plan) AddServer(root Node, flag string) {
 			entry.Set("command", p.Server[0])
 			entry.SetList("args", p.Server[1:])
 		}
-		entry.setOnce(flag)
+		for _, flag := range flags {
+			entry.setOnce(flag)
+		}
 	}
 }
 

@@ -1,10 +1,8 @@
-package claude
+package hosts
 
 import (
 	"encoding/json/v2"
 	"testing"
-
-	"github.com/relay/relay/internal/hosts"
 )
 
 func TestASubagentsCommandIsStoppedOnlyIfItRunsRecv(t *testing.T) {
@@ -17,8 +15,9 @@ func TestASubagentsCommandIsStoppedOnlyIfItRunsRecv(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		in := hookInput{HookInput: hosts.HookInput{Event: "PreToolUse", Subagent: "a", Tool: "Bash", ToolInput: input}}
-		if _, got := subagentVerdict(in); got != want {
+		in := HookInput{Event: "PreToolUse", Subagent: "a", Tool: "Bash", ToolInput: input}
+		answer, _ := in.SubagentAnswer("mcp__relay__", "Bash")
+		if got := answer != nil; got != want {
 			t.Errorf("%q is stopped: %t, want %t", command, got, want)
 		}
 	}
