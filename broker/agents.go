@@ -74,7 +74,7 @@ func (h agentHandlers) apply(c *call.Call, req hostevent.Request) (result hostev
 func coreReport(r hostwatch.Report) agents.Report {
 	return agents.Report{
 		Request: r.Request, Process: r.Process, Shared: r.Shared, OneShot: r.Headless,
-		Hook: r.Hook, MayBeLate: r.Hook && r.LateHooks, Alone: r.Alone, Launcher: r.Launcher,
+		Hook: r.Hook, MayBeLate: r.Hook && r.LateHooks, Alone: r.Alone, Launcher: r.Launcher, RingsBetweenTurns: r.RingsBetweenTurns,
 	}
 }
 

@@ -82,6 +82,9 @@ type Host struct {
 	// OpenDelivery is for a host that can begin a turn with a tool's output, which saves its model the call of relay_read.
 	// It fails unless the agent is idle, and shown in a terminal. conn is as for SendDoorbell.
 	OpenDelivery func(ctx context.Context, conn net.Conn, agent Target) (Deliver, error)
+	// RingsBetweenTurns is set for a host that keeps a doorbell until the turn has ended, and runs no hook when one
+	// begins a turn. Hooks carry its doorbells while it is busy, and a ring that it lets in makes it busy.
+	RingsBetweenTurns bool
 	// EndTurn ends the agent's turn, for a host in which closing the terminal does not. conn is as for SendDoorbell.
 	EndTurn func(ctx context.Context, conn net.Conn, agent Target) error
 	// GateSetting names the setting with which the user lets doorbells in, and GateAdvice says how to set it.

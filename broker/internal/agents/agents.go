@@ -34,6 +34,8 @@ type Report struct {
 	Hook bool
 	// MayBeLate is set if the report can come after the end of its turn, and so does not begin one.
 	MayBeLate bool
+	// RingsBetweenTurns is as in [record.Agent].
+	RingsBetweenTurns bool
 	// Alone is set for an MCP server that found no evidence of its host. Process
 	// is then the server itself, and Launcher what started it.
 	Alone    bool
@@ -73,20 +75,29 @@ type Agents struct {
 	waits   *wait.Table
 	mail    *mail.Mail
 	alerts  *alert.Alerts
+
+	// justFinished holds the agents that are rung between turns, and whose last hook told of a finished turn.
+	justFinished map[*directory.Session]bool
 }
 
 // New returns the agents of a directory.
 func New(s *step.Runner, dir *directory.Directory, callers *call.Callers, guards *guard.Guards, waits *wait.Table, ml *mail.Mail, alerts *alert.Alerts) *Agents {
-	return &Agents{step: s, dir: dir, callers: callers, guards: guards, waits: waits, mail: ml, alerts: alerts}
+	return &Agents{step: s, dir: dir, callers: callers, guards: guards, waits: waits, mail: ml, alerts: alerts, justFinished: map[*directory.Session]bool{}}
 }
 
 // Update applies a report to the session that it is about.
 func (a *Agents) Update(c *call.Call, x *directory.Session, r Report) {
 	x.MarkActive(a.step.Nanos())
+	if a.repeatsTurnEnd(x, r) {
+		return
+	}
 	was, row := x.Agent, x.Row()
 	row.Agent = reported(was, r, c.Conversation)
 	if r.Event == hostevent.Start && was.Conversation != "" && row.Agent.Conversation != was.Conversation {
 		row.Status = "" // It told of the work of the conversation that has been cleared.
+		if r.RingsBetweenTurns {
+			row.Agent.State = protocol.Idle // A ring that was to begin a turn may have gone with it.
+		}
 	}
 	switch {
 	case r.Hook && c.Place.Repo != 0 && c.Place.ID != row.Place.ID: // A command may wander anywhere, so only another worktree is a move.
@@ -114,6 +125,20 @@ func (a *Agents) Update(c *call.Call, x *directory.Session, r Report) {
 	a.mail.Recheck(x)
 }
 
+// repeatsTurnEnd reports whether r only says again that a turn has ended. By then a ring
+// may have begun the next turn, which on such a host no other report would put right.
+func (a *Agents) repeatsTurnEnd(x *directory.Session, r Report) bool {
+	if !r.Hook || !r.RingsBetweenTurns {
+		return false
+	}
+	repeats := a.justFinished[x] && r.Event == hostevent.Idle && !r.Finished
+	delete(a.justFinished, x)
+	if r.Finished {
+		a.justFinished[x] = true
+	}
+	return repeats
+}
+
 // remark returns the start of the text that explains a report's state, as one line. A host may
 // report one state twice and give the text only once, so an empty remark replaces none.
 func remark(r Report) string {
@@ -130,7 +155,7 @@ func remark(r Report) string {
 // reported returns an agent as it is after a report.
 func reported(agent record.Agent, r Report, conversation string) record.Agent {
 	if r.Inbox != "" && !agent.OneShot {
-		agent.Inbox = r.Inbox
+		agent.Inbox, agent.RingsBetweenTurns = r.Inbox, r.RingsBetweenTurns
 	}
 	if r.Gated != nil {
 		agent.HoldsRings = *r.Gated
@@ -183,6 +208,7 @@ func (a *Agents) Exit(x *directory.Session) {
 	row := x.Row()
 	row.Agent.State, row.Agent.Inbox, row.Agent.HoldsRings = protocol.Offline, "", false
 	row.Status = ""
+	delete(a.justFinished, x)
 	x.MarkActive(a.step.Nanos())
 	a.dir.Put(row)
 	a.waits.FailOwn(x, protocol.Errorf(protocol.Gone, "%s exited", x.Name))

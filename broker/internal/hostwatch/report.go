@@ -37,12 +37,12 @@ type Report struct {
 	// InSubagent is set while the agent waits for a subagent, which then makes all of its calls.
 	InSubagent bool
 
-	// Shared and LateHooks are those of the agent's [hosts.Host].
-	Shared, LateHooks bool
+	// Shared, LateHooks and RingsBetweenTurns are those of the agent's [hosts.Host].
+	Shared, LateHooks, RingsBetweenTurns bool
 }
 
 func newReport(host *hosts.Host, req hostevent.Request) Report {
-	return Report{Request: req, Shared: host.Shared, LateHooks: host.LateHooks}
+	return Report{Request: req, Shared: host.Shared, LateHooks: host.LateHooks, RingsBetweenTurns: host.RingsBetweenTurns}
 }
 
 // Identify checks an event from a hook or an MCP server, and finds which of the caller's ancestors it is about.

@@ -67,6 +67,8 @@ type Agent struct {
 	OneShot bool `cbor:"13,keyasint,omitempty"`
 	// Since is when State last changed. It is zero if the agent has never run, and in older rows.
 	Since int64 `cbor:"14,keyasint,omitempty"`
+	// RingsBetweenTurns is set if Inbox serves only to begin a turn, of which no hook then tells.
+	RingsBetweenTurns bool `cbor:"18,keyasint,omitempty"`
 }
 
 // Guard is the part of a session that changes with its traffic.

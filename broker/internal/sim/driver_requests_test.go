@@ -114,7 +114,7 @@ func (r request) agent(c *call.Call, req hostevent.Request, done func(hostevent.
 	p := r.from.program
 	report := agents.Report{Request: req, Process: p.Process, Shared: p.Shared, OneShot: p.OneShot, Hook: req.Event != hostevent.Attach}
 	if host, err := known.Named(req.Host); err == nil {
-		report.MayBeLate = report.Hook && host.LateHooks
+		report.MayBeLate, report.RingsBetweenTurns = report.Hook && host.LateHooks, host.RingsBetweenTurns
 	}
 	if p.Process.PID == 0 && c.Conn.Fixed == 0 {
 		report.Process, report.Launcher, report.Alone = c.Conn.Ancestry[0], c.Conn.Ancestry[1], true

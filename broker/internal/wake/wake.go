@@ -30,6 +30,7 @@ type Doorbells struct {
 	dir         *directory.Directory
 	callers     *call.Callers
 	mail        *mail.Mail
+	agents      *agents.Agents
 	gateSetting func(protocol.Host) string
 
 	bells  map[*directory.Session]*bell
@@ -67,13 +68,14 @@ func New(s *step.Runner, dir *directory.Directory, callers *call.Callers, ml *ma
 
 // Follow has the doorbells go by what agents and readers do.
 func (d *Doorbells) Follow(as *agents.Agents, readers *deliver.Readers, leases *deliver.Leases) {
+	d.agents = as
 	as.Connected.On(func(x *directory.Session) {
 		*d.bell(x) = bell{news: true}
 		x.SetRingFailed(false)
 	})
 	as.Moved.On(func(x *directory.Session) { d.bell(x).wentIdle = d.bell(x).wentIdle || x.Agent.State == protocol.Idle })
 	as.Prompted.On(func(x *directory.Session) {
-		d.bell(x).forHook = d.bell(x).forHook || x.Agent.Inbox == ""
+		d.bell(x).forHook = d.bell(x).forHook || !takesRing(x.Agent)
 		d.Mention(x)
 	})
 	readers.Took.On(func(x *directory.Session) { d.bell(x).took() })
@@ -97,8 +99,13 @@ func (d *Doorbells) situation(x *directory.Session) situation {
 		now: d.step.Now(), hasMail: slices.ContainsFunc(d.mail.Inbox(x), func(m *mail.Message) bool { return m.Wakes() && d.mail.OnOffer(m) }),
 		hasAnyMail: slices.ContainsFunc(d.mail.Inbox(x), d.mail.OnOffer),
 		reachable:  x.LiveAgent() && d.dir.Reach(x) != protocol.ReachOff, idle: x.Agent.State == protocol.Idle,
-		hasInbox: x.Agent.Inbox != "", holdsRings: x.Agent.HoldsRings,
+		hasInbox: takesRing(x.Agent), holdsRings: x.Agent.HoldsRings,
 	}
+}
+
+// takesRing reports whether a ring at the agent's inbox would reach it sooner than one that a hook carries.
+func takesRing(agent record.Agent) bool {
+	return agent.Inbox != "" && (!agent.RingsBetweenTurns || agent.State == protocol.Idle)
 }
 
 func (d *Doorbells) consider(x *directory.Session) {
@@ -159,6 +166,9 @@ func (d *Doorbells) Rang(r *Ring, failure error) {
 	if x != nil {
 		d.bell(x).forHook = d.bell(x).forHook || failure != nil
 		x.SetRingFailed(failure != nil)
+	}
+	if x != nil && failure == nil && x.Agent.RingsBetweenTurns && !x.Agent.HoldsRings && x.Agent.State == protocol.Idle {
+		d.agents.Observe(x.Session, protocol.Busy)
 	}
 	d.conclude(r, outcome, failure == nil)
 }

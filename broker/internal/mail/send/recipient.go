@@ -79,10 +79,10 @@ func (l local) Outlook(x *directory.Session) (protocol.Outlook, string) {
 		return protocol.OutlookNobody, "nobody is there (" + string(x.State()) + "), so it waits to be read"
 	case x.Agent.OneShot:
 		return protocol.OutlookNobody, "it is a one-shot run, which is not rung, and sees the message only if it reads its mail"
-	case x.Agent.Inbox == "":
-		return protocol.OutlookNextTurn, "it cannot be woken, and will see the message on its next turn"
 	case x.Agent.HoldsRings:
 		return protocol.OutlookGated, "its host holds the doorbell until its user sets " + l.gateSetting(x.Agent.Host) + " to accept"
+	case x.Agent.Inbox == "":
+		return protocol.OutlookNextTurn, "it cannot be woken, and will see the message on its next turn"
 	case x.RingFailed():
 		return protocol.OutlookNextTurn, "its last doorbell failed, so it may see the message only on its next turn"
 	case x.State() == protocol.NeedsInput:
