@@ -11,6 +11,8 @@ const (
 	OpenCode Host = "opencode"
 	Kilo     Host = "kilo"
 	Pi       Host = "pi"
+	Qwen     Host = "qwen"
+	Copilot  Host = "copilot"
 	Other    Host = "other"
 )
 

@@ -8,10 +8,12 @@ import (
 	"github.com/relay/relay/internal/hosts"
 	"github.com/relay/relay/internal/hosts/claude"
 	"github.com/relay/relay/internal/hosts/codex"
+	"github.com/relay/relay/internal/hosts/copilot"
 	"github.com/relay/relay/internal/hosts/gemini"
 	"github.com/relay/relay/internal/hosts/kilo"
 	"github.com/relay/relay/internal/hosts/opencode"
 	"github.com/relay/relay/internal/hosts/pi"
+	"github.com/relay/relay/internal/hosts/qwen"
 	"github.com/relay/relay/protocol"
 )
 
@@ -24,6 +26,8 @@ var all = []*hosts.Host{
 	&opencode.Host,
 	&kilo.Host,
 	&pi.Host,
+	&qwen.Host,
+	&copilot.Host,
 }
 
 // other stands for any MCP client. relay can neither be installed into it nor wake it.

@@ -10,6 +10,7 @@ import (
 
 func TestACommandLineTellsAOneShotRun(t *testing.T) {
 	t.Setenv("CLAUDE_CONFIG_DIR", t.TempDir())
+	t.Setenv("QWEN_HOME", t.TempDir())
 	for command, want := range map[string]bool{
 		"claude": false, "claude -p x": true, "claude x --print": true, "claude -cp x": true,
 		"claude -- -p": false, "claude --append-system-prompt -p": false, "claude -nprod": false,
@@ -18,6 +19,9 @@ func TestACommandLineTellsAOneShotRun(t *testing.T) {
 		"codex -- exec": false, "codex -p exec": false, "codex --cd review": false, "codex resume exec": false, "codex app-server": false,
 		"gemini": false, "gemini x": false, "gemini -p x": true, "gemini --prompt=x": true, "gemini -yp x": true,
 		"gemini -i -p": false, "gemini -mpro": false, "gemini --acp": false,
+		"qwen": false, "qwen /bin/qwen": false, "qwen /bin/qwen x": true, "qwen -p x": true, "qwen -i x": false, "qwen -m x": false,
+		"qwen --acp": false, "qwen -p x --input-format stream-json": false,
+		"copilot": false, "copilot -p x": true, "copilot -sp x": true, "copilot -i -p": false, "copilot --acp": false,
 	} {
 		args := strings.Fields(command)
 		host := All()[slices.Index(Names(), args[0])]

@@ -9,4 +9,6 @@ var table = [...]Variables{
 	{Marker: "OPENCODE_PID", Conversation: "RELAY_MAIN_CONVERSATION", Thread: "RELAY_OWN_CONVERSATION"},
 	{Marker: "KILO_PID", Conversation: "RELAY_MAIN_CONVERSATION", Thread: "RELAY_OWN_CONVERSATION"},
 	{Marker: "PI_CODING_AGENT", Conversation: "", Thread: ""},
+	{Marker: "QWEN_CODE", Conversation: "", Thread: ""},
+	{Marker: "COPILOT_CLI", Conversation: "", Thread: ""},
 }
