@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -26,22 +27,31 @@ var decoder = func() cbor.DecMode {
 
 // Seal encodes v behind a checksum of itself and its key.
 func Seal[T any](key []byte, v *T) ([]byte, error) {
-	body, err := cbor.Marshal(v)
-	if err != nil {
+	buffer := bytes.NewBuffer(make([]byte, 4))
+	if err := cbor.MarshalToBuffer(v, buffer); err != nil {
 		return nil, err
 	}
-	return append(binary.BigEndian.AppendUint32(make([]byte, 0, 4+len(body)), checksum(key, body)), body...), nil
+	value := buffer.Bytes()
+	binary.BigEndian.PutUint32(value, checksum(key, value[4:]))
+	return value, nil
 }
 
 // Unseal checks and decodes what Seal returned for the same key.
 func Unseal[T any](key, value []byte) (v T, err error) {
-	if len(value) < 4 || binary.BigEndian.Uint32(value) != checksum(key, value[4:]) {
-		return v, fmt.Errorf("%w: the row %x fails its checksum", ErrDamaged, key[:min(len(key), 16)])
+	if err := checkSeal(key, value); err != nil {
+		return v, err
 	}
 	if err := decoder.Unmarshal(value[4:], &v); err != nil {
 		return v, fmt.Errorf("%w: the row %x: %w", ErrDamaged, key, err)
 	}
 	return v, nil
+}
+
+func checkSeal(key, value []byte) error {
+	if len(value) < 4 || binary.BigEndian.Uint32(value) != checksum(key, value[4:]) {
+		return fmt.Errorf("%w: the row %x fails its checksum", ErrDamaged, key[:min(len(key), 16)])
+	}
+	return nil
 }
 
 func checksum(key, body []byte) uint32 {

@@ -42,14 +42,13 @@ func (a *Archive) Erase() error {
 		}
 		page, zeros := make([]byte, size), make([]byte, size)
 		for _, id := range ids {
+			if _, err := a.file.ReadAt(page, id*size); err == nil && bytes.Equal(page, zeros) {
+				continue
+			}
 			if info, _ := w.tx.Page(int(id)); id < rootPages || info == nil || info.Type != "free" {
 				return fmt.Errorf("%w: its list of free pages has the page %d, which is not free", ErrDamaged, id)
 			}
-			_, err := a.file.ReadAt(page, id*size)
-			if err == nil && !bytes.Equal(page, zeros) {
-				_, err = a.file.WriteAt(zeros, id*size)
-			}
-			if err != nil {
+			if _, err := a.file.WriteAt(zeros, id*size); err != nil {
 				return err
 			}
 		}
@@ -83,7 +82,7 @@ func freePages(file *os.File, pageSize int64, commit int) ([]int64, error) {
 		at += 8
 	}
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w: its list of free pages: %w", ErrDamaged, err)
 	}
 	if count < 0 || count > info.Size()/pageSize {
 		return nil, fmt.Errorf("%w: it lists %d free pages", ErrDamaged, count)

@@ -49,8 +49,12 @@ func latest(tx *bolt.Tx, id envelope.ID, fresh []record.Event) (record.Message, 
 	for _, e := range fresh {
 		m = m.With(e)
 	}
-	// A row without its text was written after its message had been trimmed.
-	return slices.DeleteFunc(m, func(e record.Entry) bool { return e.Text == "" }), err
+	return withText(m), err
+}
+
+// withText drops the parts that have no text. Such a row was written after its message had been trimmed.
+func withText(m record.Message) record.Message {
+	return slices.DeleteFunc(m, func(e record.Entry) bool { return e.Text == "" })
 }
 
 // merged yields two falling runs of ids as one.
@@ -205,18 +209,19 @@ func (a *Archive) Load(visit func(record.Event)) error {
 	visit(record.Event{Marks: &marks})
 	return a.scan(func(tx *bolt.Tx) error {
 		for _, table := range [][]byte{tableSessions, tableGuards, tableKeys, tableTasks, tableItems, tableMachines, tableAlerts} {
-			if err := eachEvent(tx, table, visit); err != nil {
+			if err := a.eachRow(tx, table, decoded(visit)); err != nil {
 				return err
 			}
 		}
-		live, last := 0, uint64(0)
-		err := tx.Bucket(indexLive).ForEach(func(key, _ []byte) error {
+		live, last, messages := 0, uint64(0), a.reader(tx, tableMessages)
+		err := a.reader(tx, indexLive).each(nil, func(key, _ []byte) error {
 			if part(key, 0) == last {
 				return nil
 			}
 			last = part(key, 0)
-			m, err := latest(tx, envelope.ID(last), nil)
-			for _, e := range m {
+			var m record.Message
+			err := messages.each(keyOf(last), decoded(func(e record.Event) { m = m.With(e) }))
+			for _, e := range withText(m) {
 				if e.Live() {
 					live++
 				}
@@ -232,21 +237,29 @@ func (a *Archive) Load(visit func(record.Event)) error {
 	})
 }
 
-// eachEvent visits a table's rows, and fails unless they are as many as were written.
-func eachEvent(tx *bolt.Tx, name []byte, visit func(record.Event)) error {
+// decoded returns what gives visit the event of a row.
+func decoded(visit func(record.Event)) func(key, value []byte) error {
+	return func(key, value []byte) error {
+		e, err := Unseal[record.Event](key, value)
+		if err == nil {
+			visit(e)
+		}
+		return err
+	}
+}
+
+// eachRow visits a table's rows, and fails unless they are as many as were written.
+func (a *Archive) eachRow(tx *bolt.Tx, name []byte, visit func(key, value []byte) error) error {
 	h, err := Unseal[head](tableHead, tx.Bucket(tableHead).Get(tableHead))
 	if err != nil || tableNumber(name) >= len(h.Rows) { // An archive of an older format lacks the later tables.
 		return err
 	}
 	found, written := 0, h.Rows[tableNumber(name)]
-	err = tx.Bucket(name).ForEach(func(key, value []byte) error {
-		e, err := Unseal[record.Event](key, value)
-		if found++; err == nil && found <= written {
-			visit(e)
-		} else if err == nil {
-			err = fmt.Errorf("%w: its %s have more than the %d rows written", ErrDamaged, name, written)
+	err = a.reader(tx, name).each(nil, func(key, value []byte) error {
+		if found++; found > written {
+			return fmt.Errorf("%w: its %s have more than the %d rows written", ErrDamaged, name, written)
 		}
-		return err
+		return visit(key, value)
 	})
 	if err == nil && found < written {
 		return fmt.Errorf("%w: %d of the %d rows of its %s were found", ErrDamaged, found, written, name)
@@ -254,11 +267,11 @@ func eachEvent(tx *bolt.Tx, name []byte, visit func(record.Event)) error {
 	return err
 }
 
-// Verify reads every row back.
+// Verify reads every row back, and checks it against its checksum.
 func (a *Archive) Verify() error {
 	return a.scan(func(tx *bolt.Tx) error {
 		for _, table := range eventTables {
-			if err := eachEvent(tx, table, func(record.Event) {}); err != nil {
+			if err := a.eachRow(tx, table, checkSeal); err != nil {
 				return err
 			}
 		}

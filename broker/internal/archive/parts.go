@@ -104,7 +104,13 @@ func (w *write) trim(maxBytes, before int64) (done bool, err error) {
 	const most = 20000 // It bounds a transaction's memory.
 	var old record.Message
 	w.oldestSent = 0
+	live := w.tx.Bucket(indexLive).Cursor()
 	for next := w.oldest; len(old) < most; next = w.oldest + 1 {
+		// The index tells without touching the pages that have the message's text.
+		if key, _ := live.Seek(keyOf(next)); bytes.HasPrefix(key, keyOf(next)) {
+			w.oldest = next
+			continue
+		}
 		m, err := readMessage(w.tx, next, withoutTexts)
 		if err != nil {
 			return false, err

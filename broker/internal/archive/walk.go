@@ -2,6 +2,7 @@ package archive
 
 import (
 	"fmt"
+	"slices"
 
 	bolt "go.etcd.io/bbolt"
 )
@@ -26,15 +27,21 @@ func (a *Archive) walk(mostBytes int64) error {
 		if tx.Size() > mostBytes {
 			return nil
 		}
-		id, end := rootPages, int(tx.Size())/tx.DB().Info().PageSize
-		for id < end {
-			page, err := tx.Page(id)
-			if err != nil {
-				return err
+		size := int64(tx.DB().Info().PageSize)
+		free, err := freePages(a.file, size, tx.ID())
+		if err != nil {
+			return err
+		}
+		slices.Sort(free)
+		id, end, header := int64(rootPages), tx.Size()/size, make(page, headerBytes)
+		for ; id < end; id++ {
+			if _, isFree := slices.BinarySearch(free, id); isFree {
+				continue
 			}
-			if id++; page.Type != "free" {
-				id += page.OverflowCount
+			if _, err := a.file.ReadAt(header, id*size); err != nil {
+				return fmt.Errorf("%w: the page %d: %w", ErrDamaged, id, err)
 			}
+			id += header.overflow()
 		}
 		if a.walked = id == end; !a.walked {
 			return fmt.Errorf("%w: a page runs past its end", ErrDamaged)
