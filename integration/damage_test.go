@@ -25,7 +25,7 @@ func TestDamageIsReportedAndWhatIsReadableIsServed(t *testing.T) {
 	textOf := func(id client.ID) string { return fmt.Sprintf("<%s> %s", id, strings.Repeat("text ", 200)) + "end" }
 	for _, end := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 		w := rig.New(t)
-		w.Client("web", "reader")
+		w.UntilJournaling("web", "reader")
 		for id := client.ID(1); id <= senders; id++ {
 			if id == senders/2 {
 				w.Run("api", "restart").OK() // The archive has the first half, and after a kill the journal has the rest.

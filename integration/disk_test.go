@@ -63,10 +63,13 @@ func TestWithAFullDiskSendsFailAndTheBrokerRecoversByItself(t *testing.T) {
 func TestWithStraceTheSyncComesBeforeTheAnswer(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)
-	tracer := w.Launch(rig.Cmd{Program: "strace", Args: []string{"-f", "-y", "-s", "2000", "-o", "trace", "-e", "trace=write,pwrite64,writev,fsync,fdatasync", "relay"}})
+	tracer := w.Launch(rig.Cmd{Program: "strace", Args: []string{"-f", "-y", "-s", "5000", "-o", "trace", "-e", "trace=write,pwrite64,writev,fsync,fdatasync", "relay"}})
 	w.Until("it serves", func() bool { _, ok := w.Broker(); return ok })
 	const sends = 20
 	for i := 1; i <= sends; i++ {
+		if i == 2 {
+			w.UntilJournaling("web", "r1") // The first message went straight to the archive.
+		}
 		w.Client("web", fmt.Sprint("r", i))
 		w.Run("api", "send", fmt.Sprint("r", i), fmt.Sprintf("proof-%d.", i)).OK()
 	}
@@ -74,15 +77,16 @@ func TestWithStraceTheSyncComesBeforeTheAnswer(t *testing.T) {
 	tracer.Wait()
 
 	// Follow each text from its write, through a finished sync of that file, to its receipt.
-	write := regexp.MustCompile(`^\d+ +p?write\w*\(\d+<([^>]*/journal/[^>]*)>.*proof-(\d+)\.`)
+	// The archive's pages also have earlier texts, so only the first write of each counts.
+	write := regexp.MustCompile(`^\d+ +p?write\w*\(\d+<([^>]*/store/[^>]*)>.*proof-(\d+)\.`)
 	sync := regexp.MustCompile(`^(\d+) +f(?:data)?sync\(\d+<([^>]*)>`)
 	receipt := regexp.MustCompile(`<(?:socket|UNIX).*result\\":{\\"id\\":\\"m(\d+)\\"`)
 	var file, written, synced string
-	syncing, answers := map[string]string{}, 0
+	syncing, seen, answers := map[string]string{}, map[string]bool{}, 0
 	for line := range strings.Lines(w.Read("trace")) {
 		thread := strings.Fields(line)[0]
-		if m := write.FindStringSubmatch(line); m != nil {
-			file, written = m[1], m[2]
+		if m := write.FindStringSubmatch(line); m != nil && !seen[m[2]] {
+			file, written, seen[m[2]] = m[1], m[2], true
 		} else if m := sync.FindStringSubmatch(line); m != nil && m[2] == file {
 			syncing[thread] = written
 		} else if m := receipt.FindStringSubmatch(line); m != nil {
@@ -94,4 +98,49 @@ func TestWithStraceTheSyncComesBeforeTheAnswer(t *testing.T) {
 		}
 	}
 	rig.Equal(t, "receipts seen", answers, sends)
+}
+
+// syncsFor starts a broker, runs one command, kills the broker, and returns the syncs that it made.
+func syncsFor(w *rig.World, args ...string) []string {
+	tracer := w.Launch(rig.Cmd{Program: "strace", Args: []string{"-f", "-y", "-o", "trace", "-e", "trace=fsync,fdatasync,openat", "relay"}})
+	w.Until("it serves", func() bool { _, ok := w.Broker(); return ok })
+	w.Run("api", args...).OK()
+	w.Signal(syscall.SIGKILL)
+	tracer.Wait()
+	return regexp.MustCompile(`f(data)?sync\(.*|openat\(.*O_D?SYNC.*`).FindAllString(w.Read("trace"), -1)
+}
+
+func TestWithStraceAFirstAnswerWaitsForFewSyncs(t *testing.T) {
+	t.Parallel()
+	used := func(end syscall.Signal) func(*rig.World) {
+		return func(w *rig.World) {
+			w.UntilJournaling("api", "")
+			w.Signal(end)
+		}
+	}
+	for store, c := range map[string]struct {
+		prepare    func(*rig.World)
+		recv, send int
+	}{
+		"new":     {func(*rig.World) {}, 8, 8},
+		"stopped": {used(syscall.SIGTERM), 1, 2},
+		"killed":  {used(syscall.SIGKILL), 8, 10}, // One of these is made only if the archive has to grow.
+		"stopped after one command": {func(w *rig.World) {
+			w.Run("api", "join").OK()
+			w.Signal(syscall.SIGTERM)
+		}, 1, 2},
+	} {
+		for command, most := range map[string]int{"recv": c.recv, "send web hello": c.send} {
+			t.Run(store+" "+command, func(t *testing.T) {
+				t.Parallel()
+				w := rig.New(t)
+				c.prepare(w)
+				syncs := syncsFor(w, strings.Fields(command)...)
+				t.Logf("%d syncs:\n%s", len(syncs), strings.Join(syncs, "\n"))
+				if len(syncs) == 0 || len(syncs) > most {
+					t.Errorf("there should be from 1 to %d", most)
+				}
+			})
+		}
+	}
 }

@@ -107,6 +107,7 @@ func TestNoSendIsAcceptedIntoFilesThatWereRemovedOrReplaced(t *testing.T) {
 				t.Parallel()
 				w := rig.New(t)
 				w.Run("web", "join").OK()
+				w.UntilJournaling("shop", "")
 				w.Run("shop", "send", "web", "from before").OK()
 				paths, _ := filepath.Glob(filepath.Join(w.Home.Store(), part))
 				rig.Must(t, change(w, paths[len(paths)-1]))

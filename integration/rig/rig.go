@@ -207,6 +207,22 @@ func (w *World) Broker() (identity.Process, bool) {
 	return identity.Running(info.PID)
 }
 
+// UntilJournaling has a session in a folder set its status until that goes to the journal.
+// A new store's first writes go straight to its archive.
+func (w *World) UntilJournaling(dir, as string) {
+	w.T.Helper()
+	c, n := w.Client(dir, as), 0
+	defer func() { _ = c.Close() }()
+	w.Until("the journal is in use", func() bool {
+		n++
+		status := fmt.Sprintf("write %d.", n)
+		_, err := client.Do(w.T.Context(), c, protocol.OpStatus, protocol.StatusRequest{Text: status})
+		Must(w.T, err)
+		blocks, _ := filepath.Glob(w.Home.Store() + "/journal/jetstream/*/streams/*/msgs/*.blk")
+		return slices.ContainsFunc(blocks, func(path string) bool { return strings.Contains(w.Read(path), status) })
+	})
+}
+
 // Signal sends a signal to the broker, and waits until it has ended.
 func (w *World) Signal(signal syscall.Signal) {
 	w.T.Helper()

@@ -54,6 +54,8 @@ type head struct {
 	Live int `cbor:"5,keyasint"`
 	// Rows counts those of each of the eventTables, likewise. No checksum covers the pages that lead to a row.
 	Rows []int `cbor:"6,keyasint"`
+	// Direct counts the batches that were stored with no journal.
+	Direct uint64 `cbor:"7,keyasint,omitempty"`
 }
 
 // Archive is an open archive. Any goroutine may call Message, History, Verify
@@ -122,7 +124,12 @@ func openDraft(path string) (*Archive, error) {
 
 // Create makes an empty archive.
 func Create(path string) error {
-	return create(path, func(a *Archive) error { return a.SetJournal(false) })
+	return create(path, func(a *Archive) error {
+		// bbolt syncs a file each time that it lengthens it, so the file starts with room for the first rows.
+		const room = 16
+		// The position is 1 since JetStream makes a stream anew, each time it starts, if that has never got past 0.
+		return errors.Join(a.Recover(nil, 1, false), a.file.Truncate(room*int64(a.db.Info().PageSize)))
+	})
 }
 
 // create makes an archive that fill has written to. It appears at path
@@ -132,7 +139,9 @@ func create(path string, fill func(*Archive) error) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(fill(draft), draft.Close()); err != nil {
+	// Nothing reads a draft after a crash, so one sync at its end is enough.
+	draft.db.NoSync, draft.db.NoGrowSync = true, true
+	if err := errors.Join(fill(draft), draft.file.Sync(), draft.Close()); err != nil {
 		return err
 	}
 	return disk.Rename(draft.path, path)
@@ -170,6 +179,9 @@ func (a *Archive) SetJournal(inUse bool) error {
 	return a.update(func(w *write) error { w.head.Journal = inUse; return nil })
 }
 
+// Direct returns how many batches FoldDirect has stored in the archive's life.
+func (a *Archive) Direct() uint64 { return a.head.Direct }
+
 // HistoryBytes returns what counts toward Limits.Bytes.
 func (a *Archive) HistoryBytes() int64 { return a.head.HistoryBytes }
 
@@ -184,10 +196,10 @@ func (a *Archive) Expired(limits Limits) bool {
 	return a.oldestSent != 0 && time.Since(time.Unix(0, a.oldestSent)) > limits.Age
 }
 
-// Recover stores the events that a journal had up to position, after which that journal is not needed.
-func (a *Archive) Recover(events []record.Event, position uint64) error {
+// Recover stores the events that a journal had up to position. Unless it has more, that journal is then not needed.
+func (a *Archive) Recover(events []record.Event, position uint64, more bool) error {
 	return a.update(func(w *write) error {
-		w.head.Position, w.head.Journal = position, false
+		w.head.Position, w.head.Journal = position, more
 		return w.apply(events)
 	})
 }
@@ -200,14 +212,27 @@ func (a *Archive) Rewrite(events []record.Event) error {
 // Fold stores the journal's events up to position, and trims the history. It
 // reports whether rows were deleted. Their bytes stay in the file until Erase.
 func (a *Archive) Fold(events []record.Event, position uint64, limits Limits) (dropped bool, err error) {
+	return a.fold(events, max(a.head.Position, position), a.head.Direct, limits)
+}
+
+// FoldDirect is Fold for one batch that is in no journal.
+func (a *Archive) FoldDirect(events []record.Event, limits Limits) (dropped bool, err error) {
+	return a.fold(events, a.head.Position, a.head.Direct+1, limits)
+}
+
+func (a *Archive) fold(events []record.Event, position, direct uint64, limits Limits) (dropped bool, err error) {
 	err = a.walk(math.MaxInt64)
 	for done := false; !done && err == nil; events = nil {
 		err = a.update(func(w *write) (err error) {
-			w.head.Position = max(w.head.Position, position)
+			news := len(events) > 0 || position != w.head.Position || direct != w.head.Direct
+			w.head.Position, w.head.Direct = position, direct
 			if err := w.apply(events); err != nil {
 				return err
 			}
 			done, err = w.trim(limits.Bytes, time.Now().Add(-limits.Age).UnixNano())
+			if err == nil && !news && !w.dropped {
+				return errNothingToWrite
+			}
 			dropped = dropped || w.dropped
 			return err
 		})
@@ -253,6 +278,9 @@ func view(db *bolt.DB, read func(*bolt.Tx) error) error {
 	return guarded(func() error { return db.View(read) })
 }
 
+// errNothingToWrite ends an update without a commit, which would cost two syncs.
+var errNothingToWrite = errors.New("nothing to write")
+
 // update runs change, and stores the head as change leaves it.
 func (a *Archive) update(change func(*write) error) error {
 	if err := a.beginWrite(); err != nil {
@@ -278,6 +306,9 @@ func (a *Archive) update(change func(*write) error) error {
 			return put(tx.Bucket(tableHead), tableHead, &w.head)
 		})
 	})
+	if errors.Is(err, errNothingToWrite) {
+		w.head, err = a.head, nil
+	}
 	if slices.ContainsFunc([]error{bolterrors.ErrIncompatibleValue, bolterrors.ErrBucketExists, bolterrors.ErrKeyRequired}, func(wrong error) bool { return errors.Is(err, wrong) }) {
 		return fmt.Errorf("%w: %w", ErrDamaged, err)
 	} else if err != nil {

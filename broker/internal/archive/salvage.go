@@ -16,14 +16,14 @@ func Salvage(path string, journalExists bool) error {
 		if old, err := openFile(path, true); err == nil {
 			defer func() { _ = old.Close() }()
 			if h, err := readHead(old.db); err == nil {
-				found = head{Position: h.Position, Marks: h.Marks, Journal: h.Journal}
+				found = head{Position: h.Position, Marks: h.Marks, Journal: h.Journal, Direct: h.Direct}
 			}
 			if err := copyReadable(old.db, fresh); err != nil {
 				return err
 			}
 		}
 		return fresh.update(func(w *write) error {
-			w.head.Position, w.head.Journal = found.Position, found.Journal
+			w.head.Position, w.head.Journal, w.head.Direct = found.Position, found.Journal, found.Direct
 			w.head.Marks.Raise(record.Event{Marks: &found.Marks})
 			return nil
 		})

@@ -138,7 +138,9 @@ func (b *Bus) dispatch(m *nats.Msg) {
 func (b *Bus) JetStream(dir string) (js jetstream.JetStream, alive context.Context, err error) {
 	// The default quota is a share of the free disk, which would keep a store
 	// from opening on a disk that is nearly full.
-	config := &server.JetStreamConfig{StoreDir: dir, MaxStore: 1 << 50, MaxMemory: 1, SyncAlways: true}
+	// Records are synced by the server's SyncAlways. The one here would only sync
+	// the folders above the streams, which the caller does when it needs them.
+	config := &server.JetStreamConfig{StoreDir: dir, MaxStore: 1 << 50, MaxMemory: 1}
 	if err := errors.Join(b.server.EnableJetStream(config), b.broker.EnableJetStream(nil, nil)); err != nil {
 		return nil, nil, err
 	}

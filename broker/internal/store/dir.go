@@ -29,6 +29,9 @@ func (d Dir) archive() string { return d.join("archive.db") }
 func (d Dir) suspect() string { return d.join("suspect") }
 func (d Dir) damaged() string { return d.join("damaged") }
 
+// stopped is an empty file that a clean stop leaves: the archive has everything, and is erased.
+func (d Dir) stopped() string { return d.join("stopped") }
+
 // spare is a copy of the journal from before JetStream opened it, since
 // JetStream cuts away whatever it finds broken.
 func (d Dir) spare() string { return d.join("journal.spare") }

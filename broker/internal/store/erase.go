@@ -1,6 +1,10 @@
 package store
 
-import "time"
+import (
+	"time"
+
+	"github.com/relay/relay/broker/internal/disk"
+)
 
 const (
 	// Erasing takes about a hundredth of a busy store's time, with a pause within these bounds.
@@ -35,6 +39,16 @@ func (e *erasure) ready() bool {
 	return !e.due.IsZero() && !now.Before(e.due) && !now.Before(e.notBefore)
 }
 
+// scheduleErasure notes that the archive has taken that many bytes, and whether it dropped rows.
+func (s *Store) scheduleErasure(bytes int, dropped bool) {
+	s.erasure.written += int64(bytes)
+	if dropped {
+		s.erasure.within(0)
+	} else if bytes > 0 {
+		s.erasure.within(min(s.limits.Age, rewrittenRowsStay))
+	}
+}
+
 // sweep trims history that has become too old, and erases what is due.
 func (s *Store) sweep() error {
 	if !s.archive.Expired(s.limits) && !s.erasure.ready() {
@@ -52,15 +66,24 @@ func (s *Store) sweep() error {
 	return err
 }
 
-// sweepAtStart trims and erases while the journal is still empty. If the
-// store was left erased and nothing is trimmed, the start does not wait for the erasure.
+// sweepAtStart trims and erases while the journal is still empty. If the store
+// was left erased and nothing is trimmed, it writes nothing.
 func (s *Store) sweepAtStart(erased bool) error {
 	before := s.archive.HistoryBytes()
-	if err := s.fold(); err != nil || erased && s.archive.HistoryBytes() == before {
+	if err := s.fold(); err != nil {
 		return err
 	}
-	return s.eraseArchive()
+	if !erased || s.archive.HistoryBytes() != before {
+		return s.eraseArchive()
+	}
+	if spareBytes(s.archive.Space()) > 0 {
+		s.erasure.within(0) // The last broker had no room for a smaller copy.
+	}
+	return nil
 }
+
+// spareBytes returns how far an archive's free space is over what is worth giving back.
+func spareBytes(used, free int64) int64 { return free - max(used, worthCompacting) }
 
 // emptyJournal removes every record from the journal's files. Sends wait for it,
 // so the caller makes a checkpoint first. While the journal is being emptied the
@@ -68,7 +91,7 @@ func (s *Store) sweepAtStart(erased bool) error {
 func (s *Store) emptyJournal() error {
 	s.appending.Lock()
 	defer s.appending.Unlock()
-	if err := s.inPlace(false); err != nil {
+	if err := s.inPlace(false); err != nil || !s.journal.used {
 		return err
 	}
 	s.journalDown = s.restartJournal()
@@ -82,10 +105,14 @@ func (s *Store) restartJournal() error {
 	if err := s.archive.SetJournal(false); err != nil {
 		return err
 	}
-	if err := s.journal.trim(0); err != nil {
+	if err := s.journal.empty(); err != nil {
 		return err
 	}
 	s.untrimmed = 0
+	// JetStream has put a new folder in the place of the one with the records, and has synced neither it nor the one above.
+	if err := disk.SyncTree(s.files.journal.Path() + "/" + streamFolder); err != nil {
+		return err
+	}
 	return s.useJournal()
 }
 
@@ -95,7 +122,7 @@ func (s *Store) eraseArchive() error {
 	used, free := s.archive.Space()
 	soonFilled := 4 * s.erasure.written
 	s.erasure.due, s.erasure.written = time.Time{}, 0
-	switch spare := free - max(used, worthCompacting); {
+	switch spare := spareBytes(used, free); {
 	case spare > soonFilled:
 		// A copy must hold up neither sends, through a full backlog, nor a stop.
 		done, err := s.archive.Compact(func() bool { return s.backlogSize() > backlogBytes/2 || used > backlogBytes && s.isClosing() })

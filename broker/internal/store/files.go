@@ -26,7 +26,7 @@ type Files struct {
 	folder, journal *home.Folder
 	// archiveName is where the next broker would look for the archive.
 	archiveName string
-	// journalSpent is set once the archive has everything.
+	// journalSpent is set if the store was closed clean, with an archive that counts on no journal.
 	journalSpent bool
 }
 
@@ -69,8 +69,7 @@ func (f *Files) Explain(text string) string {
 	return f.folder.Explain(text)
 }
 
-// Close removes the journal of a store that was closed clean, and unlocks the
-// folder. JetStream must have stopped.
+// Close removes a journal that is spent, and unlocks the folder. JetStream must have stopped.
 func (f *Files) Close() (err error) {
 	if f.journal != nil {
 		if f.journalSpent && f.journal.IsAt(f.dir.Journal()) {
@@ -87,7 +86,7 @@ func (s *Store) inPlace(appended bool) error {
 	what := ""
 	if s.archive.Unchanged(s.files.archiveName) != nil {
 		what = "the store's archive"
-	} else if !s.journal.block.inPlace(appended) {
+	} else if !s.journalInPlace(appended) {
 		what = "the store's journal"
 	} else {
 		return s.journalDown
@@ -96,6 +95,13 @@ func (s *Store) inPlace(appended bool) error {
 		what = "the store"
 	}
 	return fmt.Errorf("%s was %w while the broker ran", what, ErrReplaced)
+}
+
+func (s *Store) journalInPlace(appended bool) bool {
+	if s.journaling.Load() {
+		return s.journal.block.inPlace(appended)
+	}
+	return s.files.journal.IsAt(s.files.journal.Name())
 }
 
 // watch fails the store unless its files are in place.
@@ -109,8 +115,16 @@ func (s *Store) watch() error {
 	return err
 }
 
-// blocksFolder is where JetStream keeps the journal's records, in files named 1.blk, 2.blk and so on.
-const blocksFolder = "jetstream/broker/streams/" + streamName + "/msgs"
+// JetStream's files, within the journal's folder.
+const (
+	streamFolder = "jetstream/broker/streams/" + streamName
+	// blocksFolder has the records, in files named 1.blk, 2.blk and so on.
+	blocksFolder = streamFolder + "/msgs"
+	// blocksIndex is a summary of those files, which JetStream can make again from them.
+	blocksIndex = blocksFolder + "/index.db"
+	// purgedFolder is what blocksFolder is renamed to when every record is dropped.
+	purgedFolder = streamFolder + "/__msgs__"
+)
 
 // block is the file that has the journal's latest record.
 type block struct {
@@ -154,6 +168,12 @@ func (b *block) inPlace(appended bool) bool {
 	}
 	previous := b.number
 	return same && b.find() == nil && b.number > previous
+}
+
+// untouched reports whether the file that find opened is still the last, and as long as it was.
+func (b *block) untouched() bool {
+	before := b.info
+	return before != nil && b.find() == nil && os.SameFile(before, b.info) && before.Size() == b.info.Size()
 }
 
 func (b *block) close() {

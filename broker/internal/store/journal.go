@@ -1,10 +1,12 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"time"
 
@@ -32,27 +34,13 @@ type journal struct {
 	stream jetstream.Stream
 	// ctx ends when JetStream reports a failure, after which it answers nothing.
 	ctx context.Context
-	// end has the last sequence that was synced. JetStream cuts a damaged stream
-	// short without a word, and only this tells. It is not synced itself: it may
-	// lag after a power cut, but is never ahead.
-	end   *os.File
+	// end has the last sequence that was synced.
+	end   mark
 	block block
-}
-
-func (j *journal) markEnd(last uint64) error {
-	data, err := archive.Seal(nil, &last)
-	if err == nil {
-		_, err = j.end.WriteAt(append([]byte{byte(len(data))}, data...), 0)
-	}
-	return err
-}
-
-// markedEnd returns 0 if the mark is unreadable.
-func (j *journal) markedEnd() uint64 {
-	var data [256]byte
-	_, _ = j.end.ReadAt(data[:], 0)
-	last, _ := archive.Unseal[uint64](nil, data[1:1+int(data[0])])
-	return last
+	// used is set if a record has been appended since the journal was last empty.
+	used bool
+	// buffer is where each batch is encoded.
+	buffer bytes.Buffer
 }
 
 func (j *journal) context() (context.Context, context.CancelFunc) {
@@ -79,40 +67,51 @@ func (j *journal) create(first uint64) error {
 	var err error
 	j.stream, err = j.js.CreateStream(ctx, jetstream.StreamConfig{
 		Name: streamName, Subjects: []string{subject}, Storage: jetstream.FileStorage, FirstSeq: first,
+		// This is never reached. With it JetStream's files have 4 MiB and not 8, and it keeps the latest in memory.
+		MaxMsgsPerSubject: math.MaxInt64,
 	})
-	return cmp.Or(j.explain(err), j.markEnd(first-1), j.block.find())
+	return cmp.Or(j.explain(err), j.end.set(first-1), j.block.find())
 }
 
 // append writes one batch, and returns the sequence of its last record and its
 // size. JetStream syncs each record before it answers.
 func (j *journal) append(events []record.Event) (last uint64, size int, err error) {
-	data, err := cbor.Marshal(events)
-	if err != nil {
+	if j.buffer.Cap() > 2*recordBytes {
+		j.buffer = bytes.Buffer{} // So large a batch is rare.
+	}
+	j.buffer.Reset()
+	j.buffer.WriteByte(0)
+	if err := cbor.MarshalToBuffer(events, &j.buffer); err != nil {
 		return 0, 0, err
 	}
+	size = j.buffer.Len() - 1
 	ctx, cancel := j.context()
 	defer cancel()
-	for at := 0; at < len(data); at += recordBytes {
+	j.used = true
+	for at := 0; at < size; at += recordBytes {
 		var flags byte
 		if at == 0 {
 			flags |= flagFirst
 		}
-		if at+recordBytes >= len(data) {
+		if at+recordBytes >= size {
 			flags |= flagLast
 		}
-		ack, err := j.js.Publish(ctx, subject, append([]byte{flags}, data[at:min(len(data), at+recordBytes)]...))
+		// The flags take the place of the byte before, which has been published already.
+		data := j.buffer.Bytes()[at : 1+min(size, at+recordBytes)]
+		data[0] = flags
+		ack, err := j.js.Publish(ctx, subject, data)
 		if err != nil {
 			return 0, 0, j.explain(err)
 		}
 		last = ack.Sequence
 	}
-	return last, len(data), j.markEnd(last)
+	return last, size, j.end.set(last)
 }
 
 // replay visits the whole batches after the sequence position, and returns the
 // last sequence. It reads on past damage, which it describes. A batch that was
 // cut short is no damage: nobody was told that it had been stored.
-func (j *journal) replay(position uint64, visit func([]record.Event)) (last uint64, damage []string, err error) {
+func (j *journal) replay(position uint64, visit func(events []record.Event, last uint64, size int)) (last uint64, damage []string, err error) {
 	ctx, cancel := j.context()
 	defer cancel()
 	if j.stream, err = j.js.Stream(ctx, streamName); errors.Is(err, jetstream.ErrStreamNotFound) {
@@ -125,8 +124,9 @@ func (j *journal) replay(position uint64, visit func([]record.Event)) (last uint
 		return position, []string{fmt.Sprintf("the journal ends at record %d, before the checkpoint at %d", last, position)}, nil
 	}
 	var batch []byte
-	lost := 0
-	for seq := position + 1; seq <= last; seq++ {
+	first := min(max(position+1, j.stream.CachedInfo().State.FirstSeq), last+1)
+	lost := first - (position + 1)
+	for seq := first; seq <= last; seq++ {
 		msg, err := j.stream.GetMsg(ctx, seq)
 		if _, refused := errors.AsType[*jetstream.APIError](err); refused || errors.Is(err, jetstream.ErrMsgNotFound) || err == nil && len(msg.Data) == 0 {
 			lost, batch = lost+1, nil
@@ -145,11 +145,11 @@ func (j *journal) replay(position uint64, visit func([]record.Event)) (last uint
 		if events, err := archive.DecodeBatch(batch); err != nil {
 			lost++
 		} else {
-			visit(events)
+			visit(events, seq, len(batch))
 		}
 		batch = nil
 	}
-	if marked := j.markedEnd(); marked > last {
+	if marked := j.end.get(); marked > last {
 		damage = append(damage, fmt.Sprintf("the last %d records of the journal are missing or broken", marked-last))
 	}
 	if lost > 0 {
@@ -169,7 +169,22 @@ func (j *journal) trim(keep uint64) error {
 	return j.block.find()
 }
 
+// empty drops every record, and returns once no file has one.
+func (j *journal) empty() error {
+	if err := j.trim(0); err != nil {
+		return err
+	}
+	j.used = false
+	// JetStream removes the old files in the background, which a stop would not wait for.
+	return os.RemoveAll(j.block.folder.Path() + "/" + purgedFolder)
+}
+
+// endsEmptyAt reports whether the journal that replay found has no record, and goes on from position.
+func (j *journal) endsEmptyAt(position uint64) bool {
+	return j.stream != nil && j.stream.CachedInfo().State.Msgs == 0 && j.stream.CachedInfo().State.LastSeq == position
+}
+
 func (j *journal) close() error {
 	j.block.close()
-	return j.end.Close()
+	return j.end.close()
 }

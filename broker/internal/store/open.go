@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -53,6 +55,8 @@ type opening struct {
 	findings []string
 	// older is set if the store was of an earlier format, which erased nothing.
 	older bool
+	// created is set if the store is new, and stopped if the last broker closed it clean.
+	created, stopped bool
 	// kept is the folder for this opening's damaged files.
 	kept string
 }
@@ -63,59 +67,90 @@ func Open(options Options) (Opened, error) {
 	o := &opening{Options: options, Dir: options.Files.dir}
 	o.kept = filepath.Join(o.Dir.damaged(), time.Now().UTC().Format("20060102T150405.000Z"))
 	o.Store = &Store{
-		files: o.Files, limits: o.Limits, fail: o.Fail, backlog: &backlog{},
+		files: o.Files, limits: o.Limits, journal: &journal{}, backlog: &backlog{},
+		fail:  func(error) {}, // Until the store is open, a failure is returned instead.
 		nudge: make(chan struct{}, 1), closing: make(chan struct{}), closed: make(chan struct{}),
 	}
 	if err := o.Dir.CheckFormat(); err != nil {
 		return Opened{}, err
 	}
+	if err := o.openFolder(); err != nil {
+		return Opened{}, err
+	}
 	if err := o.openArchive(); err != nil {
 		return Opened{}, err
 	}
-	small, erased := o.archive.Small(), !o.archive.HasJournal() && !o.older // A clean stop erases.
-	end, err := os.OpenFile(o.Dir.join("journal.end"), os.O_RDWR|os.O_CREATE, 0o600)
-	if o.journal = (&journal{end: end}); err == nil {
-		err = o.openJournal()
-	}
-	if err == nil {
-		err = o.upgrade()
-	}
-	// A large archive is trimmed and erased in the background, so that it starts as quickly.
-	o.erasure.within(0)
-	if err == nil && small {
-		err = o.sweepAtStart(erased)
-	}
-	if err != nil {
-		_ = o.journal.close()
+	small := o.archive.Small()
+	if err := o.prepare(small); err != nil {
+		_, _ = o.journal.close(), o.archiveEnd.close()
 		if errors.Is(err, ErrDamaged) {
 			_ = os.WriteFile(o.Dir.suspect(), []byte(err.Error()), 0o600) // Without it, the damage is found again.
 		}
 		return Opened{}, errors.Join(err, o.archive.Close())
 	}
+	o.fail = o.Fail
 	go o.run(small)
 	return o.Opened, nil
 }
 
-func (o *opening) openArchive() (err error) {
+// prepare makes a store whose archive is open ready for batches.
+func (o *opening) prepare(small bool) (err error) {
+	if o.journal.end, err = openMark(o.Dir.join("journal.end")); err != nil {
+		return err
+	}
+	if o.archiveEnd, err = openMark(o.Dir.join("archive.end")); err != nil {
+		return err
+	}
+	if err := o.openJournal(); err != nil {
+		return err
+	}
+	if err := o.upgrade(); err != nil {
+		return err
+	}
+	if small {
+		return o.sweepAtStart(o.created || o.stopped && !o.older)
+	}
+	// A large archive is trimmed and erased in the background, so that it starts as quickly.
+	o.erasure.within(0)
+	// It takes no direct batch, since the first would wait for the check of all its pages.
+	if o.journaling.Load() {
+		return nil
+	}
+	return o.startJournal()
+}
+
+// openFolder leaves the store's folder synced, with today's FORMAT and without the file of a clean stop.
+// The sync also covers a file that the last broker had just renamed when it was killed.
+func (o *opening) openFolder() error {
+	err := os.Remove(o.Dir.stopped())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	o.stopped = err == nil
 	format, err := o.Dir.readFormat()
-	missing := errors.Is(err, fs.ErrNotExist)
 	switch {
-	case missing && !exists(o.Dir.archive()):
-		err = archive.Create(o.Dir.archive())
+	case format == Format:
+		return disk.SyncDir(string(o.Dir))
+	case errors.Is(err, fs.ErrNotExist):
+		// FORMAT comes last, because a store that has it and no archive is damaged.
+		err, o.created = nil, !exists(o.Dir.archive())
+		if o.created {
+			err = archive.Create(o.Dir.archive())
+		}
 		err = errors.Join(err, disk.SyncDir(string(o.Dir)+"/.."))
 	case errors.Is(err, ErrDamaged):
 		o.findings = append(o.findings, "the FORMAT file is unreadable")
 		err = o.keep(o.Dir.format())
-	case missing:
-		err = nil
-	}
-	// From here on, an earlier release refuses the store, whatever becomes of the upgrade.
-	if o.older = format != Format; err == nil && o.older {
-		err = o.Dir.writeFormat()
 	}
 	if err != nil {
 		return err
 	}
+	// From here on, an earlier release refuses the store, whatever becomes of the upgrade.
+	o.older = true
+	return o.Dir.writeFormat()
+}
+
+func (o *opening) openArchive() (err error) {
 	if why, unsuspected := os.ReadFile(o.Dir.suspect()); unsuspected == nil {
 		o.findings = append(o.findings, "the archive is "+string(why))
 	} else if err = o.load(); errors.Is(err, ErrDamaged) {
@@ -170,13 +205,80 @@ func (o *opening) keep(path string) error {
 	return os.Link(path, filepath.Join(o.kept, filepath.Base(path)))
 }
 
+// keepCopy is keep for a file that stays in use. It fails if that file is kept already.
+func (o *opening) keepCopy(path string) error {
+	from, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = from.Close() }()
+	if err := os.MkdirAll(o.kept, 0o700); err != nil {
+		return err
+	}
+	to, err := os.OpenFile(filepath.Join(o.kept, filepath.Base(path)), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = to.ReadFrom(from)
+	return errors.Join(err, to.Close())
+}
+
+// openJournal goes on with the journal that a clean stop left. Any other is folded into
+// the archive and emptied, and the store is then without a journal until startJournal.
 func (o *opening) openJournal() error {
-	crashed := o.archive.HasJournal()
-	if !crashed {
+	expected := o.archive.HasJournal()
+	if err := o.startStream(expected); err != nil {
+		return err
+	}
+	b := &backlog{last: o.archive.Position()}
+	var lost []string
+	if expected {
+		last, damage, err := o.journal.replay(b.last, b.add)
+		if err != nil {
+			return err
+		}
+		b.last, lost = last, damage
+	}
+	// After a clean stop the journal had nothing to lose, and both root pages had every row.
+	if !o.stopped {
+		o.findings = append(o.findings, lost...)
+	}
+	if marked, found := o.archiveEnd.get(), o.archive.Direct(); marked > found && !o.stopped && !o.created {
+		o.findings = append(o.findings, fmt.Sprintf("the last %d writes to the archive are missing or broken", marked-found))
+		_ = o.keepCopy(o.Dir.archive()) // It is better to start than to have the copy.
+	}
+	if len(o.findings) > 0 {
+		b.add([]record.Event{{Marks: marksAfterDamage(time.Now())}}, b.last, 0)
+		if err := o.report(len(lost) > 0); err != nil {
+			return err
+		}
+	}
+	o.Events = append(o.Events, b.events...)
+
+	if o.stopped && len(b.events)+len(lost) == 0 && o.journal.endsEmptyAt(o.archive.Position()) && o.journal.block.untouched() {
+		o.journaling.Store(true)
+	} else if err := o.retireJournal(b, expected, len(lost) > 0); err != nil {
+		return err
+	}
+	if o.archiveEnd.get() != o.archive.Direct() {
+		if err := o.archiveEnd.set(o.archive.Direct()); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(os.RemoveAll(o.Dir.spare()), os.RemoveAll(o.Dir.spare()+".new"))
+}
+
+// startStream starts JetStream on the journal that the archive expects, or else on an empty folder.
+func (o *opening) startStream(expected bool) error {
+	switch {
+	case !expected:
 		if err := os.RemoveAll(o.Dir.Journal()); err != nil {
 			return err
 		}
-	} else if !exists(o.Dir.spare()) && exists(o.Dir.Journal()) {
+	case o.stopped:
+		// Without its index JetStream checks the last file, so no record is put behind a broken one.
+		_ = os.Remove(filepath.Join(o.Dir.Journal(), blocksIndex))
+	case !exists(o.Dir.spare()) && exists(o.Dir.Journal()):
 		draft := o.Dir.spare() + ".new"
 		// On a nearly full disk it is better to start than to have the copy.
 		if errors.Join(os.RemoveAll(draft), os.CopyFS(draft, os.DirFS(o.Dir.Journal()))) == nil {
@@ -188,56 +290,26 @@ func (o *opening) openJournal() error {
 		return err
 	}
 	o.journal.block.folder = o.Files.journal
+	_ = o.journal.block.find() // If there is no such file, none counts as untouched.
 	stream, err := o.StartStream(o.Files.journal.Path())
-	if err != nil {
-		return err
-	}
 	o.journal.js, o.journal.ctx = stream.JetStream, stream.Alive
-	b := &backlog{last: o.archive.Position()}
-	var lost []string
-	if crashed {
-		if b.last, lost, err = o.journal.replay(b.last, b.add); err != nil {
-			return err
-		}
-		o.findings = append(o.findings, lost...)
-	}
-	if len(o.findings) > 0 {
-		b.add([]record.Event{{Marks: marksAfterDamage(time.Now())}})
-		if err := o.report(len(lost) > 0); err != nil {
-			return err
-		}
-	}
-	o.Events = append(o.Events, b.events...)
-	if crashed || len(b.events) > 0 {
-		// With everything in the archive, the journal is free to start afresh.
-		if err := o.archive.Recover(b.events, b.last); err != nil {
-			return err
-		}
-	}
-	if crashed && len(lost) == 0 {
-		err = o.journal.trim(0)
-	} else {
-		err = o.journal.create(o.archive.Position() + 1)
-	}
-	if err != nil {
-		return err
-	}
-	if err := o.useJournal(); err != nil {
-		return err
-	}
-	return errors.Join(os.RemoveAll(o.Dir.spare()), os.RemoveAll(o.Dir.spare()+".new"))
+	return err
 }
 
-// useJournal makes an empty journal last, and has the archive count on it.
-func (s *Store) useJournal() error {
-	if err := errors.Join(disk.SyncTree(s.files.journal.Path()+"/"), disk.SyncDir(string(s.files.dir))); err != nil {
-		return err
+// retireJournal moves b into the archive, and then empties the journal if there is one.
+func (o *opening) retireJournal(b *backlog, expected, broken bool) error {
+	if expected || len(b.events) > 0 {
+		if err := b.eachPiece(o.archive.Recover); err != nil {
+			return err
+		}
 	}
-	// Twice, for both root pages: falling back to one that knows of no journal would throw the journal away.
-	if err := s.archive.SetJournal(true); err != nil {
-		return err
+	switch {
+	case broken:
+		return o.journal.create(o.archive.Position() + 1)
+	case expected:
+		return o.journal.empty()
 	}
-	return s.archive.SetJournal(true)
+	return nil
 }
 
 func (o *opening) report(journalToo bool) error {

@@ -2,6 +2,20 @@
 // journal, a JetStream stream, has synced it. Checkpoints then fold batches
 // into the archive, which serves restarts and history, and the journal is
 // trimmed behind them.
+//
+// A power cut loses no batch that counts, because writes keep this order:
+//
+//  1. The archive and the store's folder are synced before any batch is taken.
+//  2. The journal's folders are synced before the archive says that it has a journal.
+//     Only then does a batch go there. Until then it is committed to the archive itself.
+//  3. The archive has a record before the journal drops it.
+//  4. The archive says that it has no journal while the journal is being emptied,
+//     since JetStream does that in several steps.
+//  5. A clean stop leaves the file "stopped" after everything else is synced. The next
+//     opening removes it, and syncs that, before it takes a batch.
+//
+// A clean stop leaves an empty journal, with steps 1 and 2 done. So the next
+// opening syncs only the removal of "stopped".
 package store
 
 import (
@@ -9,11 +23,11 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/relay/relay/broker/internal/archive"
 	"github.com/relay/relay/broker/internal/record"
-	"github.com/relay/relay/envelope"
 )
 
 const (
@@ -42,6 +56,10 @@ type Store struct {
 	limits  Limits
 	journal *journal
 	archive *archive.Archive
+	// archiveEnd has the archive's count of direct batches.
+	archiveEnd mark
+	// journaling is set, with checkpointing held, once batches go to the journal.
+	journaling atomic.Bool
 	// fail reports that the store has to be closed and opened again.
 	fail func(error)
 
@@ -59,40 +77,20 @@ type Store struct {
 	untrimmed     int
 	broken        error
 	erasure       erasure
+	// direct counts the batches that went straight to the archive since it was opened.
+	direct int
 
 	nudge, closing, closed chan struct{}
-}
-
-// backlog is a run of batches that the journal has.
-type backlog struct {
-	events         []record.Event
-	last           uint64
-	bytes, batches int
-	// messages has the events of each message's parts and texts.
-	messages map[envelope.ID][]record.Event
-}
-
-func (b *backlog) add(events []record.Event) {
-	b.events = append(b.events, events...)
-	b.index(events)
-}
-
-func (b *backlog) index(events []record.Event) {
-	if b.messages == nil {
-		b.messages = map[envelope.ID][]record.Event{}
-	}
-	for _, e := range events {
-		if e.Part != nil {
-			b.messages[e.Part.ID] = append(b.messages[e.Part.ID], e)
-		} else if e.Text != nil {
-			b.messages[e.Text.ID] = append(b.messages[e.Text.ID], e)
-		}
-	}
 }
 
 // Append stores a batch, and returns once it is on disk. After an error the
 // batch may or may not be there, and the store has to be opened again.
 func (s *Store) Append(events []record.Event) error {
+	if !s.journaling.Load() {
+		if stored, err := s.appendDirect(events); stored || err != nil {
+			return err
+		}
+	}
 	s.appending.Lock()
 	last, size, err := s.journal.append(events)
 	// The files are checked after the write, so that none can go between the check and the write.
@@ -102,23 +100,25 @@ func (s *Store) Append(events []record.Event) error {
 	}
 	s.mu.Lock()
 	b := s.backlog
-	b.add(events)
-	b.last, b.bytes, b.batches = last, b.bytes+size, b.batches+1
+	b.add(events, last, size)
 	behind, news := b.bytes > backlogBytes, b.batches == 1 || b.due()
 	s.mu.Unlock()
 	s.appending.Unlock()
 	if behind {
 		_ = s.Checkpoint() // The batch is safe either way, and a failure has been reported.
 	} else if news {
-		select {
-		case s.nudge <- struct{}{}:
-		default:
-		}
+		s.wake()
 	}
 	return nil
 }
 
-func (b *backlog) due() bool { return b.bytes >= checkpointBytes || b.batches >= checkpointBatches }
+// wake has run look for work: starting the journal, or else a checkpoint.
+func (s *Store) wake() {
+	select {
+	case s.nudge <- struct{}{}:
+	default:
+	}
+}
 
 func (s *Store) run(upToDate bool) {
 	defer close(s.closed)
@@ -136,7 +136,9 @@ func (s *Store) run(upToDate bool) {
 			s.mu.Lock()
 			due := s.backlog.due()
 			s.mu.Unlock()
-			if due {
+			if !s.journaling.Load() {
+				_ = s.startJournal()
+			} else if due {
 				_ = s.Checkpoint()
 			} else {
 				timer.Reset(checkpointPause)
@@ -203,7 +205,12 @@ func (s *Store) fold() error {
 	b := s.backlog
 	s.writing, s.backlog = b, &backlog{}
 	s.mu.Unlock()
-	dropped, err := s.archive.Fold(b.events, b.last, s.limits)
+	dropped := false
+	err := b.eachPiece(func(events []record.Event, last uint64, _ bool) error {
+		some, err := s.archive.Fold(events, last, s.limits)
+		dropped = dropped || some
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -211,12 +218,7 @@ func (s *Store) fold() error {
 	s.writing = nil
 	s.mu.Unlock()
 	s.untrimmed += b.bytes
-	s.erasure.written += int64(b.bytes)
-	if dropped {
-		s.erasure.within(0)
-	} else if b.bytes > 0 {
-		s.erasure.within(min(s.limits.Age, rewrittenRowsStay))
-	}
+	s.scheduleErasure(b.bytes, dropped)
 	return nil
 }
 
@@ -241,28 +243,48 @@ func (s *Store) HistoryBytes() int64 {
 }
 
 // Close closes the store. If clean is set and the archive has not failed, it is left
-// with everything and without trimmed text, and closing the Files removes the journal.
+// with everything and without trimmed text, and the journal is left empty.
 func (s *Store) Close(clean bool) (err error) {
 	close(s.closing)
 	<-s.closed
 	s.checkpointing.Lock()
 	defer s.checkpointing.Unlock()
-	// An archive that is only missing its journal can still take the backlog.
-	if clean && (s.broken == nil || errors.Is(s.broken, ErrReplaced)) && s.archive.Unchanged(s.files.dir.archive()) == nil {
+	// An archive that is only missing its journal can still take the backlog, unless it has failed to take an earlier one.
+	sound := s.broken == nil || errors.Is(s.broken, ErrReplaced) && s.writing == nil
+	if clean && sound && s.archive.Unchanged(s.files.dir.archive()) == nil {
 		err = s.noted(s.finish())
 	}
 	s.broken = cmp.Or(s.broken, os.ErrClosed)
-	return errors.Join(err, s.journal.close(), s.archive.Close())
+	return errors.Join(err, s.journal.close(), s.archiveEnd.close(), s.archive.Close())
 }
 
 func (s *Store) finish() error {
 	if err := s.fold(); err != nil {
 		return err
 	}
-	// A second commit, so that both of the archive's root pages have every row.
-	if err := s.archive.SetJournal(false); err != nil {
+	// A journal that cannot be kept, as when it was replaced or the disk is full, is removed instead.
+	if s.leaveEmptyJournal() != nil {
+		if err := s.archive.SetJournal(false); err != nil {
+			return err
+		}
+		s.files.journalSpent = true
+	}
+	// Erasing commits too, so both of the archive's root pages have every row.
+	s.erasure.written = 0
+	if err := s.eraseArchive(); err != nil {
 		return err
 	}
-	s.files.journalSpent, s.erasure.written = true, 0
-	return s.eraseArchive()
+	_ = os.WriteFile(s.files.dir.stopped(), nil, 0o600) // Without it, the next opening only takes longer.
+	return nil
+}
+
+// leaveEmptyJournal spares the next broker the work of starting a journal.
+func (s *Store) leaveEmptyJournal() error {
+	if err := s.emptyJournal(); err != nil || s.journaling.Load() {
+		return err
+	}
+	if err := s.makeJournal(s.archive.Position()); err != nil {
+		return err
+	}
+	return s.useJournal()
 }

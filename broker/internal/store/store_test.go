@@ -26,8 +26,18 @@ func must(t *testing.T, err error) {
 
 var roomy = Limits{Bytes: 1 << 30, Age: time.Hour}
 
-// open opens a store on a real JetStream. Its end is clean, or as after a kill.
+// open is openAsItIs for a store whose batches all go to its journal.
 func open(t *testing.T, dir Dir, limits Limits) (o Opened, end func(clean bool)) {
+	t.Helper()
+	o, end = openAsItIs(t, dir, limits)
+	if !o.journaling.Load() {
+		must(t, o.startJournal())
+	}
+	return o, end
+}
+
+// openAsItIs opens a store on a real JetStream. Its end is clean, or as after a kill.
+func openAsItIs(t *testing.T, dir Dir, limits Limits) (o Opened, end func(clean bool)) {
 	t.Helper()
 	b, err := bus.Start(zerolog.Nop())
 	must(t, err)
