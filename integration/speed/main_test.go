@@ -113,8 +113,11 @@ func jetStream(w *rig.World) baseline {
 
 // privateMemory returns a process's private memory in MiB. That leaves out the pages of
 // files, such as its program and the archive, which the system takes back when it needs them.
-func privateMemory(w *rig.World, pid int) float64 {
-	_, rest, _ := strings.Cut(w.Read(fmt.Sprintf("/proc/%d/status", pid)), "RssAnon:")
+func privateMemory(w *rig.World, pid int) float64 { return memory(w, pid, "RssAnon") }
+
+// memory returns one figure of a process's status, in MiB.
+func memory(w *rig.World, pid int, field string) float64 {
+	_, rest, _ := strings.Cut(w.Read(fmt.Sprintf("/proc/%d/status", pid)), field+":")
 	kib, _ := strconv.Atoi(strings.Fields(rest + " 0")[0])
 	return float64(kib) / 1024
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/relay/relay/broker"
 	"github.com/relay/relay/internal/config"
+	"github.com/relay/relay/internal/heap"
 	"github.com/relay/relay/internal/home"
 	"github.com/relay/relay/internal/report"
 	"github.com/relay/relay/protocol"
@@ -86,6 +87,7 @@ func serve(ctx context.Context, flags *pflag.FlagSet, console io.Writer, ready f
 	defer func() { _ = file.Close() }()
 	zerolog.ErrorHandler = func(error) {} // A full disk is reported to clients, not once for each line.
 	log := zerolog.New(zerolog.MultiLevelWriter(file, console)).Level(zerolog.InfoLevel).With().Timestamp().Logger()
+	heap.Limit()
 	return broker.Run(ctx, broker.Options{
 		Home: string(h), Socket: os.Getenv("RELAY_SOCKET"), Settings: settings, Log: log,
 		Ready: func(warning string) { ready(opened, warning) },

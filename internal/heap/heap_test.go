@@ -1,0 +1,36 @@
+package heap
+
+import (
+	"runtime"
+	"runtime/debug"
+	"testing"
+	"time"
+)
+
+func TestTheLimitFollowsWhatIsLive(t *testing.T) {
+	t.Setenv("GOMEMLIMIT", "")
+	until := func(least, most int64) {
+		t.Helper()
+		for late := time.Now().Add(time.Minute); ; runtime.GC() {
+			limit := debug.SetMemoryLimit(-1)
+			if least <= limit && limit <= most {
+				return
+			}
+			if time.Now().After(late) {
+				t.Fatalf("the limit is %d, and not from %d to %d", limit, least, most)
+			}
+		}
+	}
+	Limit()
+	until(lowestLimit, lowestLimit)
+	text := make([]byte, 400<<20)
+	until(400<<20+leastRoom, 450<<20)
+	runtime.KeepAlive(text)
+	until(lowestLimit, lowestLimit)
+}
+
+func TestAHeapOfPointersMayDoubleAsUsual(t *testing.T) {
+	if limit := (usage{live: 1 << 30, pointers: 1 << 30}).limit(); limit < 2<<30 {
+		t.Errorf("the limit is %d", limit)
+	}
+}
