@@ -127,7 +127,18 @@ func isolate(t *testing.T, body func(*stage), names ...protocol.Host) {
 		t.Skip(obstacle)
 	}
 	t.Parallel()
-	line := []string{"--ro-bind", rig.Bin, innerBin}
+	line := mounts(t, rig.Bin, names)
+	out, err := jailed(jail, append(line, innerTest, "-test.v", "-test.timeout=5m", "-test.run="+selection(t))...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	rig.Contains(t, string(out), "--- PASS: "+t.Name()+" ")
+	t.Logf("in its namespaces:\n%s", bytes.Join(outcomes.FindAll(out, -1), nil))
+}
+
+// mounts returns the arguments that put a folder with relay's programs into a jail, and what the hosts unpack.
+func mounts(t testing.TB, programs string, names []protocol.Host) []string {
+	line := []string{"--ro-bind", programs, innerBin}
 	for _, name := range names {
 		if unpacks := hosts[name].unpacks; unpacks != nil {
 			mount, err := unpacks.mount()
@@ -135,12 +146,7 @@ func isolate(t *testing.T, body func(*stage), names ...protocol.Host) {
 			line = append(line, mount...)
 		}
 	}
-	out, err := jailed(jail, append(line, innerTest, "-test.v", "-test.timeout=5m", "-test.run="+selection(t))...).CombinedOutput()
-	if err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
-	rig.Contains(t, string(out), "--- PASS: "+t.Name()+" ")
-	t.Logf("in its namespaces:\n%s", bytes.Join(outcomes.FindAll(out, -1), nil))
+	return line
 }
 
 // outcomes matches what a test has logged, and the lines that say how a case of the suite ended.

@@ -135,6 +135,8 @@ type model struct {
 	planned  map[string][]step
 	// working has the folders whose last step was a call.
 	working map[string]bool
+	// waitsForMail is set when the rules fetch all mail with calls that block, so that a doorbell needs no read of its own.
+	waitsForMail bool
 }
 
 // api is one maker's wire format.
@@ -237,7 +239,7 @@ func (m *model) decide(r request) (id string, next step) {
 			}
 		}
 	}
-	if strings.Contains(news, doorbell) {
+	if strings.Contains(news, doorbell) && !m.waitsForMail {
 		plan = append(plan, call("read", ""))
 	}
 	if len(plan) == 0 {

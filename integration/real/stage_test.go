@@ -26,7 +26,7 @@ type stage struct {
 	patience time.Duration
 }
 
-func newStage(t *testing.T, names []protocol.Host) *stage {
+func newStage(t testing.TB, names []protocol.Host) *stage {
 	w := rig.At(t, innerWorld)
 	s := &stage{World: w, model: newModel(t, w.Root), patience: 40 * time.Second}
 	w.Env = []string{"HOME=" + w.Path("home"), "PATH=" + innerPath, "LANG=C.UTF-8", "SHELL=/bin/bash", "USER=test"}
