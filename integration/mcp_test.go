@@ -3,7 +3,6 @@ package integration
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -82,11 +81,12 @@ func TestTheServerAnswersABadLineAndGoesOn(t *testing.T) {
 	in, to, err := os.Pipe()
 	rig.Must(t, err)
 	server := w.Launch(rig.Cmd{Program: "relay", Dir: "api", Args: []string{"mcp"}, Stdin: in})
+	rig.Must(t, in.Close())
 	_, err = fmt.Fprintln(to, `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"t","version":"0"}}}`+" \r\n\n"+
 		"Welcome!\n{\"cut\":\n7\n[]\n{}\n"+strings.Repeat("x", 17<<20)+`
 {"jsonrpc":"2.0","method":"notifications/initialized"}
 {"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"relay_send","arguments":{"to":"web","text":"port?","ask":"true","wait_seconds":"0.01"}}}`)
-	rig.Must(t, errors.Join(err, in.Close()))
+	rig.Must(t, err)
 	server.UntilPrinted("no answer yet")
 	rig.Must(t, to.Close())
 	out := server.Wait().OK()
