@@ -24,6 +24,7 @@ type runningJob struct {
 	*job.Job
 	message client.ID
 	end     context.CancelCauseFunc
+	started chan<- error
 }
 
 // catchStops returns a context that a signal to stop ends, with the cause [Stopped].
@@ -52,10 +53,11 @@ func (w *Worker) runJob(ctx context.Context, j *job.Job, message client.ID) erro
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	j.Grace = stopGrace
-	if err := j.Start(); err != nil {
+	started := make(chan error)
+	w.running <- &runningJob{j, message, end, started}
+	if err := <-started; err != nil {
 		return err
 	}
-	w.running <- &runningJob{j, message, end}
 	err := j.Wait(ctx)
 	w.running <- nil
 	if err != nil && ctx.Err() != nil {
@@ -64,7 +66,14 @@ func (w *Worker) runJob(ctx context.Context, j *job.Job, message client.ID) erro
 	return err
 }
 
-// superviseJobs suspends a job together with the worker, and ends one whose lease is lost.
+// start starts the job, and reports whether it runs.
+func (r *runningJob) start() bool {
+	err := r.Start()
+	r.started <- err
+	return err == nil
+}
+
+// superviseJobs starts each job itself, so that no Ctrl-Z can miss one. It suspends a job together with the worker, and ends one whose lease is lost.
 func (w *Worker) superviseJobs(ctx context.Context) {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, syscall.SIGTSTP, syscall.SIGCONT)
@@ -80,6 +89,9 @@ func (w *Worker) superviseJobs(ctx context.Context) {
 		select {
 		case current = <-w.running:
 			resuming = false
+			if current != nil && !current.start() {
+				current = nil
+			}
 		case caught := <-signals:
 			if resuming = caught == syscall.SIGCONT; resuming {
 				break
