@@ -20,6 +20,7 @@ import (
 	"github.com/relay/relay/client"
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/home"
+	"github.com/relay/relay/internal/hosts/known"
 	"github.com/relay/relay/protocol"
 )
 
@@ -125,11 +126,33 @@ func At(t testing.TB, root string) *World {
 	git, err := exec.LookPath("git")
 	Must(t, err)
 	w := &World{T: t, Root: root, Home: home.Home(filepath.Join(root, "home", ".relay"))}
-	w.Env = []string{"HOME=" + w.Path("home"), "PATH=" + Bin + ":" + filepath.Dir(git) + ":/usr/bin:/bin"}
+	w.Env = []string{"HOME=" + w.Path("home"), "PATH=" + Bin + ":" + w.withoutAgents(filepath.Dir(git), "/usr/bin", "/bin")}
 	w.Write("home/.gitconfig", "[user]\nname = test\nemail = test@example.com\n[init]\ndefaultBranch = main\n[protocol \"file\"]\nallow = always\n")
 	w.Repo("shop", "api", "web")
 	t.Cleanup(w.close)
 	return w
+}
+
+// withoutAgents returns a PATH of the folders. One that has a real agent's program is replaced by
+// a folder of links to its other programs, because doctor runs whatever agent it finds.
+func (w *World) withoutAgents(folders ...string) string {
+	for i, folder := range folders {
+		if !slices.ContainsFunc(known.Names(), func(name string) bool {
+			_, err := os.Lstat(filepath.Join(folder, name))
+			return err == nil
+		}) {
+			continue
+		}
+		folders[i] = w.Path(fmt.Sprint("programs", i))
+		entries, err := os.ReadDir(folder)
+		Must(w.T, errors.Join(err, os.Mkdir(folders[i], 0o700)))
+		for _, e := range entries {
+			if !slices.Contains(known.Names(), e.Name()) {
+				Must(w.T, os.Symlink(filepath.Join(folder, e.Name()), filepath.Join(folders[i], e.Name())))
+			}
+		}
+	}
+	return strings.Join(folders, ":")
 }
 
 // Repo makes a repository, with worktrees beside it.
