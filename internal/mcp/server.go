@@ -3,6 +3,7 @@ package mcp
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"io"
 	"os"
@@ -126,7 +127,10 @@ func handle[Args any](s *server, tool func(call, Args) (string, error)) sdk.Tool
 			conversation, subagent = s.host.Caller(req.Params.Meta)
 		}
 		c := call{agent: s.agent(conversation), outcome: s.transport.outcome(req.Extra), ctx: ctx}
-		args, err := decodeArguments[Args](req.Params.Arguments)
+		if c.arguments == nil {
+			c.arguments = jsontext.Value(req.Params.Arguments)
+		}
+		args, err := decodeArguments[Args](c.arguments)
 		if err != nil {
 			return result("", withNote{err, nothingDone}), nil
 		}

@@ -1,8 +1,8 @@
 package mcp
 
 import (
-	"bufio"
 	"context"
+	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"errors"
 	"io"
@@ -18,15 +18,15 @@ import (
 type outcome struct {
 	extra     *sdk.RequestExtra
 	cancelled atomic.Bool
+	// arguments are the call's, unless it had none that could be taken out.
+	arguments jsontext.Value
 	// afterWrite is set by the tool, and runs after the result has been written or dropped.
 	afterWrite func(written bool)
 }
 
-// transport is the SDK's, with an outcome for each call of a tool.
+// transport is a connection with an outcome for each call of a tool.
 type transport struct {
-	sdk.Connection
-	stdio sdk.IOTransport
-	out   *output
+	*lines
 	// ended is set once the input has closed.
 	ended atomic.Bool
 
@@ -36,25 +36,18 @@ type transport struct {
 }
 
 func newTransport(in io.ReadCloser, out io.WriteCloser) *transport {
-	t := &transport{out: &output{WriteCloser: out}, byID: map[jsonrpc.ID]*outcome{}, byExtra: map[*sdk.RequestExtra]*outcome{}}
-	lines := &jsonLines{Closer: in, in: bufio.NewReader(in), out: t.out}
-	t.stdio = sdk.IOTransport{Reader: lines, Writer: t.out, MaxLineLength: -1} // jsonLines has the limit.
-	return t
+	return &transport{lines: newLines(in, out), byID: map[jsonrpc.ID]*outcome{}, byExtra: map[*sdk.RequestExtra]*outcome{}}
 }
 
 // Connect implements sdk.Transport.
-func (t *transport) Connect(ctx context.Context) (_ sdk.Connection, err error) {
-	t.Connection, err = t.stdio.Connect(ctx)
-	return t, err
+func (t *transport) Connect(context.Context) (sdk.Connection, error) {
+	go t.receive()
+	return t, nil
 }
 
 // Read implements sdk.Connection.
 func (t *transport) Read(ctx context.Context) (jsonrpc.Message, error) {
-	msg, err := t.Connection.Read(ctx)
-	for err != nil && ctx.Err() == nil && !errors.Is(err, errInput) && !errors.Is(err, io.EOF) {
-		t.out.refuse(jsonrpc.CodeInvalidRequest, "the line is not a JSON-RPC 2.0 message")
-		msg, err = t.Connection.Read(ctx)
-	}
+	msg, err := t.lines.Read(ctx)
 	t.ended.Store(errors.Is(err, io.EOF))
 	req, ok := msg.(*jsonrpc.Request)
 	if !ok {
@@ -65,7 +58,7 @@ func (t *transport) Read(ctx context.Context) (jsonrpc.Message, error) {
 	switch req.Method {
 	case "tools/call":
 		if req.IsCall() && t.byID[req.ID] == nil {
-			r := &outcome{extra: &sdk.RequestExtra{}}
+			r := &outcome{extra: &sdk.RequestExtra{}, arguments: takeArguments(req)}
 			req.Extra, t.byID[req.ID], t.byExtra[r.extra] = r.extra, r, r
 		}
 	case "notifications/cancelled":
@@ -76,6 +69,20 @@ func (t *transport) Read(ctx context.Context) (jsonrpc.Message, error) {
 		}
 	}
 	return msg, err
+}
+
+// takeArguments takes the arguments out of a call. The SDK has no use for them, but would
+// scan them twice more, which is a third of this server's work for a long text.
+func takeArguments(req *jsonrpc.Request) jsontext.Value {
+	var params struct {
+		Arguments jsontext.Value `json:"arguments,omitzero"`
+		Others    jsontext.Value `json:",embed"`
+	}
+	if json.Unmarshal(req.Params, &params) != nil || params.Others == nil {
+		return nil // The SDK or the tool says what is wrong.
+	}
+	req.Params = []byte(params.Others)
+	return params.Arguments
 }
 
 func (t *transport) outcome(extra *sdk.RequestExtra) *outcome {
@@ -99,7 +106,7 @@ func (t *transport) Write(ctx context.Context, msg jsonrpc.Message) error {
 		}
 		t.mu.Unlock()
 	}
-	err := t.Connection.Write(ctx, msg)
+	err := t.lines.Write(ctx, msg)
 	if r.afterWrite != nil {
 		r.afterWrite(err == nil && !r.cancelled.Load())
 	}
