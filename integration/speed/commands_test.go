@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -29,7 +30,7 @@ func BenchmarkCommands(b *testing.B) {
 	for _, c := range []struct {
 		size, text, target string
 		args               []string
-	}{{"100 B", small, "3.3 E", []string{small}}, {"64 KiB", large, "", []string{"--file", "../large.txt"}}} {
+	}{{"100 B", small, "3.2 E", []string{small}}, {"64 KiB", large, "", []string{"--file", "../large.txt"}}} {
 		e.measure("`relayctl send`, "+c.size, c.target, 500, func() time.Duration {
 			defer drain(w, reader)
 			return command(w, "api", append([]string{"send", "web"}, c.args...)...)()
@@ -41,6 +42,10 @@ func BenchmarkCommands(b *testing.B) {
 		})
 	}
 	e.measure("empty `relayctl recv`", "2.9 E", 500, command(w, "web", "recv"))
+	rig.Must(b, rig.Build(false, "integration/speed/bare"))
+	e.measure("the same request from a program that has only the NATS client", "", 500, func() time.Duration {
+		return process(w, rig.Cmd{Program: filepath.Join(rig.Bin, "bare"), Args: []string{w.Home.Socket(), w.Path("web")}})
+	})
 
 	var id client.ID
 	queued := func(then func() time.Duration) func() time.Duration {
