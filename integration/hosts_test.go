@@ -28,8 +28,8 @@ func TestEscIsSeenWhereverClaudeKeepsItsFiles(t *testing.T) {
 }
 
 // hookAlone runs a hook through a shell, without first making sure that a broker answers.
-func hookAlone(a *rig.Agent, event string, fields ...string) string {
-	return a.Shell(a.Event(event, fields...), "sh", "-c", "relayctl hook "+string(a.Host)+"; exit").OK()
+func hookAlone(a *rig.Agent, event string, fields ...string) {
+	a.Shell(a.Event(event, fields...), "sh", "-c", "relayctl hook "+string(a.Host)+"; exit").OK()
 }
 
 func TestWhatHooksReportOutlastsASlowStart(t *testing.T) {

@@ -224,8 +224,8 @@ func TestTopFoldsTwoHundredSessionsAndScrollsWithoutColour(t *testing.T) {
 	}
 	api.Run("send", "s100", "mail keeps a session in view").OK()
 	listed := api.Tools().Call("sessions", "")
-	rig.Contains(t, listed, "\ns100: shell, away", "\nGone, so mail would wait for their return: s000, s001,", "s019 and 179 more\n")
-	rig.Equal(t, "the lines that an agent is shown", strings.Count(listed, "\n"), 3)
+	rig.Contains(t, listed, "\ns100: shell, away", "\nGone, so mail would wait for their return: s000, s001,", "s019 and 28 more\n151 more on this machine are not listed.\n")
+	rig.Equal(t, "the lines that an agent is shown", strings.Count(listed, "\n"), 4)
 
 	term := startTop(w, "NO_COLOR=1")
 	term.press("", `Sessions \(201\).*\n api +busy.*\n s100 +away, 1 unread.*\n ▸ 199 gone: s000, s001.*\n─`)

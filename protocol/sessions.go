@@ -98,13 +98,17 @@ type SessionsRequest struct {
 	Peers bool `json:"peers,omitzero"`
 	// After continues a list from its Next.
 	After uint64 `json:"after,omitzero"`
+	// Nearest asks for one page of at most that many: the caller, then live sessions before others, and its repository's before the rest.
+	Nearest int `json:"nearest,omitzero"`
 }
 
 // SessionList is a page of sessions. Next is zero on the last page.
 type SessionList struct {
 	Sessions []Session `json:"sessions"`
 	Next     uint64    `json:"next,omitzero"`
-	// Linked says that OpMachines has more.
+	// More counts those that Nearest has left out.
+	More int `json:"more,omitzero"`
+	// Linked says that the operation machines has more.
 	Linked bool `json:"linked,omitzero"`
 }
 

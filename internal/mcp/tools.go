@@ -49,18 +49,14 @@ func (c call) bounded(lines []string) string {
 }
 
 func (c call) sessions(protocol.None) (string, error) {
-	sessions, err := c.Sessions(c.ctx)
-	// The caller comes first. Then live sessions come before others, and near ones before distant ones.
-	rank := func(s client.Session) (n int) {
-		for _, later := range []bool{!s.Self, !s.State.Live(), s.Machine != "", strings.Contains(s.Address, "/")} {
-			n *= 2
-			if later {
-				n++
-			}
-		}
-		return n
+	const most = 50 // A longer list costs a model more than it tells it. Any session can be addressed, listed or not.
+	list, err := client.Do(c.ctx, c.Client, protocol.OpSessions, protocol.SessionsRequest{Nearest: most})
+	sessions := list.Sessions
+	if list.Linked {
+		var all []client.Session
+		all, err = c.Sessions(c.ctx)
+		sessions = append(sessions, slices.DeleteFunc(all, func(s client.Session) bool { return s.Machine == "" })...)
 	}
-	slices.SortStableFunc(sessions, func(a, b client.Session) int { return rank(a) - rank(b) })
 	var lines, gone []string
 	for _, s := range sessions {
 		if s.Gone() && !s.Self {
@@ -103,6 +99,9 @@ func (c call) sessions(protocol.None) (string, error) {
 	}
 	if len(gone) > 0 {
 		lines = append(lines, goneLine(gone))
+	}
+	if list.More > 0 {
+		lines = append(lines, line("%d more on this machine are not listed.", list.More))
 	}
 	return c.bounded(lines), err
 }

@@ -83,18 +83,49 @@ func (s *Sessions) List(c *call.Call, req protocol.SessionsRequest) (list protoc
 		return list, err
 	}
 	list.Linked = s.dir.Machine() != "" && !req.Peers
+	var listed []*directory.Session
 	for x := range s.dir.After(record.SessionID(req.After)) {
 		peer := x != who.Session && x.Place.Group() == who.Place.Group() && x.Live() && !x.Agent.OneShot
 		if !x.Listed() || x.Remote() || !s.dir.Sees(who.Session, x) || req.Peers && !peer {
 			continue
 		}
-		list.Sessions = append(list.Sessions, s.views.Listed(who, x))
-		if len(list.Sessions) == inspect.PageSize {
+		listed = append(listed, x)
+		if len(listed) == inspect.PageSize && req.Nearest <= 0 {
 			list.Next = uint64(x.ID)
 			break
 		}
 	}
+	if req.Nearest > 0 {
+		kept := s.nearest(who, listed, min(req.Nearest, inspect.PageSize))
+		listed, list.More = kept, len(listed)-len(kept)
+	}
+	for _, x := range listed {
+		list.Sessions = append(list.Sessions, s.views.Listed(who, x))
+	}
 	return list, nil
+}
+
+// nearest returns the n sessions that the caller is likeliest to want, in that order.
+func (s *Sessions) nearest(who call.Caller, sessions []*directory.Session, n int) []*directory.Session {
+	// Each rank has those of the caller's repository, and then the rest.
+	const self, live, withMail, gone, ranks = 0, 2, 4, 6, 8
+	var byRank [ranks][]*directory.Session
+	for _, x := range sessions {
+		rank := gone
+		switch {
+		case x == who.Session:
+			rank = self
+		case x.Live():
+			rank = live
+		case len(s.mail.Inbox(x)) > 0:
+			rank = withMail
+		}
+		if x.Place.Group() != who.Place.Group() {
+			rank++
+		}
+		byRank[rank] = append(byRank[rank], x)
+	}
+	return slices.Concat(byRank[:]...)[:min(n, len(sessions))]
 }
 
 // forOwner returns x as the owner sees it from where the call was made.
