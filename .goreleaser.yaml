@@ -25,7 +25,7 @@ archives:
   - files:
       - README.md
       - CHANGELOG.md
-      - docs/*
+      - docs/**/*
       - { src: .cache/generated/man/*, dst: man, strip_parent: true }
       - { src: .cache/generated/completions/*, dst: completions, strip_parent: true }
       - { src: packaging/relay.*, dst: service, strip_parent: true }
@@ -41,10 +41,10 @@ nfpms:
       - { src: .cache/generated/completions/_relayctl, dst: /usr/share/zsh/vendor-completions/_relayctl }
       - { src: .cache/generated/completions/relayctl.fish, dst: /usr/share/fish/vendor_completions.d/relayctl.fish }
       - { src: packaging/relay.service, dst: /usr/lib/systemd/user/relay.service }
-      - { src: docs/*, dst: /usr/share/doc/relay/ }
+      - { src: docs, dst: /usr/share/doc/relay, type: tree }
 
 snapshot:
-  version_template: 0.1.0
+  version_template: 0.2.0
 
 changelog:
   disable: true
