@@ -25,7 +25,7 @@ archives:
   - files:
       - README.md
       - CHANGELOG.md
-      - docs/**/*
+      - docs
       - { src: .cache/generated/man/*, dst: man, strip_parent: true }
       - { src: .cache/generated/completions/*, dst: completions, strip_parent: true }
       - { src: packaging/relay.*, dst: service, strip_parent: true }
