@@ -2,4 +2,4 @@
 package version
 
 // Version is set by the linker in a packaged build.
-var Version = "0.2.0-dev"
+var Version = "0.2.0"
