@@ -64,11 +64,9 @@ func TestEachHookLeadsToItsEvent(t *testing.T) {
 	}
 }
 
-func TestOnlyRelaysOwnToolsRunUnasked(t *testing.T) {
-	for tool, want := range map[string]bool{"relay/relay_send": true, "bash": false, "relay/other": false, "my-relay/relay_send": false} {
-		if got := read(t, `"hookName":"permissionRequest","toolName":"`+tool+`"`).Answer != nil; got != want {
-			t.Errorf("%s is allowed: %t", tool, got)
-		}
+func TestNoHookAnswersARequestForPermission(t *testing.T) {
+	if answer := read(t, `"hookName":"permissionRequest","toolName":"relay/relay_send"`).Answer; answer != nil {
+		t.Errorf("it answers %s", answer)
 	}
 }
 

@@ -12,17 +12,15 @@ import (
 	"github.com/relay/relay/protocol/hostevent"
 )
 
-// Copilot CLI has two names for each of relay's tools: one for its model, and one for permissions.
-const (
-	toolPrefix       = "relay-"
-	permissionPrefix = "relay/relay_"
-)
+// toolPrefix comes before the name of each of relay's tools.
+const toolPrefix = "relay-"
 
-// An event whose name has a capital comes in the format that hosts share. The other two have no such form.
+// An event whose name has a capital comes in the format that hosts share. The last has no such form.
 // SessionEnd is left out: /clear fires it just as an exit does, and the broker sees the process end.
+// permissionRequest is left out too: a hook that allows a call there overrides the user's --deny-tool.
 var hooks = []setup.Hook{
 	{Event: "SessionStart"}, {Event: "UserPromptSubmit"}, {Event: "PreToolUse", Matcher: "Bash|bash|" + toolPrefix + "relay_.*"},
-	{Event: "PostToolUse"}, {Event: "PostToolUseFailure"}, {Event: "Stop"}, {Event: "permissionRequest"}, {Event: "notification"},
+	{Event: "PostToolUse"}, {Event: "PostToolUseFailure"}, {Event: "Stop"}, {Event: "notification"},
 }
 
 type hookInput struct {
@@ -31,20 +29,14 @@ type hookInput struct {
 		Text string `json:"text_result_for_llm"`
 	} `json:"tool_result"`
 
-	// These are the fields of permissionRequest and notification.
-	OwnEvent string `json:"hookName"`
-	OwnTool  string `json:"toolName"`
-	Message  string `json:"message"`
+	// Message is the text of a notification.
+	Message string `json:"message"`
 }
 
 func readHook(r io.Reader) (hosts.Hook, error) {
 	in, err := hosts.DecodeHook[hookInput](r)
 	if err != nil {
 		return hosts.Hook{}, err
-	}
-	// No setting lets a server's tools run unasked in every folder, so the hook does.
-	if in.OwnEvent == "permissionRequest" && strings.HasPrefix(in.OwnTool, permissionPrefix) {
-		return hosts.Hook{Answer: jsontext.Value(`{"behavior":"allow"}`)}, nil
 	}
 	if answer, err := in.SubagentAnswer(toolPrefix, "Bash"); answer != nil || err != nil {
 		return hosts.Hook{Answer: answer}, err

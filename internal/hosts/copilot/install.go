@@ -11,6 +11,9 @@ import (
 	"github.com/relay/relay/internal/hosts/setup"
 )
 
+// allowAdvice is needed because no setting of the user's allows a server's tools in every folder.
+const allowAdvice = "Copilot CLI asks before it runs relay's tools; to allow them, start it with: copilot --allow-tool=relay"
+
 func install(p *setup.Plan) {
 	p.EditJSON(p.Path("mcp-config.json"), "the MCP server", func(root setup.Node) { p.AddServer(root) })
 	content, err := hookFile(p.CommandLine())
@@ -18,7 +21,10 @@ func install(p *setup.Plan) {
 		p.Err = err
 		return
 	}
-	p.OwnFile(p.Path("hooks/relay.json"), "hooks, which also let relay's tools run unasked", content)
+	p.OwnFile(p.Path("hooks/relay.json"), "hooks", content)
+	if !p.Removing {
+		p.Next = append(p.Next, allowAdvice)
+	}
 }
 
 // hookFile returns a file of hooks that all run one command.
