@@ -2,6 +2,7 @@ package startup
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/relay/relay/internal/hosts"
@@ -11,6 +12,8 @@ const (
 	// A program that has not registered within startPatience, or a set-up command that
 	// has not ended within setupPatience, is taken to wait for the person.
 	startPatience, setupPatience = 30 * time.Second, 10 * time.Minute
+	// An empty screen asks nothing, so a program that is slow to draw gets up to blankPatience.
+	blankPatience = 2 * time.Minute
 	// drawTime is how long a host that has registered gets to show that it is logged out.
 	// It may show that only as a turn ends, so one that is busy gets busyDrawTime.
 	drawTime, busyDrawTime = 500 * time.Millisecond, 3 * time.Second
@@ -32,6 +35,8 @@ type progress struct {
 	// since is when the terminal opened, or once running is set, when the host's program began.
 	since   time.Time
 	running bool
+	// blankAt is when its screen was last seen empty.
+	blankAt time.Time
 	// registeredAt is when its agent was first seen to have registered.
 	registeredAt time.Time
 	// busyAt is when it was last seen in a turn.
@@ -65,6 +70,9 @@ func (p *progress) judge(l look) (needs string, started bool) {
 }
 
 func (p *progress) needsToRegister(l look) string {
+	if strings.TrimSpace(l.screen) == "" {
+		p.blankAt = l.at
+	}
 	waited := l.at.Sub(p.since)
 	switch dialog := p.host.Needs(l.screen); {
 	case l.preparing && p.hasSetup && waited >= setupPatience:
@@ -75,7 +83,7 @@ func (p *progress) needsToRegister(l look) string {
 		return ""
 	case dialog != "":
 		return dialog
-	case waited >= startPatience:
+	case waited >= blankPatience, waited >= startPatience && l.at.Sub(p.blankAt) >= startPatience:
 		return "an answer to a dialog, it seems (if there is none, relayctl doctor says why it does not report to relay)"
 	}
 	return ""

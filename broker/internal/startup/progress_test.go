@@ -24,9 +24,11 @@ func TestWhatAStartingHelperWaitsFor(t *testing.T) {
 	}{
 		"a known dialog, wrapped": {false, []step{{0, running, "loading", ""}, {time.Second, running, "  Sign in to\n  go on", "a password"}}},
 		"an unknown dialog":       {false, []step{{0, running, "", ""}, {29 * time.Second, running, "new?", ""}, {30 * time.Second, running, "new?", "it seems"}}},
+		"a slow start":            {false, []step{{0, running, "", ""}, {time.Minute, running, "\n\n", ""}, {80 * time.Second, running, "logo", ""}}},
+		"nothing is ever drawn":   {false, []step{{0, running, "", ""}, {2 * time.Minute, running, "", "it seems"}}},
 		"a profile that hangs":    {false, []step{{29 * time.Second, preparing, "", ""}, {30 * time.Second, preparing, "", "login shell"}}},
 		"a set-up that hangs":     {true, []step{{9 * time.Minute, preparing, "Sign in to go on", ""}, {10 * time.Minute, preparing, "", "set-up command"}}},
-		"after a long set-up":     {true, []step{{5 * time.Minute, running, "", ""}, {6 * time.Minute, running, "", "it seems"}}},
+		"after a long set-up":     {true, []step{{5 * time.Minute, running, "", ""}, {6 * time.Minute, running, "new?", "it seems"}}},
 		"registered":              {true, []step{{0, preparing, "", ""}, {time.Second, registered, "", ""}, {2 * time.Second, registered, "Sign in to go on", "started"}}},
 		"busy":                    {false, []step{{0, busy, "", ""}, {2 * time.Second, busy, "", ""}, {3 * time.Second, busy, "", "started"}}},
 		"logged out, after a turn": {false, []step{
