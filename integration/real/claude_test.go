@@ -39,7 +39,7 @@ func TestClaudeWithPromptsOffHoldsTheRing(t *testing.T) {
 		s.install()
 		s.Run("shop", "join").OK()
 		s.heldAtTheGate(s.open(protocol.Claude, "api", promptsOff))
-	})
+	}, protocol.Claude)
 }
 
 func TestClaudeWithPromptsOffHoldsTheRingOfABrokerThatItsMCPServerStarted(t *testing.T) {
@@ -61,7 +61,7 @@ func TestClaudeWithPromptsOffHoldsTheRingOfABrokerThatItsMCPServerStarted(t *tes
 		rig.Equal(t, "a broker runs", running, true)
 		rig.Equal(t, "it runs under the agent", slices.Contains(identity.Ancestry(broker.PID), api.process()), false)
 		s.heldAtTheGate(api)
-	})
+	}, protocol.Claude)
 }
 
 func TestClaudeWithPromptsOffWakesOnceItsUserAcceptsMessages(t *testing.T) {

@@ -83,7 +83,7 @@ func TestCodexsDaemonNeedsNoRestartAfterInstallAndDoctorSeesItsTrust(t *testing.
 		s.Exec(rig.Cmd{Program: "env", Args: []string{"codex", "app-server", "daemon", "stop"}}).OK()
 		s.untilState("web", protocol.Offline)
 		rig.Contains(t, s.Run("shop", "doctor").OK(), "Codex trusts relay's hooks")
-	})
+	}, protocol.Codex)
 }
 
 // The prompt is the name of the subcommand for a one-shot run.
@@ -107,7 +107,11 @@ func TestCodexWithAModelThatCallsToolsFromAScriptInItsDefaultSandbox(t *testing.
 		s.codexSettings(catalogModel)
 		api := s.openSuite(protocol.Codex)
 		api.wakesOrReadsOnItsNextTurn()
-		rig.Equal(t, "calls from a script", len(s.model.told("api", "tools.mcp__relay__relay_read", fromModel)), 2)
+		s.Run("shop", "send", "api", "--new-chain", "--no-wake", "the docs have moved").OK() // Mail that wakes it needs no call.
+		api.turn()
+		s.delivered("api", "the docs have moved", fromScript)
+		api.settle()
+		rig.Equal(t, "calls from a script", len(s.model.told("api", "tools.mcp__relay__relay_read", fromModel)), 1)
 		api.showsThePersonTheMail()
 		api.isStoppedByItsSandbox()
 		api.saysWhatItNeedsFor(script(`await tools.exec_command({cmd: "touch /world/file", sandbox_permissions: "require_escalated", justification: "it is outside"})`))

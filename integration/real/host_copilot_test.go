@@ -17,8 +17,10 @@ func init() {
 			s.setenv("COPILOT_OFFLINE=true", "COPILOT_PROVIDER_BASE_URL="+url+"/v1", "COPILOT_MODEL="+unknownModel,
 				"SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt")
 			s.Write("home/.copilot/config.json", fmt.Sprintf(`{"trustedFolders": [%q]}`, s.Root))
+			s.Write("home/.copilot/settings.json", `{"banner": "never", "showTipsOnStartup": false}`)
 		},
-		args:         []string{"--allow-all-paths", "--allow-tool=shell(relayctl:*)", "--allow-tool=shell(cd:*)"},
+		unpacks:      &unpacking{command: []string{"copilot", "help", "config"}, folder: ".cache/copilot/pkg"},
+		args:         []string{"--allow-tool=relay", "--allow-all-paths", "--allow-tool=shell(relayctl:*)", "--allow-tool=shell(cd:*)"},
 		beforeFolder: "working directory: ",
 		tools: tools{
 			relay:    "relay-",
@@ -26,15 +28,22 @@ func init() {
 			write:    tool{"create", `{"path":$TEXT,"file_text":"written"}`},
 			subagent: tool{"task", `{"name":"aide","description":"a subtask","agent_type":"general-purpose","prompt":$TEXT}`},
 		},
-		invitation:      "? help",
-		noWake:          "every way to start a turn poses as its user",
-		needs:           "permission to run touch",
-		asking:          "Do you want to run this command?",
-		enterPlan:       entering("/plan", " Plan · "),
-		inPlan:          showing(" Plan · "),
-		newConversation: clearsWith("/new"),
-		exit:            "/exit",
-		oneShots:        []string{`copilot -p "$P" >/tmp/result`, `echo "$P" | copilot >/tmp/result`},
+		size:       size{120, 36},
+		invitation: "? help",
+		noWake:     "every way to start a turn poses as its user",
+		needs:      "permission to run touch",
+		asking:     "Do you want to run this command?",
+		enterPlan:  entering("/plan", " Plan · "),
+		inPlan:     showing(" Plan · "),
+		newConversation: func(t *terminal) { // A second Enter would begin a second conversation, perhaps much later.
+			t.tmux("send-keys", "-l", "-t", t.pane, "/new").OK()
+			t.untilShown("❯ /new")
+			t.tmux("send-keys", "-t", t.pane, "Enter").OK()
+			t.until("the screen is clear", func() bool { return !t.shows(oldPrompt) && !t.shows("❯ /new") })
+		},
+		exit:                 "/exit",
+		exitsOneConversation: true,
+		oneShots:             []string{`copilot --allow-tool=relay -p "$P" >/tmp/result`, `echo "$P" | copilot --allow-tool=relay >/tmp/result`},
 	}
 }
 
@@ -55,6 +64,7 @@ func TestCopilotIsIdleAfterEscAndKeepsToItsUsersDenial(t *testing.T) {
 		stop()
 
 		agent.turn(call("send", `"to":"shop-shell","text":"this is denied"`))
+		s.result("api", "denied")
 		agent.settle()
 		rig.Equal(t, "messages sent", s.Session("shop-shell").Unread, 0)
 	}, protocol.Copilot)

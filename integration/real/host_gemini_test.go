@@ -15,7 +15,8 @@ func init() {
 			s.Write("home/.gemini/trustedFolders.json", fmt.Sprintf(`{%q: "TRUST_FOLDER"}`, s.Root))
 			s.Write("home/.gemini/settings.json", `{
 				"security": {"auth": {"selectedType": "gemini-api-key"}}, "model": {"name": "gemini-2.5-flash"},
-				"general": {"enableAutoUpdate": false}, "privacy": {"usageStatisticsEnabled": false}, "telemetry": {"enabled": false}
+				"general": {"enableAutoUpdate": false}, "privacy": {"usageStatisticsEnabled": false}, "telemetry": {"enabled": false},
+				"ui": {"showSpinner": false, "hideBanner": true, "hideTips": true}
 			}`)
 		},
 		allowRelayctl: func(s *stage) {

@@ -30,6 +30,7 @@ func init() {
 		newConversation: clearsWith("/new"),
 		exit:            "/quit",
 		oneShots:        []string{`pi -p "$P" >/tmp/result`, `pi -p "$P" && echo The result. >/tmp/result`, `echo "$P" | pi --mode json >/tmp/result`},
+		ownCases:        pluginCases,
 		cannot:          map[caseName]string{planMode: "it has no plan mode", aSubagent: "it has no subagents"},
 	}
 }

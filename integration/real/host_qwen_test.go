@@ -24,6 +24,7 @@ func init() {
 			write:    tool{"write_file", `{"file_path":$TEXT,"content":"written"}`},
 			subagent: tool{"agent", `{"description":"a subtask","prompt":$TEXT,"subagent_type":"general-purpose","run_in_background":$BACKGROUND}`},
 		},
+		size:            size{100, 30},
 		invitation:      "Type your message",
 		needs:           "permission to use run_shell_command",
 		asking:          "Yes, allow once",
@@ -40,7 +41,7 @@ func init() {
 func (s *stage) qwenSettings(agents string) {
 	s.Write("home/.qwen/settings.json", `{
 		"security": {"auth": {"selectedType": "openai"}}, "general": {"enableAutoUpdate": false}, "privacy": {"usageStatisticsEnabled": false},
-		"ui": {"enableFollowupSuggestions": false}, "memory": {"enableManagedAutoMemory": false},
+		"ui": {"enableFollowupSuggestions": false, "hideBanner": true, "hideTips": true, "useTerminalBuffer": false}, "memory": {"enableManagedAutoMemory": false},
 		"tools": {"approvalMode": "default"}, "permissions": {"allow": ["Bash(relayctl *)", "Bash(cd *)", "Agent"]},
 		"agents": {`+agents+`}
 	}`)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/relay/relay/integration/rig"
+	"github.com/relay/relay/protocol"
 )
 
 func TestDoctorUnderstandsWhatTheHostsSayAndAsksNoModel(t *testing.T) {
@@ -23,5 +24,5 @@ func TestDoctorUnderstandsWhatTheHostsSayAndAsksNoModel(t *testing.T) {
 		s.Write("home/.gemini/trustedFolders.json", "{}")
 		rig.Contains(t, s.Run("shop", "doctor").Out, "Claude Code rejects", "loaded 0 of relay's 7 hooks", "does not trust this folder")
 		rig.Equal(t, "requests to the model", len(s.model.received()), 0)
-	})
+	}, protocol.Claude, protocol.Codex, protocol.Gemini)
 }

@@ -111,11 +111,11 @@ func jailed(jail []string, args ...string) *exec.Cmd {
 }
 
 // isolate runs the test again in new namespaces, and body there. The named hosts
-// are on that machine. If none is named, Claude Code, Codex and Gemini CLI are.
+// are on that machine. If none is named, Claude Code and Codex are.
 func isolate(t *testing.T, body func(*stage), names ...protocol.Host) {
 	t.Helper()
 	if names == nil {
-		names = []protocol.Host{protocol.Claude, protocol.Codex, protocol.Gemini}
+		names = []protocol.Host{protocol.Claude, protocol.Codex}
 	}
 	switch {
 	case isolated:
@@ -138,7 +138,9 @@ func isolate(t *testing.T, body func(*stage), names ...protocol.Host) {
 
 // mounts returns the arguments that put a folder with relay's programs into a jail, and what the hosts unpack.
 func mounts(t testing.TB, programs string, names []protocol.Host) []string {
-	line := []string{"--ro-bind", programs, innerBin}
+	line, err := mountCompiled()
+	rig.Must(t, err)
+	line = append(line, "--ro-bind", programs, innerBin)
 	for _, name := range names {
 		if unpacks := hosts[name].unpacks; unpacks != nil {
 			mount, err := unpacks.mount()

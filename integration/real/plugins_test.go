@@ -21,51 +21,76 @@ func eachOf(t *testing.T, body func(*stage, protocol.Host), names ...protocol.Ho
 	}
 }
 
-func TestAPluginCarriesADoorbellWithAPromptAndAfterATool(t *testing.T) {
-	eachOf(t, func(stage *stage, name protocol.Host) {
-		s := stage.openSuite(name)
-		s.Run("shop", "send", "api", "--no-wake", "the docs have moved").OK()
-		s.turn()
-		s.delivered("api", "the docs have moved", fromScript)
-		s.settle()
+// pluginCases are the own cases of a host for which relay has a plugin.
+var pluginCases = []suiteCase{{"doorbell_with_a_prompt_and_after_a_tool", (*suite).carriesADoorbellWithAPromptAndAfterATool}}
 
-		s.turn(shell("until relayctl queues | grep -q api; do sleep 0.1; done; echo waited"))
-		s.Run("shop", "send", "api", "--new-chain", "the port has changed").OK()
-		s.delivered("api", "the port has changed", fromScript)
-		s.settle()
-		rig.Equal(s.T, "doorbells in a tool's result", len(s.model.told("api", doorbell, fromTool)), 1)
-		rig.Equal(s.T, "turns that the model ended", len(s.model.told("api", "Done.", fromModel)), 1) // The last has been in no request.
-	}, protocol.OpenCode, protocol.Kilo, protocol.Pi)
+func (s *suite) carriesADoorbellWithAPromptAndAfterATool() {
+	s.Run("shop", "send", "api", "--new-chain", "--no-wake", "the docs have moved").OK()
+	s.turn()
+	s.delivered("api", "the docs have moved", fromScript)
+	s.settle()
+
+	ended := len(s.model.told("api", "Done.", fromModel)) + 1 // The last has been in no request.
+	s.turn(shell("until relayctl queues | grep -q api; do sleep 0.1; done; echo waited"))
+	s.Run("shop", "send", "api", "--new-chain", "the port has changed").OK()
+	s.delivered("api", "the port has changed", fromScript)
+	s.settle()
+	rig.Equal(s.T, "doorbells in a tool's result", len(s.model.told("api", doorbell, fromTool)), 1)
+	rig.Equal(s.T, "turns that the model ended", len(s.model.told("api", "Done.", fromModel)), ended)
 }
 
+// spawnPlanner starts the helper aide with a chosen model and a question. The lines go into its profile.
+func (s *stage) spawnPlanner(name protocol.Host, lines ...string) {
+	s.T.Cleanup(func() {
+		if s.T.Failed() {
+			s.T.Log(s.helperScreen())
+		}
+	})
+	s.Configure(append([]string{"[helpers.planner]", "host = '" + string(name) + "'"}, lines...)...)
+	s.model.on("aide", "think it over", say("I have a plan."))
+	s.Run("shop", "spawn", "aide", "--profile", "planner", "--model", "scripted/chosen", "think it over").OK()
+}
+
+// parentReads waits for the next mail to shop-shell, and returns it as it is printed.
+func (s *stage) parentReads() string {
+	s.T.Helper()
+	s.until("the helper's parent has mail", func() bool { return s.Session("shop-shell").Unread == 1 })
+	return s.Run("shop", "recv").OK()
+}
+
+// keptItsChoices checks that no doorbell changed the planner's model or mode.
+func (s *stage) keptItsChoices(plans bool) {
+	s.T.Helper()
+	for _, r := range s.model.received() {
+		if r.folder == "aide" && !r.aside {
+			rig.Contains(s.T, r.body, `"model":"chosen"`)
+			rig.Equal(s.T, "it is told of plan mode", regexp.MustCompile(`(?i)plan mode`).MatchString(r.body), plans)
+		}
+	}
+}
+
+// Kilo has a test of its own.
 func TestAPluginsHostCanBeAHelper(t *testing.T) {
 	eachOf(t, func(s *stage, name protocol.Host) {
-		s.T.Cleanup(func() { s.T.Log(s.helperScreen()) })
-		profile := []string{"[helpers.planner]", "host = '" + string(name) + "'"}
-		if name != protocol.Pi {
-			profile = append(profile, `args = ["--agent", "plan"]`)
+		var profile []string
+		plans := name != protocol.Pi
+		if plans {
+			profile = []string{`args = ["--agent", "plan"]`}
 		}
-		s.Configure(profile...)
 		s.install()
-		s.model.on("aide", "think it over", say("I have a plan."))
 		s.model.on("aide", "anything else", say("Nothing else."))
-		s.Run("shop", "spawn", "aide", "--profile", "planner", "--model", "scripted/chosen", "think it over").OK()
-		s.until("the helper has answered", func() bool { return s.Session("shop-shell").Unread == 1 })
-		rig.Contains(s.T, s.Run("shop", "recv").OK(), "in reply to m1", "  | I have a plan.")
+		s.spawnPlanner(name, profile...)
+		rig.Contains(s.T, s.parentReads(), "in reply to m1", "  | I have a plan.")
 		rig.Contains(s.T, s.Run("shop", "ask", "aide", "--new-chain", "anything else?").OK(), "Nothing else.")
 		s.until("its terminal shows the conversation", func() bool { return strings.Contains(s.helperScreen(), "Nothing else.") })
-		for _, r := range s.model.received() {
-			if r.folder == "aide" && !r.aside {
-				rig.Contains(s.T, r.body, `"model":"chosen"`)
-				rig.Equal(s.T, "it is told of plan mode", regexp.MustCompile(`(?i)plan mode`).MatchString(r.body), name != protocol.Pi)
-			}
-		}
-	}, protocol.OpenCode, protocol.Kilo, protocol.Pi)
+		s.keptItsChoices(plans)
+	}, protocol.OpenCode, protocol.Pi)
 }
 
 // The person may have picked Plan on the first screen, which no plugin can see.
 func TestOpenCodeIsNotWokenBeforeItsFirstPromptAndAToastShowsTheMail(t *testing.T) {
-	eachOf(t, func(s *stage, name protocol.Host) {
+	const name = protocol.OpenCode
+	isolate(t, func(s *stage) {
 		s.install()
 		s.Run("shop", "join").OK()
 		term := s.launch("api", string(name))
@@ -83,7 +108,7 @@ func TestOpenCodeIsNotWokenBeforeItsFirstPromptAndAToastShowsTheMail(t *testing.
 		for _, r := range s.model.received() {
 			rig.Lacks(s.T, r.body, "from shop-shell:", "(the call failed)")
 		}
-	}, protocol.OpenCode, protocol.Kilo)
+	}, name)
 }
 
 func TestAHostSaysWhetherItLoadsThePluginAndGetsNoSessionByThat(t *testing.T) {

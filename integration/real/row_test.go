@@ -31,6 +31,8 @@ type host struct {
 
 	// args are given to the program whenever it is opened in a terminal.
 	args []string
+	// size is that of its terminal, for a host that is slow to draw a large one. Optional.
+	size size
 	// dialogs answers what the host asks before it takes a prompt. Optional.
 	dialogs func(*terminal)
 	// invitation is what the terminal shows once it takes a prompt.
@@ -61,9 +63,13 @@ type host struct {
 	subagentEnds []step
 	// exit is the line that ends the program.
 	exit string
+	// exitsOneConversation is set if that line goes back to an older conversation, for as long as one is open.
+	exitsOneConversation bool
 	// oneShots are shell commands that each make a one-shot run. The prompt is in $P, and the result goes to /tmp/result.
 	oneShots []string
 
+	// ownCases run in the suite's terminal too, which spares starting the program again.
+	ownCases []suiteCase
 	// cannot has each case of the suite that the host cannot have, with the reason.
 	cannot map[caseName]string
 }

@@ -30,6 +30,7 @@ func newStage(t testing.TB, names []protocol.Host) *stage {
 	w := rig.At(t, innerWorld)
 	s := &stage{World: w, model: newModel(t, w.Root), patience: 40 * time.Second}
 	w.Env = []string{"HOME=" + w.Path("home"), "PATH=" + innerPath, "LANG=C.UTF-8", "SHELL=/bin/bash", "USER=test"}
+	s.spareCompilers()
 	rig.Must(t, os.Mkdir(innerHosts, 0o700))
 	for _, name := range names {
 		rig.Must(t, os.Symlink(filepath.Join(innerModules, ".bin", string(name)), filepath.Join(innerHosts, string(name))))

@@ -84,7 +84,15 @@ func (s *suite) readsInPlanMode() {
 
 func (s *suite) goesOfflineAtExit() {
 	program := s.process()
-	s.enter(s.exit, "it has ended", func() bool { return !program.Alive() })
+	ended := func() bool { return !program.Alive() }
+	if s.exitsOneConversation {
+		s.press(func() string {
+			s.tmux("send-keys", "-t", s.pane, "C-u", ";", "send-keys", "-l", "-t", s.pane, s.exit)
+			return "Enter"
+		}, "it has ended", ended)
+	} else {
+		s.enter(s.exit, "it has ended", ended)
+	}
 	s.untilState("api", protocol.Offline)
 }
 

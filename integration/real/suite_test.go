@@ -33,12 +33,14 @@ const (
 	oneShotRun       caseName = "one_shot_run"
 )
 
-// cases run in this order, in one terminal, because opening a program costs more than
-// any case does. Each begins with an idle agent that has no mail, and so can also run alone.
-var cases = []struct {
+type suiteCase struct {
 	name caseName
 	run  func(*suite)
-}{
+}
+
+// cases run in this order, in one terminal, because opening a program costs more than
+// any case does. Each begins with an idle agent that has no mail, and so can also run alone.
+var cases = []suiteCase{
 	{wakeOrNextTurn, (*suite).wakesOrReadsOnItsNextTurn},
 	{whoItIs, (*suite).knowsWhoItIs},
 	{onlyInToolResult, (*suite).getsTextOnlyInAToolResult},
@@ -84,7 +86,7 @@ func (s *stage) openSuite(name protocol.Host, args ...string) *suite {
 
 // runCases stops at the first that fails, after which the terminal is in no known state.
 func (s *suite) runCases(t *testing.T) {
-	for _, c := range cases {
+	for _, c := range slices.Insert(slices.Clone(cases), 1, s.ownCases...) { // The first case needs an agent that has had no prompt.
 		passed := t.Run(string(c.name), func(sub *testing.T) {
 			if reason := s.cannot[c.name]; reason != "" {
 				sub.Skipf("%s cannot have the case %s: %s", s.name, c.name, reason)

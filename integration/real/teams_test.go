@@ -63,7 +63,7 @@ func TestDismissEndsTheTurnOfACodexAtWork(t *testing.T) {
 		// Its wait has failed by now, so a turn that went on would reach the model before this one ends.
 		s.Run("shop", "send", "web", "a later turn").OK()
 		s.delivered("web", "a later turn", fromScript)
-		rig.Equal(t, "results that reached it", len(s.model.told("aide", "Wall time", fromTool)), 1)
+		rig.Equal(t, "calls that came back to its model", len(s.model.told("aide", "wait_seconds", fromModel)), 0)
 		rig.Equal(t, "its state", s.Session("aide").State, protocol.Offline)
 	})
 }

@@ -3,6 +3,7 @@
 package real
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -23,6 +24,8 @@ type terminal struct {
 	commands map[string]string
 }
 
+type size struct{ columns, lines int }
+
 // tmux speaks to the default server, which in an empty /tmp is the test's own.
 func (s *stage) tmux(args ...string) rig.Result {
 	s.T.Helper()
@@ -32,7 +35,14 @@ func (s *stage) tmux(args ...string) rig.Result {
 // launch starts a program in a new terminal.
 func (s *stage) launch(folder string, command ...string) *terminal {
 	s.T.Helper()
-	pane := s.tmux(append([]string{"new-session", "-d", "-x", "160", "-y", "50", "-P", "-F", "#{pane_id}", "-c", s.Path(folder), "env"}, command...)...).OK()
+	window := size{160, 50}
+	if h := hosts[protocol.Host(command[0])]; h != nil {
+		window = cmp.Or(h.size, window)
+	}
+	pane := s.tmux(append([]string{
+		"new-session", "-d", "-x", strconv.Itoa(window.columns), "-y", strconv.Itoa(window.lines),
+		"-P", "-F", "#{pane_id}", "-c", s.Path(folder), "env",
+	}, command...)...).OK()
 	term := &terminal{stage: s, folder: folder, pane: strings.TrimSpace(pane)}
 	s.terminals = append(s.terminals, term)
 	return term
