@@ -14,7 +14,7 @@ const innerCompiled = "/opt/compiled"
 
 // nodePreload saves the compiled code early, because most programs here are killed and do not exit.
 const nodePreload = `
-require("node:v8").setFlagsFromString("--no-wasm-tier-up --no-wasm-dynamic-tiering --no-turbofan --no-maglev");
+require("node:v8").setFlagsFromString("--no-wasm-tier-up --no-wasm-dynamic-tiering --no-turbofan");
 const { enableCompileCache, flushCompileCache } = require("node:module");
 enableCompileCache("` + innerCompiled + `");
 setTimeout(flushCompileCache, 8000).unref();
@@ -26,8 +26,8 @@ func mountCompiled() ([]string, error) {
 	return []string{"--bind", dir, innerCompiled}, os.MkdirAll(dir, 0o700)
 }
 
-// spareCompilers turns off the optimising compilers of Bun and Node.js. In a run as short as a test, they cost more than they save.
+// spareCompilers turns off the slowest compilers of Bun and Node.js. In a run as short as a test, they cost more than they save.
 func (s *stage) spareCompilers() {
 	s.Write("/tmp/preload.cjs", nodePreload)
-	s.setenv("NODE_OPTIONS=--require=/tmp/preload.cjs", "BUN_JSC_useDFGJIT=0", "BUN_JSC_useOMGJIT=0")
+	s.setenv("NODE_OPTIONS=--require=/tmp/preload.cjs", "BUN_JSC_useFTLJIT=0", "BUN_JSC_useOMGJIT=0")
 }

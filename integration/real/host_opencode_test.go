@@ -21,7 +21,8 @@ func openCodeRow(name protocol.Host, library string) *host {
 			s.patience = rig.Patience // It is slow to start in a new home.
 			s.Write("home/.local/state/"+string(name)+"/kv.json", `{"animations_enabled": false}`)
 			prefix := strings.ToUpper(string(name))
-			s.setenv(prefix+"_DISABLE_AUTOUPDATE=1", prefix+"_DISABLE_MODELS_FETCH=1")
+			s.setenv(prefix+"_DISABLE_AUTOUPDATE=1", prefix+"_DISABLE_MODELS_FETCH=1", prefix+"_MODELS_PATH=/tmp/models.json")
+			s.Write("/tmp/models.json", "{}") // Its own catalog takes seconds to load.
 			s.Write(folder+string(name)+".json", fmt.Sprintf(`{
 				"model": "scripted/usual", "snapshot": false,
 				"permission": {"bash": {"*": "allow", "touch *": "ask"}, "external_directory": "allow"},
