@@ -19,6 +19,9 @@ func init() {
 		s.Write("home/.config/kilo/kilo.jsonc", "{"+kiloReadsInPlan+"}")
 		rig.Lacks(s.T, s.Run("shop", "install", "kilo").OK(), kiloReadsInPlan)
 	}
+	row.quotesResults = func(r request) bool {
+		return r.aside && strings.Contains(r.body, "Generate a title for this conversation")
+	}
 	hosts[protocol.Kilo] = row
 }
 

@@ -27,7 +27,9 @@ type host struct {
 	beforeFolder string
 	// aside recognises a request of the host's own that offers tools as a conversation's does. Optional.
 	aside func(request) bool
-	tools tools
+	// quotesResults recognises a request of the host's own that offers no tools, and quotes tool results in the user's role. Optional.
+	quotesResults func(request) bool
+	tools         tools
 
 	// args are given to the program whenever it is opened in a terminal.
 	args []string

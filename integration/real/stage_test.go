@@ -119,6 +119,9 @@ func (s *stage) delivered(folder, text, header string) {
 func (s *stage) onlyInResults(folder, text string) {
 	s.T.Helper()
 	for _, r := range s.model.received() {
+		if r.host.quotesResults != nil && r.host.quotesResults(r) {
+			continue
+		}
 		known := 0
 		for _, p := range r.parts {
 			if p.role == fromTool && r.folder == folder || p.role == fromModel && r.folder != folder {
