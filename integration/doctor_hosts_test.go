@@ -106,6 +106,6 @@ func TestDoctorShowsWhenAHostLastReachedTheBroker(t *testing.T) {
 	w.Run("api", "doctor").OK() // It makes a checkpoint.
 	w.Run("api", "restart").OK()
 	out = w.Run("api", "doctor").OK()
-	rig.Contains(t, out, "ok    claude       relay is installed")
+	rig.Contains(t, out, "ok    claude         relay is installed")
 	rig.Lacks(t, out, "never")
 }

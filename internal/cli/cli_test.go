@@ -50,3 +50,11 @@ func TestEveryCommandIsInTheWholeHelpAndIsCompleted(t *testing.T) {
 		}
 	}
 }
+
+func TestTheHelpShowsASwitchByItsNameAlone(t *testing.T) {
+	var out strings.Builder
+	Main([]string{"send", "--help"}, nil, &out, &out)
+	if help := out.String(); !strings.Contains(help, "--no-wake  ") || !strings.Contains(help, "-f, --file PATH  ") || strings.Contains(help, "true|false") {
+		t.Fatal(help)
+	}
+}

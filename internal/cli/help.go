@@ -2,7 +2,9 @@ package cli
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
+	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 )
@@ -81,5 +83,15 @@ func help(cmd *cobra.Command) {
 			parts = append(parts, list)
 		}
 	}
-	_, _ = fmt.Fprint(cmd.OutOrStdout(), strings.Join(append(parts, "Flags:\n"+cmd.Flags().FlagUsages()), "\n\n"))
+	_, _ = fmt.Fprint(cmd.OutOrStdout(), strings.Join(append(parts, "Flags:\n"+flagUsages(cmd)), "\n\n"))
+}
+
+// flagUsages lists a command's flags, without the "[=true|false]" that pflag puts after each switch.
+func flagUsages(cmd *cobra.Command) string {
+	var b strings.Builder
+	table := tabwriter.NewWriter(&b, 0, 0, 3, ' ', 0)
+	gap := regexp.MustCompile(`(?m)^( +\S.*?)(?:\[=true\|false\])? {2,}`)
+	_, _ = fmt.Fprint(table, gap.ReplaceAllString(cmd.Flags().FlagUsages(), "$1\t")) // A Builder does not fail.
+	_ = table.Flush()
+	return b.String()
 }

@@ -23,9 +23,9 @@ func Doctor(con *console.Console) *cobra.Command {
 		RunE: con.WithClient(func([]string) error {
 			status, findings := 0, doctor.Examine(con.Ctx, con.Client)
 			err := console.EmitAll(con, findings, func(f doctor.Finding) string {
-				text := con.Line("%-4s  %-11s  %s", f.Verdict, f.Check, f.Detail)
+				text := con.Line("%-4s  %-13s  %s", f.Verdict, f.Check, f.Detail)
 				if f.Fix != "" {
-					text += con.Line("%19sfix: %s", "", f.Fix)
+					text += con.Line("%21sfix: %s", "", f.Fix)
 				}
 				return text
 			})

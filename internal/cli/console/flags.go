@@ -40,7 +40,7 @@ func (d *Duration) Set(text string) error {
 
 // Choice declares a flag that takes one of some words. The broker checks it.
 func Choice(cmd *cobra.Command, into *string, name, usage string, words ...string) {
-	cmd.Flags().StringVar(into, name, *into, usage+", a `CHOICE` of "+strings.Join(words, ", "))
+	cmd.Flags().StringVar(into, name, *into, usage+"; `CHOICE` is one of: "+strings.Join(words, ", "))
 	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
 }
 

@@ -44,7 +44,7 @@ pipe, not a terminal. A failure to notify is reported, and never changes the exi
 	cmd.Flags().SetInterspersed(false)
 	cmd.Flags().StringVar(&to, "notify", "", "send the report to `TO`")
 	cmd.Flags().BoolVar(&newChain, "new-chain", false, "send it at hop 1, whatever this shell has received")
-	console.Choice(cmd, &wakeOn, "wake-on", "with failure, a pass is one line that wakes nobody", "always", "failure")
+	console.Choice(cmd, &wakeOn, "wake-on", "when the report wakes an agent", "always", "failure")
 	_ = cmd.RegisterFlagCompletionFunc("notify", con.CompleteRecipients)
 	return cmd
 }
