@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -69,7 +70,7 @@ func TestDoctorNamesEachSettingWithWhichAHostIgnoresRelay(t *testing.T) {
 	} {
 		w.Write(c.path, c.text)
 		rig.Contains(t, w.Run("api", "install", c.host).OK(), "- "+c.want)
-		rig.Contains(t, w.Run("api", "doctor").Out, "fail  "+(c.host + "       ")[:12]+" "+c.want)
+		rig.Contains(t, w.Run("api", "doctor").Out, fmt.Sprintf("fail  %-13s  %s", c.host, c.want))
 	}
 }
 
