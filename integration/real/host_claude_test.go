@@ -34,7 +34,7 @@ func init() {
 		invitation:      "❯\u00a0",
 		needs:           "permission to use Bash",
 		asking:          "Do you want to proceed?",
-		enterPlan:       entering("/plan", "plan mode on"),
+		enterPlan:       planCommand("plan mode on"),
 		inPlan:          showing("plan mode on"),
 		newConversation: clearsWith("/clear"),
 		exit:            "/exit",

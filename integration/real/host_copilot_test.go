@@ -33,7 +33,7 @@ func init() {
 		noWake:     "every way to start a turn poses as its user",
 		needs:      "permission to run touch",
 		asking:     "Do you want to run this command?",
-		enterPlan:  entering("/plan", " Plan · "),
+		enterPlan:  planCommand(" Plan · "),
 		inPlan:     showing(" Plan · "),
 		newConversation: func(t *terminal) { // A second Enter would begin a second conversation, perhaps much later.
 			t.tmux("send-keys", "-l", "-t", t.pane, "/new").OK()

@@ -38,7 +38,7 @@ func init() {
 		noWake:          "every way to start a turn poses as its user",
 		needs:           "permission to run touch",
 		asking:          "Allow once",
-		enterPlan:       entering("/plan", "Switched to Plan Mode"),
+		enterPlan:       planCommand("Switched to Plan Mode"),
 		inPlan:          showing("plan Shift+Tab"),
 		newConversation: clearsWith("/clear"),
 		subagentEnds:    []step{own("complete_task", `{"result":{"response":"Done."}}`)},

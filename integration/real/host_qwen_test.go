@@ -28,7 +28,7 @@ func init() {
 		invitation:      "Type your message",
 		needs:           "permission to use run_shell_command",
 		asking:          "Yes, allow once",
-		enterPlan:       entering("/plan", "plan mode ("),
+		enterPlan:       planCommand("plan mode ("),
 		inPlan:          showing("plan mode ("),
 		newConversation: clearsWith("/clear"),
 		exit:            "/quit",

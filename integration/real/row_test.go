@@ -111,10 +111,10 @@ func showing(text string) func(*terminal) bool {
 	return func(t *terminal) bool { return t.shows(text) }
 }
 
-// entering is the enterPlan of a host in which a command turns it on, after which the screen has a text.
-func entering(command, text string) func(*terminal) {
+// planCommand is the enterPlan of a host in which /plan turns it on, after which the screen has a text.
+func planCommand(text string) func(*terminal) {
 	return func(t *terminal) {
 		t.T.Helper()
-		t.enter(command, "it shows "+text, func() bool { return t.shows(text) })
+		t.enter("/plan", "it shows "+text, func() bool { return t.shows(text) })
 	}
 }
