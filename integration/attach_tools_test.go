@@ -22,6 +22,7 @@ func TestWithTmuxAttachGoesToAHelperAtADialogFromAnywhere(t *testing.T) {
 	w := rig.New(t)
 	w.FakeHelpers()
 	helperAtDialog(w, "shop", "tests")
+	acceptFastKeys(w, w.Home.TmuxSocket())
 	term := startInTerminal(w, rig.Cmd{Dir: "home", Args: []string{"attach", "tests"}})
 	term.press("", `(?s)Do you trust \S+/tests.*To leave tests running: C-b d`)
 	term.press("yes\r", `you said yes`)

@@ -21,7 +21,13 @@ func usersTmux(w *rig.World) (socket string, tmux func(args ...string) string) {
 	}
 	w.T.Cleanup(func() { run("kill-server") })
 	run("new-session", "-d", "-s", "work", "cat").OK()
+	acceptFastKeys(w, socket)
 	return socket, func(args ...string) string { return strings.TrimSpace(run(args...).OK()) }
+}
+
+// acceptFastKeys stops a tmux server from taking keys that come within a millisecond for pasted text, which skips its bindings.
+func acceptFastKeys(w *rig.World, socket string) {
+	w.Exec(rig.Cmd{Program: "tmux", Dir: "shop", Args: []string{"-S", socket, "set-option", "-g", "assume-paste-time", "0"}}).OK()
 }
 
 // agentInTmux starts an agent in a window that is not the current one, as the child of the pane's shell.
@@ -71,6 +77,7 @@ func TestWithTmuxEnterInTopGoesToAHelperFromTheUsersServer(t *testing.T) {
 	w.FakeHelpers()
 	w.Run("shop", "spawn", "tests", "--host", string(protocol.Claude)).OK()
 	w.Helper("tests")
+	acceptFastKeys(w, w.Home.TmuxSocket())
 	socket, _ := usersTmux(w)
 	term := startInTerminal(w, rig.Cmd{Program: "tmux", Dir: "shop", Args: []string{"-S", socket, "new-session", "-s", "board", "relayctl", "top"}})
 	term.press("", `tests +idle`)
