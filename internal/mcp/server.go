@@ -3,7 +3,6 @@ package mcp
 
 import (
 	"context"
-	"encoding/json/jsontext"
 	"errors"
 	"io"
 	"os"
@@ -128,7 +127,7 @@ func handle[Args any](s *server, tool func(call, Args) (string, error)) sdk.Tool
 		}
 		c := call{agent: s.agent(conversation), outcome: s.transport.outcome(req.Extra), ctx: ctx}
 		if c.arguments == nil {
-			c.arguments = jsontext.Value(req.Params.Arguments)
+			c.arguments = req.Params.Arguments
 		}
 		args, err := decodeArguments[Args](c.arguments)
 		if err != nil {
