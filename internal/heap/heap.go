@@ -1,8 +1,9 @@
-// Package heap keeps a process that holds much text from taking twice its size in memory.
+// Package heap tells Go how much garbage the broker may gather.
 //
 // Go lets garbage grow to the size of the live heap, because a collection usually costs
 // in proportion to that. But text has no pointers, and costs a collection next to nothing.
 // So here a large heap gets room for garbage in proportion to the part that has pointers.
+// A small heap gets more room than Go gives it, since each collection delays the requests that meet it.
 package heap
 
 import (
@@ -17,17 +18,21 @@ const (
 	lowestLimit = 256 << 20
 	// leastRoom is the room for garbage when few pointers are live.
 	leastRoom = 4 << 20
+	// smallRoom is the room for garbage in a small heap.
+	smallRoom = 16 << 20
 )
 
-// Limit sets the process's soft memory limit, and again after each collection. It leaves alone one that GOMEMLIMIT has set.
+// Limit sets the process's room for garbage, and again after each collection. It does nothing if GOMEMLIMIT or GOGC is set.
 func Limit() {
-	if os.Getenv("GOMEMLIMIT") == "" {
+	if os.Getenv("GOMEMLIMIT") == "" && os.Getenv("GOGC") == "" {
 		follow(struct{}{})
 	}
 }
 
 func follow(struct{}) {
-	debug.SetMemoryLimit(int64(measure().limit()))
+	u := measure()
+	debug.SetMemoryLimit(int64(u.limit()))
+	debug.SetGCPercent(u.percent())
 	// The next collection finds this unreachable. It is a pointer, since small values without one share an allocation.
 	runtime.AddCleanup(new(*byte), follow, struct{}{})
 }
@@ -44,6 +49,12 @@ func (u usage) limit() uint64 {
 	heap := u.live + max(u.pointers, leastRoom)
 	// Go aims 3% below a limit.
 	return max(u.overhead+heap*100/97, lowestLimit)
+}
+
+// percent returns the room for garbage as a share of what is live, or of Go's smallest heap if that is more.
+func (u usage) percent() int {
+	const smallestHeap = 4 << 20
+	return max(100, int(100*smallRoom/max(u.live, smallestHeap)))
 }
 
 func measure() usage {

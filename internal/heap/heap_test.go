@@ -9,6 +9,7 @@ import (
 
 func TestTheLimitFollowsWhatIsLive(t *testing.T) {
 	t.Setenv("GOMEMLIMIT", "")
+	t.Setenv("GOGC", "")
 	until := func(least, most int64) {
 		t.Helper()
 		for late := time.Now().Add(time.Minute); ; runtime.GC() {
@@ -32,5 +33,13 @@ func TestTheLimitFollowsWhatIsLive(t *testing.T) {
 func TestAHeapOfPointersMayDoubleAsUsual(t *testing.T) {
 	if limit := (usage{live: 1 << 30, pointers: 1 << 30}).limit(); limit < 2<<30 {
 		t.Errorf("the limit is %d", limit)
+	}
+}
+
+func TestOnlyASmallHeapGetsMoreRoom(t *testing.T) {
+	for live, want := range map[uint64]int{0: 400, 4 << 20: 400, 8 << 20: 200, 16 << 20: 100, 1 << 30: 100} {
+		if got := (usage{live: live}).percent(); got != want {
+			t.Errorf("with %d bytes live, the room is %d%%, and not %d%%", live, got, want)
+		}
 	}
 }
