@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/relay/relay/envelope"
@@ -70,12 +71,13 @@ func (c *Client) EditTask(ctx context.Context, id TaskID, edit TaskEdit) (Task, 
 }
 
 // Tasks lists the tasks, oldest first. With preview, and for an agent, each has only the start of its texts.
-func (c *Client) Tasks(ctx context.Context, preview bool) (all []Task, err error) {
+func (c *Client) Tasks(ctx context.Context, preview bool) ([]Task, error) {
+	var pages [][]Task // One growing list would copy each task about five times.
 	for req := (protocol.TaskListRequest{Preview: preview}); ; {
 		page, err := Do(ctx, c, protocol.OpTaskList, req)
-		all, req.From = append(all, page.Tasks...), page.Next
+		pages, req.From = append(pages, page.Tasks), page.Next
 		if err != nil || page.Next == 0 {
-			return all, err
+			return slices.Concat(pages...), err
 		}
 	}
 }
