@@ -232,6 +232,29 @@ func TestUninstallGivesBackEmptyListsAndFilesAsTheyWere(t *testing.T) {
 	rig.Equal(t, "a file that install made is there", isThere(w, codexHooks), false)
 }
 
+func TestUninstallKeepsTheUsersEmptyListsInAFileThatHasChanged(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	before := map[string]string{
+		claudeState:                     `{"a":1,"mcpServers":null}`,
+		claudeSettings:                  `{"a":1,"hooks":{"Stop":[ ]},"permissions":{}}`,
+		codexHooks:                      `{"a":1}`,
+		"home/.qwen/settings.json":      "{\n  \"a\":1,\n  \"hooks\": {}\n}\n",
+		"home/.copilot/mcp-config.json": "\ufeff{\n  \"mcpServers\": {\n  },\n  \"a\":1\n}\n",
+	}
+	for path, text := range before {
+		w.Write(path, text)
+	}
+	w.Run("api", "install").OK()
+	for path := range before {
+		replaceIn(w, path, `"a":1`, `"a":2`)
+	}
+	w.Run("api", "uninstall").OK()
+	for path, text := range before {
+		rig.Equal(t, path, w.Read(path), strings.Replace(text, `"a":1`, `"a":2`, 1))
+	}
+}
+
 func TestUninstallSaysWhatRemainsAndKeepsTheFirstBackup(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -16,11 +17,13 @@ type document struct {
 	// newline and indent are how the file ends a line and indents a level. Both
 	// are empty in a file that is all on one line.
 	newline, indent string
-	err             error
+	// original is the file as it was before relay first changed it, or nil.
+	original hujson.ValueTrimmed
+	err      error
 }
 
 // Node is a place in a document. It need not exist until something is written
-// below it, and is removed when the last thing below it is removed.
+// below it, and is removed when the last thing below it is removed, unless the user had it empty.
 type Node struct {
 	doc    *document
 	depth  int
@@ -46,7 +49,7 @@ func (p *Plan) EditJSON(path, what string, change func(root Node)) {
 		if !ok {
 			return "", errors.New("it is not a JSON object")
 		}
-		doc := &document{newline: LineEnding(source), indent: "  "}
+		doc := &document{newline: LineEnding(source), indent: "  ", original: p.originalJSON(path)}
 		if len(top.Members) > 0 {
 			before := top.Members[0].Name.BeforeExtra
 			if at := bytes.LastIndexByte(before, '\n'); at >= 0 {
@@ -61,6 +64,17 @@ func (p *Plan) EditJSON(path, what string, change func(root Node)) {
 		}
 		return tree.String(), doc.err
 	})
+}
+
+// originalJSON returns what a file's backup has, or nil.
+func (p *Plan) originalJSON(path string) hujson.ValueTrimmed {
+	backup, _ := p.backupOf(path)
+	raw, _ := os.ReadFile(backup) // Without one, there is nothing to parse.
+	tree, err := hujson.Parse(bytes.TrimPrefix(raw, []byte(byteOrderMark)))
+	if err != nil {
+		return nil
+	}
+	return tree.Value
 }
 
 // LineEnding returns how a text ends its lines.
@@ -257,10 +271,37 @@ func (n Node) removeMember(name string) {
 }
 
 // prune removes the node if it has no entries and no comment left inside.
+// One that was empty before relay wrote into it is the user's, and is put back as it was.
 func (n Node) prune(entries int, inside hujson.Extra) {
-	if entries == 0 && len(inside) == 0 && n.parent != nil {
+	if entries > 0 || len(inside) > 0 || n.parent == nil {
+		return
+	}
+	if was := n.original().get(); isEmpty(was) {
+		n.parent.put(n.name, was)
+	} else {
 		n.parent.removeMember(n.name)
 	}
+}
+
+// original returns the same place in the original file. An item has none there, since items move.
+func (n Node) original() Node {
+	switch {
+	case n.parent != nil:
+		return n.parent.original().Member(n.name)
+	case n.depth == 0 && n.doc.original != nil:
+		return Node{value: n.doc.original}
+	}
+	return Node{value: hujson.Bool(false)} // It has no members.
+}
+
+func isEmpty(v hujson.ValueTrimmed) bool {
+	switch v := v.(type) {
+	case *hujson.Object:
+		return len(v.Members) == 0
+	case *hujson.Array:
+		return len(v.Elements) == 0
+	}
+	return v != nil && v.Kind() == 'n'
 }
 
 // without removes an entry, and passes the comments before it on to what follows.
