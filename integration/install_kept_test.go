@@ -2,11 +2,13 @@ package integration
 
 import (
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/relay/relay/integration/rig"
+	"github.com/relay/relay/internal/hosts/known"
 	"github.com/relay/relay/internal/install"
 	"github.com/relay/relay/protocol"
 )
@@ -157,6 +159,10 @@ func TestInstallTakesBackItsChangesWhenALaterOneFails(t *testing.T) {
 	w.Run("api", "install", "codex").Fails(protocol.Storage)
 	rig.Equal(t, "the settings", w.Read(codexConfig), "# mine\n")
 	rig.Equal(t, "a file was left", isThere(w, codexHooks) || isThere(w, codexConfig+".relay-backup"), false)
+
+	rig.Must(t, os.RemoveAll(w.Path("home/.codex")))
+	w.Run("api", "install", "codex").Fails(protocol.Storage)
+	rig.Equal(t, "a folder was left", isThere(w, "home/.codex"), false)
 }
 
 func TestAFileWithAnotherNameOrInALockedFolderIsWrittenInPlace(t *testing.T) {
@@ -253,6 +259,22 @@ func TestUninstallKeepsTheUsersEmptyListsInAFileThatHasChanged(t *testing.T) {
 	for path, text := range before {
 		rig.Equal(t, path, w.Read(path), strings.Replace(text, `"a":1`, `"a":2`, 1))
 	}
+}
+
+func TestUninstallRemovesTheFoldersThatInstallMadeAndNoOthers(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	rig.Must(t, os.MkdirAll(w.Path("home/.qwen"), 0o700))
+	w.Run("api", append([]string{"install"}, known.Names()...)...).OK()
+	w.Write("home/.pi/agent/auth.json", "{}")
+	for _, name := range known.Names() {
+		w.Run("api", "uninstall", name).OK()
+	}
+	left, err := filepath.Glob(w.Path("home/*"))
+	rig.Must(t, err)
+	rig.Equal(t, "what is left", strings.ReplaceAll(strings.Join(left, " "), w.Path("home")+"/", ""), ".gitconfig .pi .qwen .relay")
+	rig.Equal(t, "pi's folder for extensions is there", isThere(w, "home/.pi/agent/extensions"), false)
+	rig.Lacks(t, w.Run("api", "doctor").OK(), "Kilo")
 }
 
 func TestUninstallSaysWhatRemainsAndKeepsTheFirstBackup(t *testing.T) {

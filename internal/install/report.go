@@ -1,8 +1,10 @@
 package install
 
 import (
+	"path/filepath"
 	"slices"
 
+	"github.com/relay/relay/internal/home"
 	"github.com/relay/relay/internal/hosts"
 	"github.com/relay/relay/internal/hosts/setup"
 	"github.com/relay/relay/protocol"
@@ -74,8 +76,20 @@ func (r *Report) Apply(dryRun bool) error {
 	if dryRun {
 		return nil
 	}
-	if err := setup.Apply(all); err != nil {
+	relayHome, err := home.Find("")
+	if err != nil {
+		return err
+	}
+	folders, err := setup.Apply(all)
+	if err != nil {
 		return r.giveUp(all, err.Error())
+	}
+	made := madeFolders(filepath.Join(string(relayHome), madeFoldersName))
+	made.add(folders)
+	for _, c := range all {
+		if c.Action == setup.Remove {
+			made.removeAbove(c.Path)
+		}
 	}
 	return nil
 }

@@ -35,7 +35,34 @@ func writable(path string) bool {
 }
 
 // Apply makes all of the changes or none: after a failure it takes back those that it has made.
-func Apply(changes []Change) error {
+// It returns the folders that it had to make.
+func Apply(changes []Change) (folders []string, err error) {
+	folders = missingFolders(changes)
+	if err = applyAll(changes); err == nil {
+		return folders, nil
+	}
+	for _, dir := range slices.Backward(folders) {
+		RemoveIfEmpty(dir)
+	}
+	return nil, err
+}
+
+// missingFolders returns the folders that the changes need and that do not exist, each after its parent.
+func missingFolders(changes []Change) (folders []string) {
+	for _, c := range changes {
+		dir := filepath.Dir(c.Path)
+		for _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist); _, err = os.Lstat(dir) {
+			folders, dir = append(folders, dir), filepath.Dir(dir)
+		}
+	}
+	slices.Sort(folders)
+	return slices.Compact(folders)
+}
+
+// RemoveIfEmpty removes an empty folder, but never a link to one, and reports whether it did.
+func RemoveIfEmpty(dir string) bool { return unix.Rmdir(dir) == nil }
+
+func applyAll(changes []Change) error {
 	for i, c := range changes {
 		err := c.apply()
 		if err == nil {
