@@ -30,16 +30,14 @@ func init() {
 		},
 		size:       size{120, 36},
 		invitation: "? help",
+		menu:       map[string]string{"/new": "❯ /new", "/exit": "Print the session after exiting"},
 		noWake:     "every way to start a turn poses as its user",
 		needs:      "permission to run touch",
 		asking:     "Do you want to run this command?",
 		enterPlan:  planCommand(" Plan · "),
 		inPlan:     showing(" Plan · "),
-		newConversation: func(t *terminal) { // A second Enter would begin a second conversation, perhaps much later.
-			t.tmux("send-keys", "-l", "-t", t.pane, "/new").OK()
-			t.untilShown("❯ /new")
-			t.tmux("send-keys", "-t", t.pane, "Enter").OK()
-			t.until("the screen is clear", func() bool { return !t.shows(oldPrompt) && !t.shows("❯ /new") })
+		newConversation: func(t *terminal) {
+			t.enterOnce("/new", "the screen is clear", func() bool { return !t.shows(oldPrompt) && !t.shows("❯ /new") })
 		},
 		exit:                 "/exit",
 		exitsOneConversation: true,

@@ -86,11 +86,9 @@ func (s *suite) goesOfflineAtExit() {
 	program := s.process()
 	ended := func() bool { return !program.Alive() }
 	if s.exitsOneConversation {
-		s.press(func() string {
-			s.tmux("send-keys", "-t", s.pane, "C-u", ";", "send-keys", "-l", "-t", s.pane, s.exit)
-			return "Enter"
-		}, "it has ended", ended)
-	} else {
+		s.enterOnce(s.exit, "it has left the conversation", func() bool { return ended() || s.shows(oldPrompt) })
+	}
+	if !ended() {
 		s.enter(s.exit, "it has ended", ended)
 	}
 	s.untilState("api", protocol.Offline)

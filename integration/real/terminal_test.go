@@ -116,6 +116,21 @@ func key(name string) func() string { return func() string { return name } }
 // enter types a line, and Enter until that has an effect.
 func (t *terminal) enter(line, effect string, holds func() bool) {
 	t.T.Helper()
+	t.write(line)
+	t.press(key("Enter"), effect, holds)
+}
+
+// enterOnce is enter for a command that a second Enter would run again, perhaps much later.
+func (t *terminal) enterOnce(line, effect string, holds func() bool) {
+	t.T.Helper()
+	t.write(line)
+	t.tmux("send-keys", "-t", t.pane, "Enter").OK()
+	t.until(effect, holds)
+}
+
+// write puts a line into the input box, and waits until the host has caught up with it.
+func (t *terminal) write(line string) {
+	t.T.Helper()
 	if entry, ok := t.commands[line]; ok {
 		t.tmux("send-keys", "-l", "-t", t.pane, line).OK()
 		t.untilShown(entry)
@@ -123,7 +138,6 @@ func (t *terminal) enter(line, effect string, holds func() bool) {
 		t.tmux("set-buffer", line, ";", "paste-buffer", "-p", "-t", t.pane).OK()
 	}
 	t.untilShown(line)
-	t.press(key("Enter"), effect, holds)
 }
 
 // prompt enters a prompt that the session has not had before, and waits until the model has it.
