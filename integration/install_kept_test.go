@@ -204,6 +204,16 @@ func TestInstallFollowsEachHostsOwnHomeVariable(t *testing.T) {
 	}
 }
 
+func TestATildeInAHomeVariableCountsOnlyWhereTheHostExpandsIt(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Env = append(w.Env, "PI_CODING_AGENT_DIR=~/pp", "QWEN_HOME=~", "COPILOT_HOME=~/cc")
+	w.Run("api", "install", "pi", "qwen").OK()
+	rig.Contains(t, w.Read("home/pp/extensions/relay.js"), rig.Bin)
+	rig.Contains(t, w.Read("home/settings.json"), rig.Bin)
+	rig.Contains(t, w.Run("api", "install", "copilot").Fails(protocol.Usage), "not an absolute path")
+}
+
 func TestADryRunShowsTheLinesThatChange(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)

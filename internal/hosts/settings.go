@@ -4,6 +4,7 @@ import (
 	"encoding/json/v2"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/tailscale/hujson"
 	"golang.org/x/text/encoding/unicode"
@@ -18,6 +19,8 @@ type Folder struct {
 	Variable string
 	// Below is the folder's path below the value of Variable, if that names a folder further up.
 	Below string
+	// Tilde is set if the host takes a "~" at the start of that value for the user's home.
+	Tilde bool
 	// Default is relative to the user's home.
 	Default string
 }
@@ -39,7 +42,11 @@ func (f Folder) PathOf(p identity.Process, names ...string) string {
 
 func (f Folder) path(getenv func(string) string, names []string) string {
 	dir := filepath.Join(getenv("HOME"), f.Default)
-	if chosen := getenv(f.Variable); chosen != "" && f.Below != "" {
+	chosen := getenv(f.Variable)
+	if f.Tilde && strings.HasPrefix(chosen+"/", "~/") {
+		chosen = filepath.Join(getenv("HOME"), chosen[1:])
+	}
+	if chosen != "" && f.Below != "" {
 		dir = filepath.Join(chosen, f.Below)
 	} else if chosen != "" {
 		dir = chosen

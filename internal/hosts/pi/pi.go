@@ -19,7 +19,7 @@ import (
 // offOption is the option that the extension adds to pi.
 const offOption = "--no-relay"
 
-var folder = hosts.Folder{Variable: "PI_CODING_AGENT_DIR", Default: ".pi/agent"}
+var folder = hosts.Folder{Variable: "PI_CODING_AGENT_DIR", Tilde: true, Default: ".pi/agent"}
 
 //go:embed extension.js
 var script string

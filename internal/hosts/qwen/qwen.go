@@ -14,7 +14,7 @@ import (
 
 const packageName = "qwen-code"
 
-var folder = hosts.Folder{Variable: "QWEN_HOME", Default: ".qwen"}
+var folder = hosts.Folder{Variable: "QWEN_HOME", Tilde: true, Default: ".qwen"}
 
 // Host describes Qwen Code.
 var Host = hosts.Host{
