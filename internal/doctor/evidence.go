@@ -15,16 +15,13 @@ import (
 	"github.com/relay/relay/protocol/health"
 )
 
-// askTimeout bounds all that one host's program is asked. Some take several seconds to start.
-const askTimeout = 30 * time.Second
-
 // ask has the host's program tell its version, and what it has loaded.
 func (c *hostChecker) ask() {
 	if _, err := exec.LookPath(string(c.host.Name)); err != nil {
 		c.say(Warn, "run relayctl doctor in a shell where it is", "%s is not on PATH, so it was not asked what it has loaded", c.host.Name)
 		return
 	}
-	ctx, cancel := context.WithTimeout(c.ctx, askTimeout)
+	ctx, cancel := context.WithTimeout(c.ctx, hosts.AskTimeout)
 	defer cancel()
 	run := c.host.Runner(ctx)
 	var printed string

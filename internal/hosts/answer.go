@@ -34,6 +34,9 @@ const (
 	Ignored
 )
 
+// AskTimeout bounds all that one host's program is asked. Some take several seconds to start.
+const AskTimeout = 30 * time.Second
+
 // CheckVariable is set for a host's program that doctor runs. An MCP server that
 // such a run starts belongs to no agent, so it makes no session and counts as no contact.
 const CheckVariable = "RELAY_CHECK"
@@ -71,7 +74,8 @@ func Failed(command, output string, err error) Answer {
 	case exited:
 		answer.Outcome, answer.Detail = Ignored, command+" fails: "+cmp.Or(quote, err.Error())
 	case errors.Is(err, context.DeadlineExceeded):
-		answer.Detail = command + " did not answer in time"
+		answer.Detail = command + " did not answer within " + AskTimeout.String()
+		answer.Fix = "run relayctl doctor again, or " + answer.Fix
 	case err != nil:
 		answer.Detail = command + " could not be run: " + err.Error()
 	default:

@@ -2,6 +2,7 @@ package claude
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/relay/relay/internal/hosts"
@@ -30,7 +31,10 @@ func askForServer(run hosts.Runner) hosts.Answer {
 
 // askForSettings returns an answer for each mistake that makes Claude Code pass over the file with relay's hooks.
 func askForSettings(run hosts.Runner) (answers []hosts.Answer) {
-	output, _ := run("doctor") // A failure shows when it is asked for the server.
+	output, err := run("doctor")
+	if errors.Is(err, context.DeadlineExceeded) { // Any other failure shows when it is asked for the server.
+		return []hosts.Answer{hosts.Failed("claude doctor", output, err)}
+	}
 	path := folder.Path("settings.json")
 	for line := range strings.Lines(output) {
 		mistake, found := strings.CutPrefix(strings.TrimSpace(line), "- "+path)

@@ -56,6 +56,9 @@ type hookList struct {
 
 func askForHooks(ctx context.Context) hosts.Answer {
 	list, err := listHooks(ctx)
+	if err != nil && ctx.Err() != nil {
+		return hosts.Failed("codex app-server", "", ctx.Err())
+	}
 	if err != nil {
 		return hosts.Answer{Detail: "Codex did not say which hooks it has loaded: " + err.Error(), Fix: "look at /hooks in Codex"}
 	}

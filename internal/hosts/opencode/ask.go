@@ -2,12 +2,15 @@ package opencode
 
 import (
 	"bytes"
+	"context"
 	"encoding/json/jsontext"
+	"errors"
 	"path"
 	"strings"
 
 	"github.com/relay/relay/internal/hosts"
 	"github.com/relay/relay/internal/hosts/plugin"
+	"github.com/relay/relay/protocol"
 )
 
 // settings are the host's own, as they are once its plugins have changed them.
@@ -22,17 +25,19 @@ type settings struct {
 
 // Ask has the host print its settings, which have relay's server only if the plugin ran.
 // pureVariable is the variable that turns the host's plugins off.
-func Ask(run hosts.Runner, title, pureVariable string) []hosts.Answer {
+func Ask(run hosts.Runner, name protocol.Host, title, pureVariable string) []hosts.Answer {
 	output, err := run("debug", "config")
-	var loaded settings
-	if err == nil { // Notices may come before the settings.
-		_, object, _ := strings.Cut("\n"+output, "\n{")
-		loaded, err = hosts.DecodeHook[settings](strings.NewReader("{" + object))
+	notices, object, _ := strings.Cut("\n"+output, "\n{") // Notices may come before the settings.
+	loaded, unreadable := hosts.DecodeHook[settings](strings.NewReader("{" + object))
+	if err != nil || unreadable != nil {
+		answer := hosts.Failed(string(name)+" debug config", notices, err) // The settings may have keys, so they are not quoted.
+		if errors.Is(err, context.DeadlineExceeded) {
+			answer.Fix = title + " downloads its plugin library once: start it with a network, and run relayctl doctor again"
+		}
+		return []hosts.Answer{answer}
 	}
 	answer := hosts.Answer{Outcome: hosts.Ignored}
 	switch server, found := loaded.Servers["relay"]; {
-	case err != nil:
-		answer = hosts.Answer{Detail: title + " did not say what it has loaded", Fix: "run its command debug config, and mend what that reports"}
 	case !found:
 		answer.Detail, answer.Fix = title+" does not load relay's plugin", "unset "+pureVariable+", or see what its log says of relay.js"
 	case server.Variables[plugin.PIDVariable] == "" || server.Enabled != nil && !*server.Enabled:

@@ -55,7 +55,7 @@ var Host = hosts.Host{
 	Install: Install,
 	Tested:  "1.19.5",
 	Ask: func(_ context.Context, run hosts.Runner) []hosts.Answer {
-		return Ask(run, "OpenCode", "OPENCODE_PURE")
+		return Ask(run, protocol.OpenCode, "OpenCode", "OPENCODE_PURE")
 	},
 }
 

@@ -28,7 +28,7 @@ func TestARingHasWhatTheCommandLineChose(t *testing.T) {
 const pluginsServer = `"mcp":{"relay":{"environment":{"RELAY_AGENT_PID":"7"}}}`
 
 func askWith(output string) []hosts.Answer {
-	return Ask(func(...string) (string, error) { return output, nil }, "OpenCode", "OPENCODE_PURE")
+	return Ask(func(...string) (string, error) { return output, nil }, Host.Name, "OpenCode", "OPENCODE_PURE")
 }
 
 func TestOnlyThePluginsOwnServerWithItsToolsAllowedCountsAsLoaded(t *testing.T) {

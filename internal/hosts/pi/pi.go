@@ -72,7 +72,7 @@ func parseCommandLine(args []string) hosts.CommandLine {
 func ask(_ context.Context, run hosts.Runner) []hosts.Answer {
 	switch help, err := run("--help"); {
 	case err != nil:
-		return []hosts.Answer{{Detail: "pi did not say what it has loaded", Fix: "run pi --help, and mend what that reports"}}
+		return []hosts.Answer{hosts.Failed("pi --help", help, err)}
 	case !strings.Contains(help, offOption):
 		return []hosts.Answer{{Outcome: hosts.Ignored, Detail: "pi does not load relay's extension", Fix: "turn relay.js on in pi config"}}
 	}
