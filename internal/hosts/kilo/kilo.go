@@ -36,7 +36,7 @@ var Host = hosts.Host{
 	Install: install,
 	Tested:  "7.11.6",
 	Ask: func(_ context.Context, run hosts.Runner) []hosts.Answer {
-		return opencode.Ask(run, protocol.Kilo, "Kilo", "KILO_PURE")
+		return opencode.Program{Name: protocol.Kilo, Title: "Kilo", PureVariable: "KILO_PURE", BuildAgent: "code"}.Ask(run)
 	},
 }
 

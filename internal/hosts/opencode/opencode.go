@@ -55,7 +55,7 @@ var Host = hosts.Host{
 	Install: Install,
 	Tested:  "1.19.5",
 	Ask: func(_ context.Context, run hosts.Runner) []hosts.Answer {
-		return Ask(run, protocol.OpenCode, "OpenCode", "OPENCODE_PURE")
+		return Program{Name: protocol.OpenCode, Title: "OpenCode", PureVariable: "OPENCODE_PURE", BuildAgent: "build"}.Ask(run)
 	},
 }
 

@@ -1,6 +1,7 @@
 package opencode
 
 import (
+	"context"
 	"strings"
 	"testing"
 
@@ -28,7 +29,7 @@ func TestARingHasWhatTheCommandLineChose(t *testing.T) {
 const pluginsServer = `"mcp":{"relay":{"environment":{"RELAY_AGENT_PID":"7"}}}`
 
 func askWith(output string) []hosts.Answer {
-	return Ask(func(...string) (string, error) { return output, nil }, Host.Name, "OpenCode", "OPENCODE_PURE")
+	return Host.Ask(context.Background(), func(...string) (string, error) { return output, nil })
 }
 
 func TestOnlyThePluginsOwnServerWithItsToolsAllowedCountsAsLoaded(t *testing.T) {
@@ -44,6 +45,23 @@ func TestOnlyThePluginsOwnServerWithItsToolsAllowedCountsAsLoaded(t *testing.T) 
 	} {
 		if got := askWith(output)[0]; got.Outcome != want {
 			t.Errorf("%s gives %+v", output, got)
+		}
+	}
+}
+
+func TestAnAgentsOwnRulesFollowTheGeneralOnes(t *testing.T) {
+	const deny = `"permission":{"relay_*":"deny"}`
+	for rules, want := range map[string]hosts.Outcome{
+		`"agent":{"build":{` + deny + `}}`:                                           hosts.Ignored,
+		`"agent":{"mine":{` + deny + `}},"default_agent":"mine"`:                     hosts.Ignored,
+		`"agent":{"build":{"permission":{"bash":"allow"}}},` + deny:                  hosts.Ignored,
+		`"agent":{"build":{"permission":{"relay_*":"allow"}}},` + deny:               hosts.Loaded,
+		`"agent":{"plan":{` + deny + `}}`:                                            hosts.Unclear,
+		`"agent":{"explore":{` + deny + `},"mine":{"mode":"subagent",` + deny + `}}`: hosts.Loaded,
+		`"agent":{"plan":{"disable":true,` + deny + `}}`:                             hosts.Loaded,
+	} {
+		if got := askWith("{" + pluginsServer + "," + rules + "}")[0]; got.Outcome != want {
+			t.Errorf("%s gives %+v", rules, got)
 		}
 	}
 }
