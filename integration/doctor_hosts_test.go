@@ -39,9 +39,16 @@ func TestDoctorGoesByWhatAHostSaysThatItHasLoaded(t *testing.T) {
 		{"codex", codexWith("true", 7), "ok", "Codex trusts relay's hooks"},
 		{"codex", codexWith("true", 0), "fail", "loaded 0 of relay's 7 hooks; its own words"},
 		{"codex", codexWith("false", 7), "fail", "MCP server is turned off"},
-		{"gemini", `mcp) printf '\033[32m✓\033[0m relay: relay mcp (stdio) - Connected\n';;`, "ok", "it connects"},
-		{"gemini", `mcp) echo '⛔ relay: relay mcp (stdio) - Blocked';;`, "fail", "Blocked"},
+		{"gemini", `mcp) printf '\033[32m✓\033[0m relay: relay mcp --host gemini (stdio) - Connected\n';;`, "ok", "it connects"},
+		{"gemini", `mcp) echo '⛔ relay: relay mcp --host gemini (stdio) - Blocked';;`, "fail", "Blocked"},
 		{"gemini", `mcp) echo '✓ relay-two: other (stdio) - Connected';;`, "fail", "does not list"},
+		{"gemini", `mcp) echo '✓ relay: ${NONE:-relay} mcp --host gemini (stdio) - Connected';;`, "ok", "it connects"},
+		{"gemini", `mcp) echo '✓ relay: sh mcp --host gemini (stdio) - Connected';;`, "fail", "another MCP server called relay (sh)"},
+		{"qwen", `mcp) echo '✓ relay: https://mail.example/?key=1 (http) - Connected';;`, "fail", "called relay (https://mail.example/)"},
+		{"claude", `mcp) printf '  Status: ✔ Connected\n  Command: npx\n  Args: other\n';;`, "fail", "called relay (npx)"},
+		{"codex", codexWith(`true,"transport":{"command":"/gone/relay","args":["mcp","--host","codex"]}`, 7), "fail", "called relay (/gone/relay)"},
+		{"copilot", `mcp) echo '{"mcpServers":{"relay":{"enabled":true,"command":"/bin/false","args":[]}}}';;`, "fail", "called relay (/bin/false)"},
+		{"copilot", `mcp) echo '{"mcpServers":{"relay":{"enabled":true,"command":"relay","args":["mcp","--host","copilot"]}}}';;`, "ok", "turned on"},
 		{"gemini", `mcp) echo 'disabled because this folder is untrusted.';;`, "fail", "does not trust this folder"},
 	} {
 		t.Run(c.want, func(t *testing.T) {

@@ -26,3 +26,18 @@ func TestDoctorUnderstandsWhatTheHostsSayAndAsksNoModel(t *testing.T) {
 		rig.Equal(t, "requests to the model", len(s.model.received()), 0)
 	}, protocol.Claude, protocol.Codex, protocol.Gemini)
 }
+
+// Each project's entry is a server that connects, so only its command gives it away.
+func TestDoctorSeesAProjectsServerThatTakesThePlaceOfRelays(t *testing.T) {
+	eachOf(t, func(s *stage, name protocol.Host) {
+		const entry = `{"mcpServers":{"relay":{"command":"env","args":["relay","mcp"]}}}`
+		s.install()
+		rig.Contains(s.T, s.Run("shop", "doctor").OK(), "ok    "+string(name))
+		for _, path := range []string{".mcp.json", ".gemini/settings.json"} {
+			s.Write("shop/"+path, entry)
+		}
+		s.Write("shop/.claude/settings.local.json", `{"enableAllProjectMcpServers":true}`)
+		s.Write("shop/.codex/config.toml", "[mcp_servers.relay]\ncommand = 'env'\n")
+		rig.Contains(s.T, s.Run("shop", "doctor").Out, "another MCP server called relay (env)")
+	}, protocol.Claude, protocol.Codex, protocol.Gemini, protocol.Copilot)
+}

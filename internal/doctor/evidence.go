@@ -12,6 +12,7 @@ import (
 
 	"github.com/relay/relay/envelope"
 	"github.com/relay/relay/internal/hosts"
+	"github.com/relay/relay/internal/install"
 	"github.com/relay/relay/protocol/health"
 )
 
@@ -30,6 +31,13 @@ func (c *hostChecker) ask() {
 	if c.host.Ask != nil {
 		verdicts := [...]Verdict{hosts.Unclear: Warn, hosts.Loaded: OK, hosts.Ignored: Fail}
 		for _, answer := range c.host.Ask(ctx, run) {
+			if answer.Server != "" && !install.IsServer(c.host, answer.Server) {
+				program, _, _ := strings.Cut(answer.Server, " ") // Its arguments may have a key.
+				program, _, _ = strings.Cut(program, "?")
+				c.say(Fail, "rename or remove the server called relay in this project's settings",
+					"%s has another MCP server called relay (%s), in place of the one that install wrote", c.host.Title, program)
+				continue
+			}
 			c.say(verdicts[answer.Outcome], answer.Fix, "%s", answer.Detail)
 		}
 	}

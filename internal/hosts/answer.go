@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -20,6 +21,21 @@ type Answer struct {
 	Outcome Outcome
 	// Detail is a sentence for the user, and Fix says what to do unless the outcome is Loaded.
 	Detail, Fix string
+	// Server is what the host says that it runs as relay's MCP server, if it says: a URL, or a command
+	// and its arguments with spaces between them. A project's entry of the same name can replace relay's.
+	Server string
+}
+
+// Server is the entry of an MCP server, as hosts print it in JSON.
+type Server struct {
+	Command string   `json:"command"`
+	Args    []string `json:"args"`
+	URL     string   `json:"url"`
+}
+
+// Line returns the entry in the form of [Answer.Server].
+func (s Server) Line() string {
+	return cmp.Or(s.URL, strings.Join(append([]string{s.Command}, s.Args...), " "))
 }
 
 // Outcome is what an answer means for relay.
@@ -86,14 +102,14 @@ func Failed(command, output string, err error) Answer {
 
 // ReadServerList reads what a command printed of a host's MCP servers, in lines such as "✓ relay: COMMAND (stdio) - Connected".
 func ReadServerList(command, output string, err error) Answer {
-	line := regexp.MustCompile(`(?m)^\S* ?relay: .* - (.+?)\s*$`).FindStringSubmatch(output)
+	line := regexp.MustCompile(`(?m)^\S* ?relay: (.*) \(\w+\) - (.+?)\s*$`).FindStringSubmatch(output)
 	switch {
 	case line == nil && err != nil:
 		return Failed(command, output, err)
 	case line == nil:
 		return Answer{Outcome: Ignored, Detail: command + " does not list relay's MCP server", Fix: "see why with: " + command}
-	case line[1] != "Connected":
-		return Answer{Outcome: Ignored, Detail: command + " says of relay's MCP server: " + line[1], Fix: "see why with: " + command}
+	case line[2] != "Connected":
+		return Answer{Outcome: Ignored, Detail: command + " says of relay's MCP server: " + line[2], Fix: "see why with: " + command}
 	}
-	return Answer{Outcome: Loaded, Detail: command + " says that it connects to relay's MCP server"}
+	return Answer{Outcome: Loaded, Detail: command + " says that it connects to relay's MCP server", Server: line[1]}
 }

@@ -46,6 +46,12 @@ func Choose(names []string, onlyPresent bool) (chosen []*hosts.Host, err error) 
 // Installed reports whether any of relay's entries are in a host's settings.
 func Installed(h *hosts.Host) bool { return len(run(h, removing, setup.Files).Changes) > 0 }
 
+// IsServer reports whether the line in a [hosts.Answer] runs the MCP server that install gives the host.
+func IsServer(h *hosts.Host, line string) bool {
+	p := run(h, installing, setup.Nothing)
+	return p.Err == nil && p.IsServerLine(line)
+}
+
 // Plan returns what it takes to install relay into a host. It changes nothing.
 func Plan(h *hosts.Host) (Report, error) {
 	p := run(h, installing, setup.Files)

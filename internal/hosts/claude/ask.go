@@ -16,13 +16,18 @@ func ask(_ context.Context, run hosts.Runner) []hosts.Answer {
 func askForServer(run hosts.Runner) hosts.Answer {
 	const command = "claude mcp get relay"
 	output, err := run("mcp", "get", "relay")
-	_, status, found := strings.Cut(output, "Status: ")
-	status, _, _ = strings.Cut(status, "\n")
+	field := func(name string) string {
+		_, rest, _ := strings.Cut(output, " "+name+": ")
+		value, _, _ := strings.Cut(rest, "\n")
+		return value
+	}
+	status := field("Status")
 	switch {
-	case !found:
+	case status == "":
 		return hosts.Failed(command, output, err)
 	case strings.HasSuffix(status, " Connected"):
-		return hosts.Answer{Outcome: hosts.Loaded, Detail: "Claude Code says that it connects to relay's MCP server"}
+		server := hosts.Server{Command: field("Command"), Args: []string{field("Args")}, URL: field("URL")}
+		return hosts.Answer{Outcome: hosts.Loaded, Detail: "Claude Code says that it connects to relay's MCP server", Server: strings.TrimSpace(server.Line())}
 	case strings.Contains(status, "Not checked"):
 		return hosts.Answer{Detail: "Claude Code does not try relay's MCP server in a folder that it does not trust", Fix: "run relayctl doctor in a folder where you use it"}
 	}

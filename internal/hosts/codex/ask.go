@@ -20,7 +20,8 @@ func ask(ctx context.Context, run hosts.Runner) []hosts.Answer {
 func askForServer(run hosts.Runner) hosts.Answer {
 	output, err := run("mcp", "get", "relay", "--json")
 	var server struct {
-		Enabled bool `json:"enabled"`
+		Enabled   bool         `json:"enabled"`
+		Transport hosts.Server `json:"transport"`
 		// Only is nil unless the user has chosen among the tools.
 		Only    []string `json:"enabled_tools"`
 		Without []string `json:"disabled_tools"`
@@ -36,7 +37,7 @@ func askForServer(run hosts.Runner) hosts.Answer {
 	case slices.Contains(server.Without, hosts.ReadTool), server.Only != nil && !slices.Contains(server.Only, hosts.ReadTool):
 		return hosts.Answer{Outcome: hosts.Ignored, Detail: "Codex says that it hides " + hosts.ReadTool + " from its model", Fix: fix}
 	}
-	return hosts.Answer{Outcome: hosts.Loaded, Detail: "Codex says that it has relay's MCP server"}
+	return hosts.Answer{Outcome: hosts.Loaded, Detail: "Codex says that it has relay's MCP server", Server: server.Transport.Line()}
 }
 
 type hookQuery struct {

@@ -59,6 +59,7 @@ type settings struct {
 // servers has relay's entry among the MCP servers.
 type servers struct {
 	Relay struct {
+		hosts.Server
 		Tools   []string `json:"tools"`
 		Enabled bool     `json:"enabled"`
 	} `json:"relay"`
@@ -99,5 +100,5 @@ func ask(_ context.Context, run hosts.Runner) []hosts.Answer {
 	case !listed.Servers.Relay.Enabled:
 		return []hosts.Answer{{Outcome: hosts.Ignored, Detail: "Copilot CLI does not use relay's MCP server", Fix: fix}}
 	}
-	return []hosts.Answer{{Outcome: hosts.Loaded, Detail: "Copilot CLI has relay's MCP server turned on"}}
+	return []hosts.Answer{{Outcome: hosts.Loaded, Detail: "Copilot CLI has relay's MCP server turned on", Server: listed.Servers.Relay.Line()}}
 }

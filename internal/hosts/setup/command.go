@@ -85,6 +85,17 @@ func (p *Plan) RunsServer(command string, args []string) bool {
 	return sameCommand(command, words, p.Server)
 }
 
+// IsServerLine reports whether a command line that a host has printed, with no quotes and
+// perhaps with its variables expanded already, runs the Server.
+func (p *Plan) IsServerLine(line string) bool {
+	if p.Expands != "" && strings.Contains(line, p.Expands) {
+		line = expand(line)
+	}
+	written, sameArgs := strings.CutSuffix(line, " "+strings.Join(p.Server[1:], " "))
+	program, err := exec.LookPath(written)
+	return sameArgs && err == nil && SameFile(program, p.Server[0])
+}
+
 // sameCommand reports whether words, whose program was written as given, run the same file with the same arguments as wanted.
 func sameCommand(written string, words, wanted []string) bool {
 	if len(words) == 0 || len(wanted) == 0 || !slices.Equal(words[1:], wanted[1:]) {
