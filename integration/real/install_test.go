@@ -41,3 +41,20 @@ func TestDoctorSeesAProjectsServerThatTakesThePlaceOfRelays(t *testing.T) {
 		rig.Contains(s.T, s.Run("shop", "doctor").Out, "another MCP server called relay (env)")
 	}, protocol.Claude, protocol.Codex, protocol.Gemini, protocol.Copilot)
 }
+
+func TestDoctorFailsAPiThatGetsNoToolsAndAsksNoModel(t *testing.T) {
+	isolate(t, func(s *stage) {
+		const settings = "home/.pi/agent/settings.json"
+		s.install()
+		s.Write("home/.pi/agent/trust.json", `{"`+s.Root+`": true}`)
+		rig.Contains(t, s.Run("shop", "doctor").OK(), "has its tools", "hooks: never, through MCP: never")
+
+		s.Write("api/.pi/settings.json", `{"extensions":["-builtin:mcp"]}`)
+		rig.Contains(t, s.Run("api", "doctor").Out, "fail  pi", "MCP support turned off")
+		s.Write("web/.pi/mcp.json", `{"mcpServers":{"relay":{"command":"/bin/false"}}}`)
+		rig.Contains(t, s.Run("web", "doctor").Out, "fail  pi", "did not get its tools")
+		s.Write(settings, strings.Replace(s.Read(settings), "{", `{"extensions":["!builtin:*"],`, 1))
+		rig.Contains(t, s.Run("shop", "doctor").Out, "fail  pi", "MCP support turned off")
+		rig.Equal(t, "requests to the model", len(s.model.received()), 0)
+	}, protocol.Pi)
+}

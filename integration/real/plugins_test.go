@@ -117,7 +117,8 @@ func TestAHostSaysWhetherItLoadsThePluginAndGetsNoSessionByThat(t *testing.T) {
 		rig.Must(s.T, err)
 		ask := func() agenthosts.Outcome {
 			return described.Ask(s.T.Context(), func(args ...string) (string, error) {
-				return s.Exec(rig.Cmd{Program: "env", Dir: "api", Args: append([]string{string(name)}, args...)}).OK(), nil
+				r := s.Exec(rig.Cmd{Program: "env", Dir: "api", Args: append([]string{agenthosts.CheckVariable + "=1", string(name)}, args...)})
+				return r.OK() + r.Err, nil
 			})[0].Outcome
 		}
 		s.install()

@@ -1,4 +1,26 @@
+const prefix = "mcp__relay__";
+
+function addServer(pi, env) {
+  const [command, ...args] = relay.server;
+  // Unless they are direct, the model is not shown the tools.
+  pi.registerMcpServer("relay", { command, args, env, exposure: "direct", timeout: relay.callSeconds });
+}
+
+// answerDoctor prints whether a session gets relay's tools, and tells the broker nothing.
+function answerDoctor(pi) {
+  const hasTools = () => pi.getActiveTools().includes(prefix + relay.readTool);
+  addServer(pi, { [relay.checkVariable]: "1" });
+  // This event comes once every extension has seen the session start. No event tells that a server has connected.
+  pi.on("resources_discover", async () => {
+    const hasMCP = pi.getCommands().some(({ name }) => name === "mcp");
+    const late = Date.now() + 15_000;
+    while (hasMCP && !hasTools() && Date.now() < late) await new Promise((resolve) => setTimeout(resolve, 50));
+    process.stderr.write(`\nrelay check: ${hasTools() ? "tools" : hasMCP ? "no tools" : "no MCP"}\n`);
+  });
+}
+
 export default function (pi) {
+  if (process.env[relay.checkVariable]) return answerDoctor(pi);
   let bridge;
   // typed is a person's prompt, from when it is entered until its turn begins.
   let typed;
@@ -16,7 +38,7 @@ export default function (pi) {
     if (bridge || pi.getFlag("no-relay")) return;
     bridge = Bridge.open({
       cwd: ctx.cwd,
-      prefix: "mcp__relay__",
+      prefix,
       oneShot: ctx.mode !== "tui" && ctx.mode !== "rpc",
       canWake: () => true,
       show: (text) => ctx.ui.notify(text, "info"),
@@ -24,9 +46,7 @@ export default function (pi) {
     });
     if (!bridge) return;
     bridge.conversation = ctx.sessionManager.getSessionId();
-    const [command, ...args] = relay.server;
-    // Unless they are direct, the model is not shown the tools.
-    pi.registerMcpServer("relay", { command, args, env: bridge.variables, exposure: "direct", timeout: relay.callSeconds });
+    addServer(pi, bridge.variables);
     await bridge.start();
   });
 

@@ -68,15 +68,24 @@ func parseCommandLine(args []string) hosts.CommandLine {
 	return hosts.ParseCommandLine(args, "--model", "--mode", "--system-prompt", "--append-system-prompt", "--name", "-n")
 }
 
-// ask reads pi's help, which lists the options of the extensions that it has loaded, and starts no session.
+// ask has pi start a session that is not saved, and that ends at once for want of input. The extension says what that session got.
 func ask(_ context.Context, run hosts.Runner) []hosts.Answer {
-	switch help, err := run("--help"); {
+	output, err := run("--mode", "rpc", "--no-session")
+	said := func(words string) bool { return strings.Contains(output, "\nrelay check: "+words+"\n") }
+	answer := hosts.Answer{Outcome: hosts.Ignored}
+	switch {
+	case said("tools"):
+		answer = hosts.Answer{Outcome: hosts.Loaded, Detail: "pi loads relay's extension, and has its tools"}
+	case said("no MCP"):
+		answer.Detail, answer.Fix = "pi has its MCP support turned off, so it has none of relay's tools", "turn mcp on in pi config, for this project too"
+	case said("no tools"):
+		answer.Detail, answer.Fix = "pi loads relay's extension, but did not get its tools", "see why with /mcp in pi; a server called relay in an mcp.json replaces relay's"
 	case err != nil:
-		return []hosts.Answer{hosts.Failed("pi --help", help, err)}
-	case !strings.Contains(help, offOption):
-		return []hosts.Answer{{Outcome: hosts.Ignored, Detail: "pi does not load relay's extension", Fix: "turn relay.js on in pi config"}}
+		answer = hosts.Failed("pi --mode rpc --no-session", output, err)
+	default:
+		answer.Detail, answer.Fix = "pi does not load relay's extension", "turn relay.js on in pi config"
 	}
-	return []hosts.Answer{{Outcome: hosts.Loaded, Detail: "pi loads relay's extension"}}
+	return []hosts.Answer{answer}
 }
 
 // turnedOff looks for what keeps the extension's MCP server from starting.

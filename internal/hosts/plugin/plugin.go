@@ -42,6 +42,7 @@ type constants struct {
 	ReadTool        string   `json:"readTool"`
 	PIDVariable     string   `json:"pidVariable"`
 	OneShotVariable string   `json:"oneShotVariable"`
+	CheckVariable   string   `json:"checkVariable"`
 }
 
 // CallSeconds is the time that a plugin asks its host to allow for one call of a tool.
@@ -56,7 +57,7 @@ func Install(p *setup.Plan, path, script string) {
 		return
 	}
 	// JSON is a JavaScript literal, so a path stays text whatever is in it.
-	literal, err := json.Marshal(constants{p.Server, p.Hook, CallSeconds, hosts.ReadTool, PIDVariable, OneShotVariable}, jsontext.EscapeForJS(true))
+	literal, err := json.Marshal(constants{p.Server, p.Hook, CallSeconds, hosts.ReadTool, PIDVariable, OneShotVariable, hosts.CheckVariable}, jsontext.EscapeForJS(true))
 	if err != nil {
 		p.Err = err
 		return
