@@ -117,3 +117,30 @@ func TestDoctorShowsWhenAHostLastReachedTheBroker(t *testing.T) {
 	rig.Contains(t, out, "ok    claude         relay is installed")
 	rig.Lacks(t, out, "never")
 }
+
+func TestAnOlderContactIsNoEvidenceForAHostsNewestProcess(t *testing.T) {
+	t.Parallel()
+	const ok = "ok    claude         relay is installed"
+	w := rig.New(t)
+	w.Run("api", "install", "claude").OK()
+	doctor := func() string { return w.Run("api", "doctor").OK() }
+	first := w.Agent(protocol.Claude, "api")
+	first.Tools().Call("sessions", "")
+	rig.Contains(t, doctor(), ok)
+
+	// A new conversation in the same process needs no new server, even after a restart.
+	w.Run("api", "restart").OK()
+	first.Hook("SessionStart")
+	rig.Contains(t, doctor(), ok)
+
+	second := w.Agent(protocol.Claude, "web")
+	rig.Contains(t, doctor(), "has not come through MCP")
+	second.Tools().Call("sessions", "")
+	rig.Contains(t, doctor(), ok)
+
+	third := w.Host(protocol.Claude, "shop")
+	third.Tools().Call("sessions", "")
+	rig.Contains(t, doctor(), "has run no hook: give it a prompt")
+	third.Hook("SessionStart")
+	rig.Contains(t, doctor(), ok)
+}

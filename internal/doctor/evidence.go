@@ -58,7 +58,8 @@ func numbers(version string) (parts []int) {
 	return parts
 }
 
-// contact says when the host last reached the broker. That is ok only if it has done so in both ways, and nothing is broken.
+// contact says when the host last reached the broker. That is ok only if it has done so in both ways
+// since its newest process started, and nothing is broken.
 func (c *hostChecker) contact(broken bool) {
 	if !c.broker.probed {
 		c.say(Warn, "", "relay is installed in %s; whether that has reached the broker is not known here", c.host.Title)
@@ -74,6 +75,10 @@ func (c *hostChecker) contact(broken bool) {
 		verdict = Warn
 	case last.Hook.IsZero() || last.MCP.IsZero():
 		verdict, fix = Warn, "start it, and ask it to list relay's sessions"
+	case last.MCP.Before(last.Started) && !c.host.Shared: // A shared host's server says nothing until its first call.
+		verdict, fix = Warn, "the one that started "+when(last.Started)+" has not come through MCP: ask it to list relay's sessions, and run relayctl doctor in its folder"
+	case last.Hook.Before(last.Started) && !c.host.NoHookBeforePrompt:
+		verdict, fix = Warn, "the one that started "+when(last.Started)+" has run no hook: give it a prompt, and run relayctl doctor in its folder"
 	}
 	c.say(verdict, fix, "relay is installed in %s, which last reached the broker through hooks: %s, through MCP: %s", c.host.Title, when(last.Hook), when(last.MCP))
 }

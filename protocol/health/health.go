@@ -43,6 +43,8 @@ type Contact struct {
 	Host protocol.Host `json:"host"`
 	Hook time.Time     `json:"hook,omitzero"`
 	MCP  time.Time     `json:"mcp,omitzero"`
+	// Started is when the host's newest process first did either, if that was since the broker started. One-shot runs do not count.
+	Started time.Time `json:"started,omitzero"`
 }
 
 // Notifications says how the person hears that they are needed. One field is set.
