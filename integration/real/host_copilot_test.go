@@ -30,6 +30,7 @@ func init() {
 		},
 		size:       size{120, 36},
 		invitation: "? help",
+		working:    "esc interrupt",
 		menu:       map[string]string{"/new": "❯ /new", "/exit": "Print the session after exiting"},
 		noWake:     "every way to start a turn poses as its user",
 		needs:      "permission to run touch",

@@ -39,6 +39,8 @@ type host struct {
 	dialogs func(*terminal)
 	// invitation is what the terminal shows once it takes a prompt.
 	invitation string
+	// working is what the terminal shows during a turn, for a host that still queues a command after the turn's last hook. Optional.
+	working string
 	// menu has what the menu of commands shows once it has caught up with a typed command.
 	// It is for a host in which Enter soon after a paste picks from that menu. These commands are typed instead.
 	menu map[string]string

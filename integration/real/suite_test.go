@@ -116,6 +116,9 @@ func (s *suite) settle() {
 	s.T.Helper()
 	s.until("the model has ended its turn", func() bool { return s.model.done("api") })
 	s.untilState("api", protocol.Idle)
+	if s.working != "" {
+		s.until("its terminal has ended the turn", func() bool { return !s.shows(s.working) })
+	}
 }
 
 // reads sends the idle agent a text, which it must read when it is woken or, if it cannot be, on its next turn.
