@@ -55,7 +55,7 @@ func (b *Blobs) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := cmd.Start(); err != nil {
+	if err := start(cmd); err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	b.cmd, b.in, b.out = cmd, in, bufio.NewReader(out)

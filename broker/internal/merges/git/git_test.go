@@ -2,7 +2,9 @@ package git
 
 import (
 	"os"
+	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -55,4 +57,24 @@ func FuzzFindInTree(f *testing.F) {
 			t.Errorf("the ID is %q", id)
 		}
 	})
+}
+
+func TestGitRunsAtALowPriority(t *testing.T) {
+	cmd := newStore(t).command(t.Context(), "hash-object", "--stdin")
+	in, err := cmd.StdinPipe()
+	if err == nil {
+		err = start(cmd)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _, _ = in.Close(), cmd.Wait() }()
+	own, _ := syscall.Getpriority(syscall.PRIO_PROCESS, 0)
+	got, err := syscall.Getpriority(syscall.PRIO_PROCESS, cmd.Process.Pid)
+	if runtime.GOOS == "linux" { // It reports 20 less the niceness.
+		own, got = 20-own, 20-got
+	}
+	if err != nil || got != max(own, 10) {
+		t.Errorf("its niceness is %d, %v", got, err)
+	}
 }

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/relay/relay/envelope"
@@ -142,7 +143,10 @@ func (r Runner) Run(ctx context.Context, input string, args ...string) (string, 
 	if input != "" {
 		cmd.Stdin = strings.NewReader(input)
 	}
-	err := cmd.Run()
+	err := start(cmd)
+	if err == nil {
+		err = cmd.Wait()
+	}
 	if ctx.Err() != nil {
 		return "", context.Cause(ctx)
 	}
@@ -158,6 +162,16 @@ func (r Runner) command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, r.program, args...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = r.dir, r.env, time.Second
 	return cmd
+}
+
+// start starts a command at a low priority, so that a check delays neither mail nor the person's own work.
+func start(cmd *exec.Cmd) error {
+	const niceness = 10
+	err := cmd.Start()
+	if err == nil {
+		_ = syscall.Setpriority(syscall.PRIO_PROCESS, cmd.Process.Pid, niceness) // If that fails, git only runs as usual.
+	}
+	return err
 }
 
 // A failure is a command that failed, with git's last words.
