@@ -56,10 +56,20 @@ func (t *terminal) clear() {
 	t.model.on(t.folder, "mark your session", call("status", `"text":"old"`))
 	t.prompt("mark your session")
 	t.result(t.folder, "status of")
-	t.untilState(t.folder, protocol.Idle)
+	t.untilCodexEnds("mark your session")
 	t.enter("/clear", "the session has passed on", func() bool {
 		session := t.Session(t.folder)
 		return session.Status == "" && session.State == protocol.Idle
+	})
+}
+
+// untilCodexEnds waits until Codex's terminal has ended the turn of a prompt. It refuses some commands
+// until then, which is a little later than its hook tells relay.
+func (t *terminal) untilCodexEnds(prompt string) {
+	t.T.Helper()
+	t.until("the turn has ended", func() bool {
+		_, turn, found := strings.CutLast(t.screen(), "› "+prompt)
+		return found && strings.Contains(turn, "Worked for")
 	})
 }
 
