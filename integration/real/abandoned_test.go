@@ -80,3 +80,34 @@ func TestClearInACodexThatWasResumedInMidTurnPassesTheSessionOn(t *testing.T) {
 		rig.Equal(t, "a second session", s.Session("web-2").Name, "")
 	})
 }
+
+func TestACodexThatGoesBackToItsLastConversationGetsItsMailThere(t *testing.T) {
+	isolate(t, func(s *stage) {
+		s.install()
+		web := s.open(protocol.Codex, "web")
+		web.prompt(oldPrompt)
+		web.untilCodexEnds(oldPrompt)
+		web.clear()
+		web.prompt("begin something else")
+		web.untilCodexEnds("begin something else")
+		web.enter("/resume", "it lists the first conversation", func() bool { return web.shows(oldPrompt) })
+		web.tmux("send-keys", "-l", "-t", web.pane, oldPrompt).OK()
+		web.until("it lists no other", func() bool { return !web.shows("begin something else") })
+		web.press(key("Enter"), "it shows that conversation", func() bool { return web.shows(hosts[protocol.Codex].invitation) })
+		web.watched("after going back")
+		rig.Equal(t, "a second session", s.Session("web-2").Name, "")
+	})
+}
+
+func TestACodexThatMovesToAnotherWorktreeLeavesTheOldOnesMailAlone(t *testing.T) {
+	isolate(t, func(s *stage) {
+		s.install()
+		web := s.open(protocol.Codex, "web")
+		web.prompt(oldPrompt)
+		web.untilCodexEnds(oldPrompt)
+		web.enter("/cd "+s.Path("api"), "it has moved", func() bool { return web.shows("Working directory changed") })
+		s.untilState("api", protocol.Idle)
+		receipt := rig.One[protocol.Receipt](s.Run("shop", "send", "web", "for the next agent in web", "--json"))
+		rig.Contains(t, receipt.Summary(), "nobody is there")
+	})
+}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/relay/relay/identity"
 	"github.com/relay/relay/internal/hosts"
+	"github.com/relay/relay/protocol"
 )
 
 // The daemon keeps a thread after its terminal has left it: to the end of its turn, and for a minute
@@ -29,15 +30,23 @@ func (f *follower) terminalEnded(ctx context.Context, terminal *terminalState) (
 // supersede returns the threads that are abandoned because t took their place in their terminal.
 func (f *follower) supersede(t *loadedThread) (left []hosts.Conversation) {
 	for _, old := range f.threads {
-		if old == t || old.Abandoned || old.Dir != t.Dir || old.terminal == nil || t.terminal == nil {
-			continue
-		}
-		if old.terminal == t.terminal || old.terminal.guessed && f.spareProcess(old).PID == 0 {
+		if old != t && !old.Abandoned && f.replaces(t, old) {
 			old.Abandoned = true
 			left = append(left, old.Conversation)
 		}
 	}
 	return left
+}
+
+func (f *follower) replaces(t, old *loadedThread) bool {
+	switch {
+	case old.terminal == nil || t.terminal == nil:
+		return false
+	case old.Dir != t.Dir:
+		// A terminal changes folder only between turns. So a busy thread elsewhere is one that it runs beside the new one.
+		return old.terminal == t.terminal && old.State == protocol.Idle
+	}
+	return old.terminal == t.terminal || old.terminal.guessed && f.spareProcess(old).PID == 0
 }
 
 // resume notes that a terminal has opened a thread that was still loaded. The daemon does not say which terminal.
