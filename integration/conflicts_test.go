@@ -63,6 +63,22 @@ func TestConflictsListsWhatAMergeWouldStopAt(t *testing.T) {
 	rig.Equal(t, "the scratch folder is gone", os.IsNotExist(err), true)
 }
 
+func TestConflictsListsWorktreesByName(t *testing.T) {
+	t.Parallel()
+	w := sharedPage(t)
+	w.Git("shop", "worktree", "add", "-q", "../docs")
+	for dir, text := range map[string]string{"api": "a", "docs": "d\nd", "shop": "s\ns\ns", "web": "w\nw\nw\nw"} {
+		w.Write(dir+"/page.txt", page(2, text))
+	}
+	rig.Equal(t, "the list", strings.ReplaceAll(w.Run("shop", "conflicts").OK(), "\t", " "), `page.txt api, docs content api:2 docs:2-3
+page.txt api, shop content api:2 shop:2-4
+page.txt api, web content api:2 web:2-5
+page.txt docs, shop content docs:2-3 shop:2-4
+page.txt docs, web content docs:2-3 web:2-5
+page.txt shop, web content shop:2-4 web:2-5
+`)
+}
+
 func TestConflictsGoesByThePersonsIgnoreFileAndOpensNoContainersWorktree(t *testing.T) {
 	t.Parallel()
 	w := sharedPage(t)

@@ -46,8 +46,13 @@ func (r *Runner) List(c *call.Call, req conflict.Request) (list conflict.List, e
 	}
 	findings, unchecked := report.Findings[:min(maxListed, len(report.Findings))], report.Unchecked[:min(maxListed, len(report.Unchecked))]
 	for _, f := range findings {
+		if names[f.B] < names[f.A] {
+			f.A, f.B, f.LinesA, f.LinesB = f.B, f.A, f.LinesB, f.LinesA
+		}
 		add(conflict.Conflict{Path: f.Path, Kind: f.Kind, Lines: [][]conflict.Range{f.LinesA, f.LinesB}}, f.A, f.B)
 	}
+	// The report goes by the worktrees' ids, which mean nothing to a person.
+	slices.SortStableFunc(list.Conflicts, func(x, y conflict.Conflict) int { return slices.Compare(x.Worktrees, y.Worktrees) })
 	for _, u := range unchecked {
 		add(conflict.Conflict{Path: u.Path, Kind: conflict.NotChecked, Why: u.Why}, u.A, u.B)
 	}
