@@ -1,9 +1,6 @@
 package store
 
-import (
-	"github.com/relay/relay/broker/internal/record"
-	"github.com/relay/relay/envelope"
-)
+import "github.com/relay/relay/broker/internal/record"
 
 // pieceBytes is the most that goes into one transaction of the archive, which holds two more
 // copies of it. A single batch may be larger, and is never cut.
@@ -16,8 +13,6 @@ type backlog struct {
 	bytes, batches int
 	// cuts are the ends of batches at which the run is cut into pieces.
 	cuts []cut
-	// messages has the events of each message's parts and texts.
-	messages map[envelope.ID][]record.Event
 }
 
 // A cut has a backlog's count of events, its last sequence and its bytes, as they were after some batch.
@@ -38,20 +33,6 @@ func (b *backlog) add(events []record.Event, last uint64, size int) {
 	}
 	b.events = append(b.events, events...)
 	b.last, b.bytes, b.batches = last, b.bytes+size, b.batches+1
-	b.index(events)
-}
-
-func (b *backlog) index(events []record.Event) {
-	if b.messages == nil {
-		b.messages = map[envelope.ID][]record.Event{}
-	}
-	for _, e := range events {
-		if e.Part != nil {
-			b.messages[e.Part.ID] = append(b.messages[e.Part.ID], e)
-		} else if e.Text != nil {
-			b.messages[e.Text.ID] = append(b.messages[e.Text.ID], e)
-		}
-	}
 }
 
 // due reports whether the backlog is long enough for a checkpoint.

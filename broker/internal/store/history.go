@@ -1,8 +1,6 @@
 package store
 
 import (
-	"maps"
-
 	"github.com/relay/relay/broker/internal/archive"
 	"github.com/relay/relay/broker/internal/record"
 	"github.com/relay/relay/envelope"
@@ -13,14 +11,7 @@ type Query = archive.Query
 
 // Message returns a message as it was last stored, with its texts. It has no parts if there is none.
 func (s *Store) Message(id envelope.ID) (record.Message, error) {
-	var fresh []record.Event
-	s.mu.Lock()
-	for _, b := range []*backlog{s.writing, s.backlog} {
-		if b != nil {
-			fresh = append(fresh, b.messages[id]...)
-		}
-	}
-	s.mu.Unlock()
+	fresh := s.unarchived(func(other envelope.ID) bool { return other == id })[id]
 	m, err := s.archive.Message(id, fresh)
 	return m, s.noted(err)
 }
@@ -28,13 +19,13 @@ func (s *Store) Message(id envelope.ID) (record.Message, error) {
 // History returns the newest page of what q picks, oldest first. If the page
 // filled up before q.Last was reached, next is the q.Before of the page before.
 func (s *Store) History(q Query) (page []record.Message, next envelope.ID, err error) {
-	page, next, err = s.archive.History(q, s.unarchived(q))
+	page, next, err = s.archive.History(q, s.unarchived(q.Spans))
 	return page, next, s.noted(err)
 }
 
-// unarchived returns the messages of q's range that have changed since the last
+// unarchived returns the events of each wanted message's parts and texts since the last
 // checkpoint. It holds up no writer, since a backlog's events are only ever added to.
-func (s *Store) unarchived(q Query) map[envelope.ID][]record.Event {
+func (s *Store) unarchived(wanted func(envelope.ID) bool) map[envelope.ID][]record.Event {
 	var runs [2][]record.Event
 	s.mu.Lock()
 	runs[1] = s.backlog.events
@@ -42,11 +33,17 @@ func (s *Store) unarchived(q Query) map[envelope.ID][]record.Event {
 		runs[0] = s.writing.events
 	}
 	s.mu.Unlock()
-	var all backlog
-	all.index(runs[0])
-	all.index(runs[1])
-	maps.DeleteFunc(all.messages, func(id envelope.ID, _ []record.Event) bool { return !q.Spans(id) })
-	return all.messages
+	messages := map[envelope.ID][]record.Event{}
+	for _, run := range runs {
+		for _, e := range run {
+			if e.Part != nil && wanted(e.Part.ID) {
+				messages[e.Part.ID] = append(messages[e.Part.ID], e)
+			} else if e.Text != nil && wanted(e.Text.ID) {
+				messages[e.Text.ID] = append(messages[e.Text.ID], e)
+			}
+		}
+	}
+	return messages
 }
 
 // Verify checks that the store's files are in place, makes a checkpoint, and then reads every row back.
