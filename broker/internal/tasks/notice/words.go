@@ -45,9 +45,6 @@ func (b *Batch) Done(was, t *record.Task) {
 			return fmt.Sprintf("%s has finished your task %s, so stop work on it.", r.actor, r.ID)
 		})
 	}
-	if was.State == protocol.TaskInReview && was.Owner.ID != was.From.ID { // An author hears of it below.
-		b.tellOther(was.Owner, quiet, t, func(r reader) string { return fmt.Sprintf("%s has accepted your task %s.", r.actor, r.ID) })
-	}
 	words := func(ending string) func(reader) string {
 		return func(r reader) string {
 			return "Task " + tasktext.State(r.Task) + ". " + ending + r.quote("Its result", r.Owner, r.Result)
