@@ -71,7 +71,7 @@ func Work(t protocol.Task) string {
 	return strings.Join(words, " ")
 }
 
-// standing adds to a task's own Standing the terms that still lie ahead of it.
+// standing adds to a task's own Standing what its terms mean for it now.
 func standing(t protocol.Task) string {
 	text := t.Standing()
 	if t.Hold && t.State == protocol.TaskInProgress {
@@ -79,6 +79,9 @@ func standing(t protocol.Task) string {
 	}
 	if t.Review && !t.Done() {
 		text += ", to be reviewed"
+	}
+	if t.Review && t.State == protocol.TaskCompleted {
+		text += ", accepted"
 	}
 	return text
 }
