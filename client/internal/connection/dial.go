@@ -63,7 +63,8 @@ func (c *Connector) dial(ctx context.Context) (*nats.Conn, error) {
 // openSocket connects, and waits while the broker's backlog of connections is full.
 func (c *Connector) openSocket(ctx context.Context) (net.Conn, error) {
 	for began := time.Now(); ; {
-		socket, err := new(net.Dialer).DialContext(ctx, "unix", c.socket)
+		// This never blocks. Given ctx, it could report a passed deadline before ctx does, which would look like a silent broker.
+		socket, err := net.Dial("unix", c.socket)
 		if !c.backlogFull(err, time.Since(began)) {
 			return socket, err
 		}
