@@ -107,6 +107,13 @@ func TestNoAcceptedMessageIsLostOrDoubledWhenTheBrokerIsKilled(t *testing.T) {
 		rig.Lacks(t, broker.Wait().Err, "DATA RACE", "panic")
 		broker = w.Launch(rig.Cmd{Program: "relay"})
 	}
+	w.Until("the last broker serves", func() bool {
+		if broker.Ended() {
+			t.Fatal("the last broker has ended:", broker.Wait().Err)
+		}
+		_, ok := w.Broker()
+		return ok
+	})
 	enough.Store(true)
 	sending.Wait()
 	w.Until("all is read", func() bool {

@@ -41,8 +41,17 @@ func Open(path string, mode fs.FileMode) (*Listener, error) {
 func (l *Listener) Arrivals() <-chan *net.UnixConn { return l.arrivals }
 
 // Answers reports whether a process may be listening on the socket.
+//
+// A child that a killed broker was starting keeps the socket open until it runs its
+// own program. So Answers waits a moment for a greeting or a hang-up, and then connects again.
 func Answers(path string) bool {
 	conn, err := net.DialTimeout("unix", path, time.Second)
+	if err == nil {
+		_ = conn.SetReadDeadline(time.Now().Add(2 * time.Second))
+		_, _ = conn.Read(make([]byte, 1))
+		_ = conn.Close()
+		conn, err = net.DialTimeout("unix", path, time.Second)
+	}
 	if err == nil {
 		_ = conn.Close()
 	}
