@@ -296,6 +296,7 @@ func TestTopShowsReworkAndAListThatStandsStill(t *testing.T) {
 	api := w.Agent(protocol.Claude, "api")
 	api.Prompt("work")
 	term := startTop(w)
+	term.press("", `api +busy`) // Until it has started, top would miss the signal of a new size.
 	term.resize(120, 24)
 	w.Run("shop", "task", "add", "migrate", "--review").OK()
 	api.Run("task", "claim").OK()
