@@ -3,6 +3,7 @@ package heap
 import (
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 	"testing"
 	"time"
 )
@@ -23,6 +24,10 @@ func TestTheLimitFollowsWhatIsLive(t *testing.T) {
 		}
 	}
 	Limit()
+	percent := []metrics.Sample{{Name: "/gc/gogc:percent"}}
+	if metrics.Read(percent); percent[0].Value.Uint64() != 400 {
+		t.Errorf("a small heap has room for %d%%", percent[0].Value.Uint64())
+	}
 	until(lowestLimit, lowestLimit)
 	text := make([]byte, 400<<20)
 	until(400<<20+leastRoom, 450<<20)
