@@ -38,6 +38,7 @@ func (f *follower) supersede(t *loadedThread) (left []hosts.Conversation) {
 	return left
 }
 
+// replaces reports whether the terminal that showed old has left it for t.
 func (f *follower) replaces(t, old *loadedThread) bool {
 	switch {
 	case old.terminal == nil || t.terminal == nil:
