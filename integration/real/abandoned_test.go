@@ -81,12 +81,18 @@ func TestClearInACodexThatWasResumedInMidTurnPassesTheSessionOn(t *testing.T) {
 	})
 }
 
+// codexAfterOneTurn returns a Codex in web that has answered oldPrompt.
+func (s *stage) codexAfterOneTurn() *terminal {
+	s.install()
+	web := s.open(protocol.Codex, "web")
+	web.prompt(oldPrompt)
+	web.untilCodexEnds(oldPrompt)
+	return web
+}
+
 func TestACodexThatGoesBackToItsLastConversationGetsItsMailThere(t *testing.T) {
 	isolate(t, func(s *stage) {
-		s.install()
-		web := s.open(protocol.Codex, "web")
-		web.prompt(oldPrompt)
-		web.untilCodexEnds(oldPrompt)
+		web := s.codexAfterOneTurn()
 		web.clear()
 		web.prompt("begin something else")
 		web.untilCodexEnds("begin something else")
@@ -101,10 +107,7 @@ func TestACodexThatGoesBackToItsLastConversationGetsItsMailThere(t *testing.T) {
 
 func TestACodexThatMovesToAnotherWorktreeLeavesTheOldOnesMailAlone(t *testing.T) {
 	isolate(t, func(s *stage) {
-		s.install()
-		web := s.open(protocol.Codex, "web")
-		web.prompt(oldPrompt)
-		web.untilCodexEnds(oldPrompt)
+		web := s.codexAfterOneTurn()
 		web.enter("/cd "+s.Path("api"), "it has moved", func() bool { return web.shows("Working directory changed") })
 		s.untilState("api", protocol.Idle)
 		receipt := rig.One[protocol.Receipt](s.Run("shop", "send", "web", "for the next agent in web", "--json"))
